@@ -11,4 +11,8 @@ dependencies:
   - r-mass
   - r-pec
   - r-proc
+  - r-cmprsk
+  - r-riskregression
+  - r-glmnet
+  - r-ranger
   - rpy2>=3.6

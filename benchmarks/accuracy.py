@@ -21,17 +21,17 @@ from threadpoolctl import threadpool_limits
 from benchmarks.peers import environment, launcher
 from benchmarks.timing import DATA, SHARED
 from omics import Cohort, read_cohort
+from omics.clinical.covariates import CovariateEncoder, choose_covariates, covariate_table
 from omics.clonality import DriverSelector, with_prevalence
-from omics.covariates import CovariateEncoder, choose_covariates, covariate_table
-from omics.preprocessing import LayerNormalizer
-from omics.resampling import assign_folds, percentile_interval
+from omics.core.resampling import assign_folds, percentile_interval
+from omics.preprocessing.layer import LayerNormalizer
+from omics.stats.cox import PartialLikelihood, survival_from_risk
+from omics.stats.nonparametric import step_function
 from omics.survival import Censoring
 from omics.survival.candidates import BASELINE, DEFAULT, Prediction, Training, fit_cox_model, predict_cox
-from omics.survival.cox import PartialLikelihood, survival_from_risk
 from omics.survival.evaluation import Evaluation, HeldOut
 from omics.survival.features import FeatureBuilder
 from omics.survival.follow_up import FollowUp
-from omics.survival.nonparametric import step_function
 
 COHORTS = ("tcga_paad", "tcga_blca", "tcga_lihc", "tcga_acc", "tcga_gbm")
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")

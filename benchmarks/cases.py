@@ -74,7 +74,7 @@ _ONLY_READS = "only reads; ours also matches patients, and checks values and sca
 def _ctgan(name: str, label: str) -> Case:
     read, written = f"import pandas as pd; table = pd.read_csv('$clinical/{name}.csv')", "'$out/rows.csv', index=False"
     ours = Call(
-        f"{read}; from omics.synthesis import CTGAN; from omics.neural import backend; backend()",
+        f"{read}; from omics.synthesis import CTGAN; from omics.core.neural import backend; backend()",
         "CTGAN(epochs=300, batch_size=500).fit(table, 'outcome')",
         f"result.sample().to_csv({written}); table.to_csv('$out/real.csv', index=False)",
     )
@@ -115,7 +115,7 @@ _CASES = [
     Case(
         "consensus",
         call=Call(
-            f"{_READ}; from omics.subtyping import Subtyper; from omics.neural import backend; backend(); "
+            f"{_READ}; from omics.subtyping import Subtyper; from omics.core.neural import backend; backend(); "
             "cohort = read_cohort('$layers')",
             "Subtyper().fit(cohort)",
         ),

@@ -11,7 +11,7 @@ import pandas as pd
 from benchmarks import peers, toy_genes
 from benchmarks.clonal_simulation import mean_error
 from benchmarks.reads import same_state
-from omics.multiplicity import adjust_p_values
+from omics.stats.multiplicity import adjust_p_values
 
 
 def _read(path: Path) -> pd.DataFrame:

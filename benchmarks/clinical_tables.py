@@ -6,8 +6,8 @@ import pandas as pd
 
 from benchmarks.timing import DATA
 from omics.classification import Task, prepare_task
-from omics.io.tables import read_table
-from omics.resampling import assign_folds
+from omics.core.resampling import assign_folds
+from omics.io.tables.reader import read_table
 
 SYNTHESIS_TABLES = ("ljubljana", "rotterdam", "seer")
 FIVE_YEARS = 1826

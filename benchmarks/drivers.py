@@ -13,8 +13,8 @@ from benchmarks.experiments import main
 from benchmarks.timing import DATA
 from omics import read_cohort
 from omics.clonality import analyse_drivers, infer_prevalence, with_prevalence
-from omics.clonality.copy_states import estimate_purity, site_columns
-from omics.clonality.prevalence import KEY, check_counts, read_counts
+from omics.clonality.prevalence.copy_states import estimate_purity, site_columns
+from omics.clonality.prevalence.inference import KEY, check_counts, read_counts
 from wrappers.pyclone import PyCloneVISettings, run_pyclone_vi
 
 read = partial(pd.read_csv, sep="\t")

@@ -17,9 +17,9 @@ from benchmarks import clinical_tables, portals, toy_genes
 from benchmarks.clonal_simulation import simulate_counts
 from benchmarks.timing import DATA
 from omics import Cohort
-from omics.builds import BUILDS
-from omics.clonality.seqz import write_seqz
-from omics.clonality.simulate import simulate_genome, simulate_pair
+from omics.clonality.copy_number.seqz import write_seqz
+from omics.clonality.reads.simulate import simulate_genome, simulate_pair
+from omics.core.builds import BUILDS
 from omics.io.folder import clinical_with_outcomes, write_cohort
 from omics.simulation import simulate_cohort
 from pipelines.workflow.example import simulate_reads, write_example_config
@@ -55,7 +55,7 @@ def cohort(folder: Path, patients: int, seed: int) -> None:
 
 
 def model(folder: Path, patients: int, seed: int) -> None:
-    from pipelines.transfer import train
+    from pipelines.prognosis.saved_models import train
 
     population = _population(patients, seed)
     train(population.subset(population.patients[-patients:]), folder)

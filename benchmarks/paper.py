@@ -14,7 +14,7 @@ import pandas as pd
 from benchmarks.tables import markdown
 from benchmarks.timing import DATA
 from omics import Cohort, read_cohort
-from omics.clonality.comparison import SELECTED, analyse_drivers
+from omics.clonality.drivers.comparison import SELECTED, analyse_drivers
 from omics.subtyping import Subtyper
 from omics.subtyping.outcomes import compare_methods, survival_test
 from pipelines.prognosis import run

@@ -13,9 +13,10 @@ from benchmarks.checks import largest_error
 from benchmarks.experiments import main
 from benchmarks.inputs import save_scan
 from benchmarks.timing import DATA
-from omics.classification import Recipe, auc, cross_validate, prepare_task
-from omics.io.tables import read_table
+from omics.classification import Recipe, cross_validate, prepare_task
+from omics.io.tables.reader import read_table
 from omics.radiomics import FeatureSelector, Settings, extract
+from omics.stats import auc
 from pipelines.detection import MODELS, train_detector
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.experiments import main
-from omics.clonality.calling import call_somatic
-from omics.clonality.copy_number import fit_copy_number, survey_genome
-from omics.clonality.simulate import simulate_genome, simulate_pair
-from omics.clonality.somatic import CallSettings
+from omics.clonality.copy_number.fit import fit_copy_number, survey_genome
+from omics.clonality.reads.calling import call_somatic
+from omics.clonality.reads.simulate import simulate_genome, simulate_pair
+from omics.clonality.reads.somatic import CallSettings
 
 
 def same_state(ours: pd.DataFrame, theirs: pd.DataFrame) -> float:

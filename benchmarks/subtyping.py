@@ -12,8 +12,8 @@ from benchmarks import peers
 from benchmarks.experiments import main
 from benchmarks.timing import DATA
 from omics import Cohort, read_cohort
-from omics.io.tables import read_table
-from omics.preprocessing import LayerNormalizer
+from omics.io.tables.reader import read_table
+from omics.preprocessing.layer import LayerNormalizer
 from omics.subtyping import Subtyper
 from omics.subtyping.kmeans import plain_split
 from pipelines.subtyping import analyse_subtypes, reference_labels

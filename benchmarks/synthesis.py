@@ -5,9 +5,11 @@ from sklearn.pipeline import make_pipeline
 
 from benchmarks.clinical_tables import SYNTHESIS_TABLES, load, split
 from benchmarks.experiments import main
-from omics.classification import Recipe, TableEncoder, auc, cross_validate, make_classifier
+from omics.classification import Recipe, cross_validate, make_classifier
 from omics.classification.study import evaluate
 from omics.classification.training import WEIGHTED, Variant
+from omics.clinical.encoder import TableEncoder
+from omics.stats import auc
 from omics.synthesis import METHODS, assess, make_generator, make_sampler, membership
 
 MODELS = ("logistic", "random_forest")

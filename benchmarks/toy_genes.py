@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from omics.clonality.translation import NUCLEAR, reverse_complement
-from omics.io.consequences import consequence_term
+from omics.clonality.annotation.translation import NUCLEAR, reverse_complement
+from omics.io.formats.consequences import consequence_term
 
 _SENSE = [codon for codon, letter in NUCLEAR.items() if letter != "*"]
 

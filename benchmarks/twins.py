@@ -4,7 +4,7 @@ import pandas as pd
 
 from benchmarks.clinical_tables import load
 from benchmarks.experiments import main
-from omics.resampling import assign_folds
+from omics.core.resampling import assign_folds
 from omics.twins import TwinClassifier, study_twins
 
 

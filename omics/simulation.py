@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from omics.cohort import Cohort, Scale
+from omics.core.cohort import Cohort, Scale
 
 _SCALES: dict[str, Scale] = {"mrna": "log", "mirna": "log", "methylation": "beta"}
 _PREFIXES = {"mrna": "SIMGENE", "mirna": "sim-mir-", "methylation": "simcg"}

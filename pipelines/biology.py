@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from omics.cohort import Cohort
-from omics.covariates import choose_covariates, covariate_table
+from omics.clinical.covariates import choose_covariates, covariate_table
+from omics.core.cohort import Cohort
+from omics.core.outputs import write_table
+from omics.core.progress import track
 from omics.errors import InputError
 from omics.expression import Differences, clinical_associations, differential_expression
 from omics.expression.differential import MIN_GROUP, CountTest, comparable_groups
@@ -19,8 +21,6 @@ from omics.expression.enrichment import (
     over_representation,
     read_gmt,
 )
-from omics.io.outputs import write_table
-from omics.progress import track
 from pipelines.report.document import unused_path
 
 logger = logging.getLogger(__name__)

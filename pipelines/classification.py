@@ -11,17 +11,17 @@ import pandas as pd
 from omics.classification.baseline import baseline_table
 from omics.classification.classifiers import CLASSIFIERS
 from omics.classification.cohorts import cohort_features, cohort_like, cohort_task
-from omics.classification.encoder import TableEncoder
 from omics.classification.model import TableModel
-from omics.classification.screening import row_identifiers
 from omics.classification.study import Study, run_study
 from omics.classification.task import Task, prepare_task
 from omics.classification.training import DEFAULT_MODELS, Recipe
-from omics.cohort import Cohort
+from omics.clinical.encoder import TableEncoder
+from omics.clinical.screening import row_identifiers
+from omics.core.cohort import Cohort
+from omics.core.columns import find_column
+from omics.core.outputs import output_folder, write_table
+from omics.core.presets import check_preset
 from omics.errors import InputError
-from omics.io.outputs import output_folder, write_table
-from omics.io.tables import find_column
-from omics.presets import check_preset
 from pipelines.cohorts import load_cohort, load_table
 from pipelines.provenance import write_task_provenance
 

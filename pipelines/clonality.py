@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from omics.core.outputs import check_not_input, write_table
 from omics.errors import InputError
-from omics.io.consequences import UNTRANSLATED
-from omics.io.fields import CHROMOSOME, named, stem
-from omics.io.outputs import check_not_input, write_table
-from omics.io.tables import read_header, read_table
+from omics.io.formats.consequences import UNTRANSLATED
+from omics.io.tables.fields import CHROMOSOME, named, stem
+from omics.io.tables.reader import read_header, read_table
 from pipelines.engines import check_engine
 
 if TYPE_CHECKING:
-    from omics.clonality.annotation import Annotation
-    from omics.clonality.prevalence import Prevalence
+    from omics.clonality.annotation.annotate import Annotation
+    from omics.clonality.prevalence.inference import Prevalence
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ def estimate_prevalence(
     Beside ``out``, as NAME.clones.tsv, NAME.dropped.tsv and NAME.tool.log, go the clones, the unusable rows and an
     outside tool's log. ``settings`` go to the engine: "builtin" (which needs no seed), "pyclone" or "pyclone-vi".
     """
-    from omics.clonality.prevalence import check_counts, infer_prevalence, read_counts
+    from omics.clonality.prevalence.inference import check_counts, infer_prevalence, read_counts
 
     check_engine(engine, ("pyclone", "pyclone-vi"), launcher)
     _check_output(out, table, segments, purity if isinstance(purity, str | Path) else None)
@@ -126,7 +126,7 @@ def prevalence_input(
 ) -> pd.DataFrame:
     """Join one tumour's calls to its segments and purity, as input for `estimate_prevalence`.
 
-    The calls are any file that `omics.io.maf.read_mutations` reads. What is missing is assumed, with a warning.
+    The calls are any file that `omics.io.formats.maf.read_mutations` reads. What is missing is assumed, with a warning.
     """
     table, unused = _counts_of_calls(somatic, segments, purity, sample, sex)
     _log_counts("call(s) get no prevalence", unused["reason"])
@@ -147,7 +147,7 @@ def patient_mutations(
 
     ``counts`` is the file of `prevalence_input`; with it, the report can say what was assumed.
     """
-    from omics.clonality.patient_tables import joined_mutations, with_whole_numbers
+    from omics.clonality.prevalence.patient_tables import joined_mutations, with_whole_numbers
 
     text = named("mutation_id", "chrom", "ref", "alt", "gene")
     parts = {"annotation": annotation, "prevalence": prevalence, "counts": counts}
@@ -167,7 +167,7 @@ def gather_mutations(paths: Iterable[File], out: File) -> pd.DataFrame:
 
 
 def _holds_calls(path: File) -> bool:
-    from omics.io.vcf import is_vcf
+    from omics.io.formats.vcf import is_vcf
 
     if is_vcf(path):
         return True
@@ -179,9 +179,9 @@ def _counts_of_calls(
     somatic: File, segments: File | None, purity: File | float | None, sample: str | None, sex: str | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return one tumour's `prevalence_table`, and the calls that it lacks with their reasons."""
-    from omics.clonality.patient_tables import own_rows, prevalence_table, unmeasured_calls
-    from omics.io.purity import checked_purity, read_purity
-    from omics.io.segments import read_segments
+    from omics.clonality.prevalence.patient_tables import own_rows, prevalence_table, unmeasured_calls
+    from omics.io.formats.purity import checked_purity, read_purity
+    from omics.io.formats.segments import read_segments
 
     calls = _calls(somatic, sample)
     sample = sample or calls["sample"].iloc[0]
@@ -201,8 +201,8 @@ def _counts_of_calls(
 
 
 def _calls(path: File, sample: str | None) -> pd.DataFrame:
-    from omics.clonality.patient_tables import own_rows
-    from omics.io.maf import read_mutations
+    from omics.clonality.prevalence.patient_tables import own_rows
+    from omics.io.formats.maf import read_mutations
 
     return own_rows(read_mutations(path, allow_empty=True), sample, path)
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from omics.cohort import Cohort
+from omics.core.cohort import Cohort
 from omics.io.flagged import Exclude, apply_exclusions
+from omics.io.formats.seer import read_case_listing
 from omics.io.read import read_as_recorded, read_cohort
-from omics.io.seer import read_case_listing
 from omics.io.summary import summarise
-from omics.io.tables import read_table, table_readers
+from omics.io.tables.reader import read_table, table_readers
 
 
 def load_cohort(

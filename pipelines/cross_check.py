@@ -6,10 +6,10 @@ from types import ModuleType
 import numpy as np
 import pandas as pd
 
-import omics.survival
+import omics.stats
 import wrappers.r.survival
-from omics.cohort import Cohort
-from omics.units import DAYS
+from omics.core.cohort import Cohort
+from omics.core.units import DAYS
 
 TOLERANCE = 1e-6
 """The difference, relative to R's value or to 1 if that is smaller, up to which the two are said to agree."""
@@ -47,7 +47,7 @@ def cross_check(
         values = [*_curves(engine, outcome, groups), *_cox(engine, outcome, covariates)]
         return pd.Series(dict([*values, *_scores(engine, outcome, risk, survival)]), dtype=float)
 
-    table = pd.DataFrame({"python": compute(omics.survival), "r": compute(wrappers.r.survival)}).dropna(how="all")
+    table = pd.DataFrame({"python": compute(omics.stats), "r": compute(wrappers.r.survival)}).dropna(how="all")
     table["difference"] = table["python"] - table["r"]
     table["agrees"] = table["difference"].abs() <= TOLERANCE * table["r"].abs().clip(lower=1)
     return table.rename_axis("statistic").reset_index()
@@ -92,7 +92,7 @@ def _scores(
 ) -> Statistics:
     def censoring(time: np.ndarray, event: np.ndarray) -> dict[str, object]:
         # R estimates censoring from the patients that it scores, so Python is given the same ones.
-        return {"censoring": omics.survival.Censoring(time, event)} if engine is omics.survival else {}
+        return {"censoring": omics.stats.Censoring(time, event)} if engine is omics.stats else {}
 
     tau = np.inf if survival is None else float(survival.columns[-1])
     if risk is not None:

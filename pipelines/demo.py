@@ -4,9 +4,9 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from omics.core.extras import require
 from omics.errors import InputError
 from omics.io.folder import DESCRIPTION, write_cohort
-from omics.lazy import require
 from omics.simulation import simulate_cohort
 from pipelines.cohorts import load_cohort
 

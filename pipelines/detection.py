@@ -10,19 +10,20 @@ import numpy as np
 import pandas as pd
 
 from omics.classification.model import TableModel
-from omics.classification.screening import follow_up_columns
 from omics.classification.study import Study, run_study, score_task
 from omics.classification.task import Task, prepare_task
 from omics.classification.training import Recipe
+from omics.clinical.screening import follow_up_columns
+from omics.core.cells import as_numbers
+from omics.core.columns import find_column, require_column
+from omics.core.outputs import check_not_input, output_folder, write_table
+from omics.core.presets import check_preset
+from omics.core.resampling import assign_folds
 from omics.errors import InputError
-from omics.io.outputs import check_not_input, output_folder, write_table
-from omics.io.tables import as_numbers, find_column, require_column
-from omics.presets import check_preset
 from omics.radiomics.readers import agreement, reader_comparisons
 from omics.radiomics.robustness import ablation, subgroup_scores
 from omics.radiomics.selection import FeatureSelector, confounding
 from omics.radiomics.tables import acquisition_columns, add_radiomics, feature_columns, named_features
-from omics.resampling import assign_folds
 from pipelines import radiomics
 from pipelines.classification import check_alike, model_names, predict_rows, write_study
 from pipelines.cohorts import load_cohort, load_table

@@ -4,15 +4,15 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from omics.clonality import comparison
-from omics.clonality.comparison import DriverAnalysis
-from omics.clonality.counted_calls import is_call, mutations_of
-from omics.clonality.drivers import DriverSelector
-from omics.clonality.patient_tables import with_whole_numbers
-from omics.clonality.ranking import RARE
-from omics.cohort import Cohort
+from omics.clonality.drivers import comparison
+from omics.clonality.drivers.comparison import DriverAnalysis
+from omics.clonality.drivers.ranking import RARE
+from omics.clonality.drivers.selection import DriverSelector
+from omics.clonality.prevalence.counted_calls import is_call, mutations_of
+from omics.clonality.prevalence.patient_tables import with_whole_numbers
+from omics.core.cohort import Cohort
+from omics.core.outputs import output_folder, write_table
 from omics.errors import InputError
-from omics.io.outputs import output_folder, write_table
 from pipelines.provenance import write_provenance
 from pipelines.report.cohort import add_cohort, describe
 from pipelines.report.document import Report

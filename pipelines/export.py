@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from omics.cohort import Cohort
+from omics.core.cohort import Cohort
+from omics.core.outputs import output_folder
 from omics.errors import InputError, MissingExtraError
-from omics.io.outputs import output_folder
-from omics.io.tables import read_table
+from omics.io.tables.reader import read_table
 
 _SUFFIXES = (".rds", ".h5mu")
 _NAME_COLUMNS = ("patient", "sample", "feature", "gene", "gene_set", "genes", "term", "variable")
@@ -68,6 +68,6 @@ def _write(cohort: Cohort, results: dict[str, pd.DataFrame], path: Path) -> None
         except MissingExtraError as error:
             raise MissingExtraError(f"An --out that ends in .h5mu needs no R, but .rds does. {error}") from None
     else:
-        from omics.io.h5mu import write_h5mu
+        from omics.io.formats.h5mu import write_h5mu
 
         write_h5mu(cohort, path, results=results)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from omics.cohort import Cohort
+from omics.core.cohort import Cohort
 
 if TYPE_CHECKING:
     from omics.classification.task import Task

@@ -4,19 +4,17 @@ import hashlib
 import json
 import logging
 import os
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from omics.core.outputs import atomic_file, check_not_input, write_records
+from omics.core.parallel import in_threads
 from omics.errors import InputError
-from omics.io.outputs import atomic_file, check_not_input, write_records
-from omics.progress import track
 from omics.radiomics.extraction import Settings, extract, load_region
 from omics.radiomics.volumes import WHOLE_FILES, open_volume
-from omics.threads import count_cores
 
 logger = logging.getLogger(__name__)
 Row = dict[str, Any]
@@ -122,8 +120,10 @@ def not_a_scan(path: str | Path) -> Path:
 
 def read_sheet(sheet: str | Path, label: int = 1) -> list[Case]:
     """Read a table with the columns ``image`` and ``mask``, whose paths start from the table's folder."""
-    from omics.classification.screening import patient_column
-    from omics.io.tables import as_numbers, find_column, read_table, require_column
+    from omics.clinical.screening import patient_column
+    from omics.core.cells import as_numbers
+    from omics.core.columns import find_column, require_column
+    from omics.io.tables.reader import read_table
 
     table = read_table(not_a_scan(sheet), text=True)
     paths = [require_column(table, name, f"{name}_path", f"{name}_file", source=sheet) for name in ("image", "mask")]
@@ -158,24 +158,22 @@ def _extract_cases(
     if finished := sum(key in done for key in keys):
         logger.info("Resuming: %d of %d cases are done already.", finished, len(cases))
     journal.parent.mkdir(parents=True, exist_ok=True)
-    pool = ThreadPoolExecutor(count_cores(cores))
-    try:
-        futures = {
-            pool.submit(extract, case.image, case.mask, settings, label=case.label, align_mask=align_mask): key
-            for key, case in waiting.items()
-        }
-        with journal.open("a") as file:
-            for future in track(as_completed(futures), "Cases", len(futures)):
-                key = futures[future]
-                if error := future.exception():
-                    reasons[key] = str(error) if isinstance(error, InputError) else repr(error)
-                    logger.warning("Case %s failed: %s", waiting[key].name, reasons[key])
-                else:
-                    done[key] = future.result()
-                    file.write(f"\n{json.dumps([key, done[key]])}")
-                    file.flush()
-    finally:
-        pool.shutdown(cancel_futures=True)
+
+    def measure(case: Case) -> Row | Exception:
+        try:
+            return extract(case.image, case.mask, settings, label=case.label, align_mask=align_mask)
+        except Exception as error:  # noqa: BLE001 (one case must not end the others)
+            return error
+
+    with journal.open("a") as file:
+        for key, result in zip(waiting, in_threads(measure, waiting.values(), cores, "Cases"), strict=True):
+            if isinstance(result, Exception):
+                reasons[key] = str(result) if isinstance(result, InputError) else repr(result)
+                logger.warning("Case %s failed: %s", waiting[key].name, reasons[key])
+            else:
+                done[key] = result
+                file.write(f"\n{json.dumps([key, result])}")
+                file.flush()
     pairs = list(zip(keys, cases, strict=True))
     rows = [_merged(case.columns, done[key]) for key, case in pairs if key in done]
     return rows, [{"case": case.name, "reason": reasons[key]} for key, case in pairs if key in reasons]
@@ -183,7 +181,7 @@ def _extract_cases(
 
 def _merged(sheet: Row, measured: Row) -> Row:
     """Join a case's columns with its measurements. The sheet's vendor and thickness win, as NIfTI records neither."""
-    from omics.io.tables import column_key
+    from omics.core.columns import column_key
 
     names = {column_key(name): name for name in ("vendor", "slice_thickness")}
     names |= {"manufacturer": "vendor", "thickness": "slice_thickness"}

@@ -10,14 +10,14 @@ from typing import Any
 
 import pandas as pd
 
-from omics.clonality.calls import SomaticCalls, merge_calls
-from omics.clonality.copy_number import CopyNumber, fit_copy_number, survey_genome
-from omics.clonality.seqz import read_seqz, write_seqz
-from omics.clonality.somatic import PASS, CallSettings
+from omics.clonality.copy_number.fit import CopyNumber, fit_copy_number, survey_genome
+from omics.clonality.copy_number.seqz import read_seqz, write_seqz
+from omics.clonality.reads.calls import SomaticCalls, merge_calls
+from omics.clonality.reads.somatic import PASS, CallSettings
+from omics.core.outputs import output_folder, write_table
+from omics.core.presets import check_preset
 from omics.errors import InputError
-from omics.io.fields import stem
-from omics.io.outputs import output_folder, write_table
-from omics.presets import check_preset
+from omics.io.tables.fields import stem
 from pipelines.engines import check_engine
 from wrappers.process import DEFAULT_TIME_LIMIT, Launcher
 
@@ -180,7 +180,7 @@ def _call(
     check_engine(engine, ("varscan",), launcher)
     rules = CallSettings.preset(preset, **(settings or {}))
     if engine == "builtin":
-        from omics.clonality.calling import call_somatic
+        from omics.clonality.reads.calling import call_somatic
 
         return call_somatic(normal, tumor, reference, settings=rules, **options)
     from wrappers.varscan import VarScanSettings, run_varscan

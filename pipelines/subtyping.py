@@ -10,10 +10,10 @@ from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
 
 from omics import survival
-from omics.cohort import Cohort
+from omics.clinical.barcodes import patient_id
+from omics.core.cohort import Cohort
+from omics.core.outputs import output_folder, write_table
 from omics.errors import InputError
-from omics.io.barcodes import patient_id
-from omics.io.outputs import output_folder, write_table
 from omics.subtyping import Subtyper
 from omics.subtyping.artefacts import associations, nuisance_factors
 from omics.subtyping.outcomes import OutOfFold, compare_methods, out_of_fold, survival_test

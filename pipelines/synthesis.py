@@ -11,18 +11,18 @@ import numpy as np
 import pandas as pd
 from joblib import parallel_config
 from sklearn.base import clone
+from threadpoolctl import threadpool_limits
 
 from omics.classification import Task, prepare_task
 from omics.classification.cohorts import fit_subtyper, with_latent
-from omics.classification.delong import AucDifference
-from omics.classification.outcome import known_labels
-from omics.classification.screening import typed
-from omics.classification.values import categories, pool_rare, spellings
+from omics.clinical.labels import known_labels
+from omics.clinical.screening import typed
+from omics.clinical.values import categories, pool_rare, spellings
+from omics.core.columns import find_column, require_column
+from omics.core.outputs import output_folder, write_table
+from omics.core.resampling import assign_folds
 from omics.errors import InputError
-from omics.io.outputs import output_folder, write_table
-from omics.io.tables import find_column, require_column
-from omics.neural import limited_threads
-from omics.resampling import assign_folds
+from omics.stats.delong import AucDifference
 from omics.synthesis.baselines import IndependentColumns
 from omics.synthesis.generator import MAX_CLASSES, MIN_CLASS_SIZE, Generator, apportion, check_size, class_shares
 from omics.synthesis.quality import MOST_TRAINING_ROWS, Quality, assess, membership, neighbour_distances, utility
@@ -90,7 +90,7 @@ def synthesize(
         real = real.assign(**{name: pool_rare(column, task.patients) for name, column in text.items()})
     seed, outcome = generator.random_state or 0, task.outcome.column
     held = _held_out(task, real[outcome], seed) if holdout else np.zeros(len(task), dtype=bool)
-    with output_folder(out, "synthesize") as folder, limited_threads(cores), parallel_config(n_jobs=cores):
+    with output_folder(out, "synthesize") as folder, threadpool_limits(cores), parallel_config(n_jobs=cores):
         if (subtyper := fit_subtyper(task.subset(~held), seed)) is not None:
             task = replace(task, features=with_latent(task.features, task.cohort, subtyper))
             real = task.features.assign(**{outcome: real[outcome]})

@@ -10,20 +10,21 @@ import numpy as np
 import pandas as pd
 from joblib import parallel_config
 from sklearn.base import clone
+from threadpoolctl import threadpool_limits
 
-from omics.classification import TableEncoder, Task
+from omics.classification import Task
 from omics.classification.cohorts import cohort_features, cohort_like, fit_subtyper, with_latent
-from omics.classification.screening import measurements, row_identifiers
 from omics.classification.task import MIN_CLASS_ROWS
-from omics.classification.values import select_columns
-from omics.cohort import Cohort
+from omics.clinical.encoder import TableEncoder
+from omics.clinical.screening import measurements, row_identifiers
+from omics.clinical.values import select_columns
+from omics.core.cohort import Cohort
+from omics.core.columns import find_column
+from omics.core.extras import require
+from omics.core.outputs import output_folder, write_table
+from omics.core.presets import check_preset
+from omics.core.resampling import assign_folds
 from omics.errors import InputError
-from omics.io.outputs import output_folder, write_table
-from omics.io.tables import find_column
-from omics.lazy import require
-from omics.neural import limited_threads
-from omics.presets import check_preset
-from omics.resampling import assign_folds
 from omics.synthesis import make_generator
 from omics.twins.classifier import Explanation, TwinClassifier
 from omics.twins.network import LARGE, Network
@@ -99,7 +100,7 @@ def predict_by_twins(
     fit_on, test = (task, new.task) if new and new.task else _split(task, seed)
     new = new or NewPatients(test.features, test.identifiers, test.cohort, test)
     shown = _row_of(patient, new.identifiers)
-    with output_folder(out, "twins") as folder, limited_threads(cores), parallel_config(n_jobs=cores):
+    with output_folder(out, "twins") as folder, threadpool_limits(cores), parallel_config(n_jobs=cores):
         subtyper = fit_subtyper(fit_on, seed)
         study = study_twins(_latent(fit_on, subtyper), _latent(test, subtyper), model, paper=paper, sizes=sizes)
         final, model = study.train, study.trial.model

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from omics.clonality.annotation import Annotation
+from omics.clonality.annotation.annotate import Annotation
 from omics.clonality.variants import check_build, minimal_edits
 from omics.errors import InputError, ToolError
-from omics.io.consequences import consequence_term
-from omics.io.fields import genome_build
-from omics.io.tables import read_table
+from omics.io.formats.consequences import consequence_term
+from omics.io.tables.fields import genome_build
+from omics.io.tables.reader import read_table
 from wrappers.process import DEFAULT_TIME_LIMIT, Launcher, Tool, workspace
 
 _SITE = ["Chr", "Start", "End", "Ref", "Alt"]

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import PackageNotFoundError, requires, version
 
+from omics.core.parallel import in_threads
 from omics.errors import InputError, MissingExtraError, PrognomicsError
 from wrappers.annovar import AnnovarSettings
 from wrappers.process import Launcher
@@ -56,8 +56,7 @@ def examine(launchers: Mapping[str, Launcher] | None = None) -> list[Finding]:
         raise InputError(f"There is no tool '{unknown[0]}'. Write TOOL=WORDS, with one of: {', '.join(_TOOLS)}.")
     checks = [(name, purpose, partial(ask, ways.get(name, ()))) for name, (purpose, ask) in _TOOLS.items()]
     checks += [(f"[{name}]", purpose, partial(_extra_version, name)) for name, purpose in _EXTRAS.items()]
-    with ThreadPoolExecutor(4) as pool:
-        return list(pool.map(lambda check: _find(*check), checks))
+    return list(in_threads(lambda check: _find(*check), checks, 4))
 
 
 def _find(name: str, purpose: str, ask: Callable[[], str]) -> Finding:

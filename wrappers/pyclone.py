@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from omics.clonality.prevalence import KEY, Prevalence, ReadCounts
+from omics.clonality.prevalence.inference import KEY, Prevalence, ReadCounts
 from omics.errors import InputError, ToolError
-from omics.io.tables import read_table
+from omics.io.tables.reader import read_table
 from wrappers.process import DEFAULT_TIME_LIMIT, Launcher, Tool, workspace
 
 

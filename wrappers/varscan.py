@@ -12,17 +12,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from omics.clonality.alignments import Pair
-from omics.clonality.calling import count_threads, describe_call
-from omics.clonality.calls import SomaticCalls, merge_calls
-from omics.clonality.pairing import check_reference
-from omics.clonality.regions import Region, plan_regions
-from omics.clonality.seqz import make_profile, sum_bins
-from omics.clonality.somatic import NEAR_MISSES, PASS, CallSettings, judge_sites
+from omics.clonality.copy_number.seqz import make_profile, sum_bins
+from omics.clonality.reads.alignments import Pair
+from omics.clonality.reads.calling import count_threads, describe_call
+from omics.clonality.reads.calls import SomaticCalls, merge_calls
+from omics.clonality.reads.pairing import check_reference
+from omics.clonality.reads.regions import Region, plan_regions
+from omics.clonality.reads.somatic import NEAR_MISSES, PASS, CallSettings, judge_sites
+from omics.core.parallel import in_threads
 from omics.errors import InputError, ToolError
-from omics.io.fields import Fields
-from omics.io.tables import read_table
-from omics.threads import in_threads
+from omics.io.tables.fields import Fields
+from omics.io.tables.reader import read_table
 from wrappers.process import DEFAULT_TIME_LIMIT, Launcher, Tool, last_lines, workspace
 
 _BYTES_A_BATCH = 128 * 2**20

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from omics.classification.values import categories, parse_numbers, spellings
+from omics.clinical.values import categories, parse_numbers, spellings
 
 _MAX_LEVELS = 12
 _NORMALITY_ROWS = 5000

@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from omics.classification.predictors import log_odds
 from omics.classification.trainers import TRAINERS
+from omics.core.storage import State
 from omics.errors import InputError
-from omics.storage import State
 
 CLASSIFIERS = tuple(TRAINERS)
 

@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from omics.classification.task import Task, prepare_task
-from omics.cohort import Cohort
-from omics.covariates import Covariate, choose_covariates, covariate_table
+from omics.clinical.covariates import Covariate, choose_covariates, covariate_table
+from omics.core.cohort import Cohort
+from omics.core.columns import find_column, require_column
 from omics.errors import InputError
-from omics.io.tables import find_column, require_column
 
 logger = logging.getLogger(__name__)
 

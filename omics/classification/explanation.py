@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from omics.classification.delong import delong_test
 from omics.classification.model import TableModel
 from omics.classification.task import Task
 from omics.classification.training import Variant
 from omics.classification.validation import Fold
+from omics.stats.delong import delong_test
 
 _SHAP_PREDICTIONS = 150_000
 _SHAP_CELLS = 100_000_000

@@ -10,12 +10,12 @@ from scipy.special import expit
 
 from omics.classification.classifiers import Classifier
 from omics.classification.cohorts import with_latent
-from omics.classification.encoder import TableEncoder
-from omics.classification.outcome import Outcome
 from omics.classification.predictors import log_odds
-from omics.cohort import Cohort
-from omics.covariates import Covariate
-from omics.storage import State, load_model, save_state
+from omics.clinical.covariates import Covariate
+from omics.clinical.encoder import TableEncoder
+from omics.clinical.labels import Outcome
+from omics.core.cohort import Cohort
+from omics.core.storage import State, load_model, save_state
 
 KIND = "classifier"
 

@@ -9,8 +9,8 @@ from scipy.special import logit
 
 from omics.classification.predictors import log_odds
 from omics.classification.splits import split_rows
-from omics.neural import Loss, backend, train
-from omics.storage import State
+from omics.core.neural import Loss, backend, train
+from omics.core.storage import State
 
 _HIDDEN = (64, 32)
 _BATCH = 64

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import logit
 
-from omics.storage import State
+from omics.core.storage import State
 
 _BLOCK_CELLS = 4_000_000
 _SMALLEST_SHARE = 1e-3

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from omics.resampling import assign_folds
+from omics.core.resampling import assign_folds
 
 
 def split_rows(y: np.ndarray, groups: np.ndarray | None, folds: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:

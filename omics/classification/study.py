@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from omics.classification.cohorts import with_latent
-from omics.classification.delong import delong_test
 from omics.classification.explanation import permutation_importances, shap_values
-from omics.classification.metrics import score_predictions
 from omics.classification.model import TableModel
 from omics.classification.task import Task
 from omics.classification.trainers import check_svm_size
 from omics.classification.training import BASELINE, PLAIN, WEIGHTED, Recipe, Variant, fit_models
 from omics.classification.validation import Fold, Validation, cross_validate, predict_all
 from omics.errors import InputError
+from omics.stats.binary import score_predictions
+from omics.stats.delong import delong_test
 
 _EXPLAINED_ROWS = 200
 _RANKED_COLUMNS = 30

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from omics.classification.outcome import Outcome, define_outcome, status_at
-from omics.classification.screening import (
+from omics.clinical.covariates import Covariate
+from omics.clinical.labels import Outcome, define_outcome, status_at
+from omics.clinical.screening import (
     measurements,
     patient_column,
     row_identifiers,
@@ -18,12 +19,11 @@ from omics.classification.screening import (
     typed,
     unusable_columns,
 )
-from omics.classification.values import categories, holds_ranges, parse_numbers, pool_rare
-from omics.cohort import Cohort
-from omics.covariates import Covariate
+from omics.clinical.values import categories, holds_ranges, parse_numbers, pool_rare
+from omics.core.cohort import Cohort
+from omics.core.columns import find_column, require_column
 from omics.errors import InputError
-from omics.io.tables import find_column, require_column
-from omics.survival.nonparametric import kaplan_meier
+from omics.stats.nonparametric import kaplan_meier
 
 logger = logging.getLogger(__name__)
 MIN_CLASS_ROWS = 5

@@ -9,9 +9,9 @@ from sklearn import config_context
 
 from omics.classification.predictors import log_odds
 from omics.classification.splits import split_rows
+from omics.core.extras import require
+from omics.core.storage import State
 from omics.errors import InputError
-from omics.lazy import require
-from omics.storage import State
 
 MAX_SVM_ROWS = 20_000
 _ROWS_PER_TREE = _CURVATURE_ROWS = 20_000

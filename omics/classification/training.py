@@ -11,11 +11,11 @@ from sklearn.utils.class_weight import compute_sample_weight
 
 from omics.classification.classifiers import Classifier, check_name, make_classifier
 from omics.classification.cohorts import fit_subtyper, with_latent
-from omics.classification.encoder import TableEncoder
 from omics.classification.model import TableModel
 from omics.classification.task import Task
 from omics.classification.trainers import prevalence_shift
 from omics.classification.tuning import inner_splits, search_settings
+from omics.clinical.encoder import TableEncoder
 
 BASELINE = "logistic"
 DEFAULT_MODELS = (BASELINE, "l2_logistic", "random_forest", "gradient_boosting")

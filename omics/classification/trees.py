@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
-from omics.storage import State
+from omics.core.kernels import kernel
+from omics.core.storage import State
 
 
 class Tree(NamedTuple):
@@ -73,7 +73,7 @@ def from_lightgbm(booster: Any) -> list[Tree]:
     return trees
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def sum_leaves(
     X: np.ndarray,
     roots: np.ndarray,

@@ -7,9 +7,9 @@ from scipy.stats import loguniform, randint, uniform
 from sklearn.model_selection import ParameterSampler
 
 from omics.classification.classifiers import make_classifier
-from omics.classification.metrics import auc
 from omics.classification.splits import split_rows
 from omics.classification.task import Task
+from omics.stats.binary import auc
 
 _BOOSTING = {"n_estimators": randint(50, 250), "max_depth": randint(1, 6), "learning_rate": loguniform(0.02, 0.2)}
 _SPACES: dict[str, dict[str, Any]] = {

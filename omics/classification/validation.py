@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
-from joblib import Parallel, delayed
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from omics.classification.model import TableModel
 from omics.classification.task import Task
 from omics.classification.training import Recipe, Variant, fit_models
+from omics.core.parallel import in_threads
+from omics.core.resampling import assign_folds, group_numbers
 from omics.errors import InputError
-from omics.progress import track
-from omics.resampling import assign_folds, group_numbers
 
 MAX_FITS = 1000
 _MAX_KEPT_FOLDS = 20
@@ -79,10 +78,10 @@ def cross_validate(
 
     # TensorFlow spreads its own work over the cores.
     neural = recipe.sampler is not None or task.cohort is not None or "network" in recipe.models
-    with threadpool_limits(1), Parallel(1 if neural else cores or -1, "threading", return_as="generator") as parallel:
+    with threadpool_limits(1):
         first = run(*jobs[0])  # Alone, since importing a library from two threads at once can fail.
-        done = chain([first], parallel(delayed(run)(*job) for job in jobs[1:]))
-        kept = [fold for fold in track(done, "Cross-validation", len(jobs)) if fold]
+        others = in_threads(lambda job: run(*job), jobs[1:], 1 if neural else cores, "Cross-validation")
+        kept = [fold for fold in chain([first], others) if fold]
     return Validation(task, predictions, assignment, kept)
 
 

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from omics.errors import InputError
-from omics.io.consequences import consequence_term
-from omics.io.fields import CHROMOSOME, PATIENT, SAMPLE, Fields, genome_build, named, plain_chromosome, recode
-from omics.io.maf import (
+from omics.io.formats.consequences import consequence_term
+from omics.io.formats.maf import (
     ALTERNATIVE,
     BUILD,
     CONSEQUENCE,
@@ -25,9 +24,10 @@ from omics.io.maf import (
     read_filters,
     read_whole_numbers,
 )
-from omics.io.records import open_text, read_line
-from omics.io.tables import read_table
-from omics.io.vcf import is_vcf, read_sites
+from omics.io.formats.vcf import is_vcf, read_sites
+from omics.io.tables.fields import CHROMOSOME, PATIENT, SAMPLE, Fields, genome_build, named, plain_chromosome, recode
+from omics.io.tables.reader import read_table
+from omics.io.tables.records import open_text, read_line
 
 NO_VARIANT = "no variant"
 """The problem of a row that only says that a tumour was sequenced."""

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from omics.multiplicity import adjust_p_values
+from omics.stats.multiplicity import adjust_p_values
 
 _SHUFFLES = 9999
 _CATEGORIES_SHOWN = 3

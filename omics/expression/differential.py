@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from omics.cohort import Cohort, Scale
+from omics.core.cohort import Cohort, Scale
 from omics.errors import InputError
 from omics.expression.two_groups import moderated_t_test, rank_sum_test
-from omics.multiplicity import adjust_p_values
+from omics.stats.multiplicity import adjust_p_values
 
 CountTest = Callable[[np.ndarray, np.ndarray, Sequence[tuple[int, int]]], list[np.ndarray]]
 """An engine for raw counts, such as `omics.expression.counts.deseq2`."""

@@ -9,8 +9,8 @@ from scipy.stats import hypergeom
 
 from omics.errors import InputError
 from omics.io.genes import match_features
-from omics.io.records import open_text
-from omics.multiplicity import adjust_p_values
+from omics.io.tables.records import open_text
+from omics.stats.multiplicity import adjust_p_values
 
 GeneSets = Mapping[str, Collection[str]]
 

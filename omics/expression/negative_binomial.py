@@ -6,14 +6,15 @@ needs a matrix or a general optimiser. Arrays are genes by samples.
 
 import math
 
-import numba
 import numpy as np
+
+from omics.core.kernels import kernel
 
 _STEPS = 100
 _TOLERANCE = 1e-6
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def fit_log_means(
     counts: np.ndarray, depth: np.ndarray, group: np.ndarray, dispersions: np.ndarray, min_mean: float
 ) -> np.ndarray:
@@ -41,7 +42,7 @@ def fit_log_means(
     return fitted
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def fit_dispersions(
     counts: np.ndarray,
     means: np.ndarray,
@@ -78,7 +79,7 @@ def fit_dispersions(
     return fitted
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _slope(counts: np.ndarray, means: np.ndarray, group: np.ndarray, log_dispersion: float, sums: np.ndarray) -> float:
     """The derivative of one gene's adjusted log likelihood by its log dispersion."""
     dispersion = math.exp(log_dispersion)
@@ -100,7 +101,7 @@ def _slope(counts: np.ndarray, means: np.ndarray, group: np.ndarray, log_dispers
     return size * score + dispersion * adjustment / 2
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy", inline="always")
+@kernel(error_model="numpy", inline="always")
 def _digamma_parts(x: float) -> tuple[float, float]:
     """Return a and b such that digamma(x) = log(a) + b, which lets the caller merge logarithms."""
     remainder = 0.0

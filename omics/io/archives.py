@@ -11,9 +11,9 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import IO
 
+from omics.core import limits
 from omics.errors import InputError
-from omics.io import limits
-from omics.io.records import file_kind, open_bytes
+from omics.io.tables.records import file_kind, open_bytes
 
 
 def is_archive(path: Path) -> bool:

@@ -5,17 +5,18 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from omics.cohort import Cohort, Scale
+from omics.clinical.endpoints import Declared
+from omics.clinical.findings import Findings
+from omics.clinical.patients import ClinicalTable, build_clinical, identify_rows, outcomes_of
+from omics.clinical.samples import Registry, choose_samples, some
+from omics.core.cohort import Cohort, Scale
+from omics.core.columns import column_key, find_column
 from omics.errors import InputError
-from omics.io.clinical import ClinicalTable, build_clinical, identify_rows, outcomes_of
-from omics.io.endpoints import Declared
-from omics.io.findings import Findings
 from omics.io.flagged import ON_REQUEST, named_patients
 from omics.io.genes import restore_symbols, with_symbols
 from omics.io.layers import Layer, build_layer
 from omics.io.matrices import as_matrix
-from omics.io.samples import Registry, choose_samples, some
-from omics.io.tables import column_key, find_column, tidy_table
+from omics.io.tables.reader import tidy_table
 
 LAYERS = ("mrna", "mirna", "methylation")
 GENOMIC = ("mutations", "purity", "segments")

@@ -7,11 +7,11 @@ from typing import Annotated
 import yaml
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo
 
-from omics.cohort import Scale
+from omics.core import limits
+from omics.core.cohort import Scale
+from omics.core.units import Unit
 from omics.errors import InputError
-from omics.io import limits
-from omics.io.records import open_text
-from omics.units import Unit
+from omics.io.tables.records import open_text
 
 
 def _located(path: Path, info: ValidationInfo) -> Path:

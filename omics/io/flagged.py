@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from omics.cohort import Cohort
+from omics.clinical.outcomes import UNTIMED
+from omics.clinical.patients import PATIENT_COLUMNS, SAMPLE_COLUMNS
+from omics.clinical.samples import Registry
+from omics.core.cohort import Cohort
+from omics.core.columns import find_column
 from omics.errors import InputError
-from omics.io.clinical import PATIENT_COLUMNS, SAMPLE_COLUMNS
-from omics.io.outcomes import UNTIMED
-from omics.io.records import file_kind
-from omics.io.samples import Registry
-from omics.io.tables import find_column, is_stored, read_header, read_table
+from omics.io.tables.reader import is_stored, read_header, read_table
+from omics.io.tables.records import file_kind
 
 logger = logging.getLogger(__name__)
 

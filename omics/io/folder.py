@@ -6,14 +6,14 @@ from pathlib import Path
 import pandas as pd
 import yaml
 
-from omics.cohort import Cohort
+from omics.clinical.barcodes import patient_id
+from omics.clinical.endpoints import may_be_months
+from omics.core.cohort import Cohort
+from omics.core.columns import column_key
+from omics.core.outputs import check_not_input, output_folder, write_table
 from omics.io.assemble import GENOMIC, LAYERS
-from omics.io.barcodes import patient_id
-from omics.io.endpoints import may_be_months
 from omics.io.files import Patterns, match_roles
-from omics.io.outputs import check_not_input, output_folder, write_table
 from omics.io.scales import settle_scale
-from omics.io.tables import column_key
 
 DESCRIPTION = "cohort.yaml"
 PLAIN_FILES: Patterns = {

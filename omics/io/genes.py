@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from omics.core.columns import require_column
 from omics.errors import InputError
-from omics.io.records import open_text
-from omics.io.tables import read_table, require_column
+from omics.io.tables.reader import read_table
+from omics.io.tables.records import open_text
 
 _ENSEMBL = re.compile(r"(ENS[A-Z]*G\d{11})(\.\d+)?(_PAR_Y)?", re.IGNORECASE)
 _DOTTED = re.compile(r"(?=[^A-Za-z]*[A-Za-z]|\?)(.+)[._](\d+)")

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from omics.cohort import Scale
+from omics.clinical.findings import Findings
+from omics.clinical.samples import Registry, choose_samples
+from omics.core.cohort import Scale
+from omics.core.columns import column_key
 from omics.errors import InputError
-from omics.io.findings import Findings
 from omics.io.genes import restore_symbols
 from omics.io.matrices import SAMPLE_LABELS
-from omics.io.samples import Registry, choose_samples
 from omics.io.scales import settle_scale
-from omics.io.tables import column_key
 
 _COUNTER_TOTALS = (
     *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),

@@ -8,14 +8,24 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from omics.clinical.barcodes import parse_barcode
+from omics.core import limits
+from omics.core.cells import (
+    as_numbers,
+    as_text,
+    choose_mark,
+    decimal_marks,
+    is_gap,
+    looks_numeric,
+    plain_numbers,
+    written_numbers,
+)
+from omics.core.columns import column_key
+from omics.core.parallel import in_threads
 from omics.errors import InputError
-from omics.io import limits
-from omics.io.barcodes import parse_barcode
-from omics.io.grid import Grid, open_grid
-from omics.io.tables import as_numbers, column_key, is_stored, read_stored
-from omics.io.threads import in_parallel
-from omics.io.untouched import EditedError, untouched_blocks
-from omics.io.values import as_text, choose_mark, decimal_marks, is_gap, looks_numeric, plain_numbers, written_numbers
+from omics.io.tables.arrow import EditedError, untouched_blocks
+from omics.io.tables.layout import Grid, open_grid
+from omics.io.tables.reader import is_stored, read_stored
 
 Block = tuple[list[pa.Array], np.ndarray]
 """Some rows of a matrix: their columns of text, and their numbers."""
@@ -166,7 +176,7 @@ def _edited_blocks(grid: Grid, measured: np.ndarray, described: list[int], mark:
             numbers = written_numbers(texts, mark).astype(np.float32)
         return [grid.column(cells, position) for position in described], numbers
 
-    return in_parallel(convert, grid.blocks(pad=False))
+    return in_threads(convert, grid.blocks(pad=False))
 
 
 def _labelled(values: np.ndarray, texts: list[tuple[str, np.ndarray]], names: list[str], source: str) -> pd.DataFrame:

@@ -7,19 +7,19 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from omics.cohort import Cohort
+from omics.clinical.endpoints import Declared
+from omics.core.cohort import Cohort
 from omics.errors import InputError
-from omics.io import cbioportal, gdc
 from omics.io.archives import is_archive, unpacked
 from omics.io.assemble import GENOMIC, LAYERS, Parts, assemble
-from omics.io.endpoints import Declared
 from omics.io.files import entries, match_roles
 from omics.io.flagged import Exclude, apply_exclusions, read_identifiers
 from omics.io.folder import DESCRIPTION, PLAIN_FILES
-from omics.io.icgc import ICGC_FILES, type_samples
 from omics.io.roles import add_files, add_layer, add_lone_file
-from omics.io.tables import Reader, read_object, table_readers
-from omics.io.xena import XENA_FILES
+from omics.io.sources import cbioportal, gdc
+from omics.io.sources.icgc import ICGC_FILES, type_samples
+from omics.io.sources.xena import XENA_FILES
+from omics.io.tables.reader import Reader, read_object, table_readers
 
 _MAX_NESTING = 8
 
@@ -62,7 +62,7 @@ def read_as_recorded(path: str | Path, *, outcomes: bool = True) -> Cohort:
     """Read a cohort before any default exclusion. See `read_cohort`."""
     path = Path(path).expanduser()
     if path.suffix.lower() in (".h5mu", ".h5ad"):
-        from omics.io.h5mu import from_mudata, read_container
+        from omics.io.formats.h5mu import from_mudata, read_container
 
         return from_mudata(read_container(path), name=path.stem, outcomes=outcomes)
     if path.suffix.lower() == ".rds" and isinstance(stored := read_object(path), Cohort):
@@ -89,7 +89,7 @@ def _add(parts: Parts, path: Path, nesting: int) -> None:
     elif suffix in (".yaml", ".yml"):
         _add_described(parts, path, nesting)
     elif suffix in (".h5mu", ".h5ad"):
-        from omics.io.h5mu import add_container, read_container
+        from omics.io.formats.h5mu import add_container, read_container
 
         add_container(parts, read_container(path))
     elif is_archive(path):

@@ -6,23 +6,24 @@ from pathlib import Path
 
 import pandas as pd
 
-from omics.cohort import Cohort
+from omics.clinical.barcodes import parse_barcode
+from omics.clinical.patients import PATIENT_COLUMNS, SAMPLE_COLUMNS, ClinicalTable, bare_name, read_clinical_table
+from omics.core.cohort import Cohort
+from omics.core.columns import column_key
 from omics.errors import InputError
 from omics.io.assemble import GENOMIC, LAYERS, Parts, table_in_memory
-from omics.io.barcodes import parse_barcode
-from omics.io.clinical import PATIENT_COLUMNS, SAMPLE_COLUMNS, ClinicalTable, bare_name, read_clinical_table
 from omics.io.folder import clinical_with_outcomes, layer_by_sample
-from omics.io.gdc_clinical import is_gdc_clinical, read_gdc_clinical
-from omics.io.gdc_files import read_quantification
+from omics.io.formats.maf import read_mutations
+from omics.io.formats.purity import read_purity
+from omics.io.formats.segments import read_segments
+from omics.io.formats.vcf import is_vcf
 from omics.io.genes import read_gene_names
-from omics.io.icgc import add_measurements, measured_layer
 from omics.io.layers import layer_of_features
-from omics.io.maf import read_mutations
 from omics.io.matrices import as_matrix, read_matrix
-from omics.io.purity import read_purity
-from omics.io.segments import read_segments
-from omics.io.tables import column_key, is_stored, read_header, read_object, read_table
-from omics.io.vcf import is_vcf
+from omics.io.sources.gdc_clinical import is_gdc_clinical, read_gdc_clinical
+from omics.io.sources.gdc_files import read_quantification
+from omics.io.sources.icgc import add_measurements, measured_layer
+from omics.io.tables.reader import is_stored, read_header, read_object, read_table
 
 GENOMIC_READERS: dict[str, Callable[[Path], pd.DataFrame]] = {
     "mutations": read_mutations,

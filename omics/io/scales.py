@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from omics.cohort import Scale
+from omics.core.cohort import Scale
 from omics.errors import InputError
 
 _SAMPLED_CELLS = 500_000

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from omics.cohort import Cohort
+from omics.core.cohort import Cohort
 from omics.io.assemble import GENOMIC
 
 

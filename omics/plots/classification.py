@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn.metrics import roc_curve
 
-from omics.classification.metrics import auc
 from omics.plots.style import COLORS, GREY, axes, color, literal
+from omics.stats.binary import auc
 
 _SQUARE = (5.0, 4.6)
 

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
-from omics.clonality.counted_calls import is_counted, mutations_of, sequenced_patients
-from omics.clonality.ranking import PASSENGER, RARE, hypermutated_patients
-from omics.cohort import Cohort
+from omics.clonality.drivers.ranking import PASSENGER, RARE, hypermutated_patients
+from omics.clonality.prevalence.counted_calls import is_counted, mutations_of, sequenced_patients
+from omics.core.cohort import Cohort
 from omics.errors import InputError
 from omics.plots.style import GREY, axes, color, literal
 

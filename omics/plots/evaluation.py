@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from omics.core.units import DAYS
 from omics.plots.style import GREY, axes, color, literal
-from omics.units import DAYS
 
 _COLORS = {"integrated_cox": color(0), "clinical_cox": color(1), "kaplan_meier": GREY}
 _LABELS = {"c_index": "C-index", "uno_c": "Uno's C-index", "ibs": "Integrated Brier score", "auc": "AUC"}

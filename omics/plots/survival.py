@@ -11,12 +11,12 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from matplotlib.transforms import offset_copy
 
-from omics.cohort import Cohort
+from omics.core.cohort import Cohort
+from omics.core.units import DAYS, Unit
 from omics.errors import InputError
 from omics.plots.style import COLORS, GREY, axes, color, literal
-from omics.survival.cox import hazard_ratios
-from omics.survival.nonparametric import LogRank, SurvivalCurve, check_outcome, kaplan_meier, logrank_test
-from omics.units import DAYS, Unit
+from omics.stats.cox import hazard_ratios
+from omics.stats.nonparametric import LogRank, SurvivalCurve, check_outcome, kaplan_meier, logrank_test
 
 Groups: TypeAlias = pd.Series | Mapping[Any, Any] | str | None
 

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from omics.core.presets import check_preset
 from omics.errors import InputError
-from omics.presets import check_preset
 from omics.radiomics.features import region_features
-from omics.radiomics.grid import Grid, sitk
+from omics.radiomics.geometry import Grid, sitk
 from omics.radiomics.volumes import Volume, open_volume
 
 logger = logging.getLogger(__name__)

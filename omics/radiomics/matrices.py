@@ -5,10 +5,11 @@ neighbour is an offset and needs no bounds check.
 """
 
 import numpy as np
-from numba import njit
+
+from omics.core.kernels import kernel
 
 
-@njit(cache=True, nogil=True)
+@kernel()
 def count_texture(
     codes: np.ndarray, voxels: np.ndarray, steps: np.ndarray, levels: int, longest: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

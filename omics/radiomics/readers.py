@@ -8,10 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from omics.classification.delong import placements
-from omics.classification.metrics import auc
+from omics.core.resampling import bootstrap_weights, percentile_interval
 from omics.errors import InputError
-from omics.resampling import bootstrap_weights, percentile_interval
+from omics.stats.binary import auc
+from omics.stats.delong import placements
 
 _RESAMPLES = 2000
 

@@ -7,10 +7,10 @@ import pandas as pd
 from scipy.special import expit
 from sklearn.base import clone
 
-from omics.classification.delong import delong_test
 from omics.classification.study import Evaluation, Study, score_task
-from omics.progress import track
+from omics.core.progress import track
 from omics.radiomics.selection import strata
+from omics.stats.delong import delong_test
 
 _MAX_STRATA = 30
 

@@ -8,12 +8,12 @@ import pandas as pd
 from scipy.stats import rankdata
 from sklearn.linear_model import LogisticRegression
 
-from omics.classification.metrics import auc
-from omics.classification.screening import words
 from omics.classification.task import Task
 from omics.classification.tuning import inner_splits
-from omics.classification.values import categories, parse_numbers, require_numbers
+from omics.clinical.screening import words
+from omics.clinical.values import categories, parse_numbers, require_numbers
 from omics.errors import InputError
+from omics.stats.binary import auc
 
 THICK_SLICE_MM = 3.0
 _MIN_STRATUM = 10

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from omics.classification.screening import patient_column, words
-from omics.cohort import Cohort
+from omics.clinical.screening import patient_column, words
+from omics.core.cohort import Cohort
 from omics.errors import InputError
 from omics.io.assemble import assemble_cohort
 

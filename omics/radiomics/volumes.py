@@ -13,7 +13,7 @@ import numpy as np
 from isal import igzip, isal_zlib
 
 from omics.errors import InputError
-from omics.radiomics.grid import Grid, sitk
+from omics.radiomics.geometry import Grid, sitk
 
 MAX_VOXELS = 2_000_000_000
 MAX_SIDE = 10_000

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import orth
 
-from omics.cohort import Cohort
-from omics.covariates import choose_covariates
-from omics.io.barcodes import parse_barcode
-from omics.io.tables import find_column
+from omics.clinical.barcodes import parse_barcode
+from omics.clinical.covariates import choose_covariates
+from omics.core.cohort import Cohort
+from omics.core.columns import find_column
 
 STRONG_EFFECT = 0.3
 """An association of this size is called strong, if it is also significant."""

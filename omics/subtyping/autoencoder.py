@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg import orthogonal_procrustes
 
+from omics.core.neural import Loss, backend, train
 from omics.errors import InputError
-from omics.neural import Loss, backend, train
 from omics.subtyping.components import WIDTH
 
 LATENT = 12

@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass, replace
 
 import pandas as pd
 
-from omics.cohort import Cohort
+from omics.core.cohort import Cohort
+from omics.core.storage import State
 from omics.errors import InputError
-from omics.preprocessing import MIN_FEATURE_SHARE, LayerNormalizer, usable_rows
-from omics.storage import State
+from omics.preprocessing.layer import MIN_FEATURE_SHARE, LayerNormalizer, usable_rows
 from omics.subtyping.artefacts import batch_labels, purity, sex
 from omics.subtyping.components import Components, Inputs
 

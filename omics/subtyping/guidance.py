@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import chdtrc
 
 from omics.errors import InputError
+from omics.stats.cox import PartialLikelihood, fit_cox
 from omics.subtyping.kmeans import KMeans, NoSplitError, Split, split
-from omics.survival.cox import PartialLikelihood, fit_cox
 
 MIN_EVENTS = 5
 SCREEN_LEVEL = 0.05

@@ -9,14 +9,14 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
 
-from omics.cohort import Cohort
+from omics.core.cohort import Cohort
+from omics.core.progress import track
+from omics.core.resampling import assign_folds
 from omics.errors import InputError
-from omics.progress import track
-from omics.resampling import assign_folds
+from omics.stats.nonparametric import LogRank, logrank_test
 from omics.subtyping.guidance import MIN_EVENTS, check_events, guided_split, worst_first
 from omics.subtyping.kmeans import nearest
 from omics.subtyping.subtyper import Subtyper
-from omics.survival.nonparametric import LogRank, logrank_test
 
 logger = logging.getLogger(__name__)
 

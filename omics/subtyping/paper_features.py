@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from omics.cohort import Cohort
+from omics.core.cohort import Cohort
+from omics.core.storage import State
 from omics.errors import InputError
 from omics.io.genes import match_features
-from omics.preprocessing import MAX_MISSING, MIN_PATIENTS_TO_ADAPT, ScaleMismatchError, working_scale
-from omics.storage import State
+from omics.preprocessing.layer import MAX_MISSING, MIN_PATIENTS_TO_ADAPT, ScaleMismatchError, working_scale
 from omics.subtyping.components import Inputs, patterns
 from omics.subtyping.features import MIN_PATIENTS, measured, no_layer_error, usable_layers
 

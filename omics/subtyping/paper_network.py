@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
-from omics.neural import Loss, Weights, backend, train
-from omics.progress import track
+from omics.core.neural import Loss, Weights, backend, train
+from omics.core.progress import track
 from omics.subtyping.autoencoder import Encoders
 
 LATENT = 100

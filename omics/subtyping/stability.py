@@ -7,9 +7,9 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
 
-from omics.cohort import Cohort
+from omics.core.cohort import Cohort
+from omics.core.progress import track
 from omics.errors import InputError
-from omics.progress import track
 from omics.subtyping.features import JointFeatures
 from omics.subtyping.kmeans import costs, kmeans, smallest_allowed
 from omics.subtyping.subtyper import Subtyper

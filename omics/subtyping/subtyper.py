@@ -12,10 +12,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import ThreadpoolController
 
-from omics.cohort import Cohort
+from omics.core.cohort import Cohort
+from omics.core.presets import check_preset
+from omics.core.storage import State
 from omics.errors import InputError
-from omics.presets import check_preset
-from omics.storage import State
 from omics.subtyping import autoencoder, paper_network
 from omics.subtyping.components import Inputs
 from omics.subtyping.consensus import Consensus

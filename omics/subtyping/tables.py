@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from omics.cohort import Cohort
+from omics.core.cohort import Cohort
 from omics.errors import InputError
 from omics.io.layers import layer_of_features
 from omics.io.scales import settle_scale

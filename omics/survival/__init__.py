@@ -1,48 +1,20 @@
-"""Survival statistics, prognostic models and their evaluation. Time is in days, and a larger risk is worse."""
+"""Prognostic models and their evaluation. Time is in days, and a larger risk is worse."""
 
-from typing import TYPE_CHECKING
-
-from omics.lazy import lazy_exports
-
-if TYPE_CHECKING:
-    from omics.survival.cox import CoxFit, fit_cox, hazard_ratios, proportional_hazards_test
-    from omics.survival.metrics import (
-        Censoring,
-        brier_scores,
-        harrell_c,
-        integrated_brier_score,
-        time_dependent_auc,
-        uno_c,
-    )
-    from omics.survival.model import PrognosisModel
-    from omics.survival.nonparametric import LogRank, SurvivalCurve, kaplan_meier, logrank_test
-    from omics.survival.stepwise import stepwise_logistic
-
-__all__ = [
-    "Censoring",
-    "CoxFit",
-    "LogRank",
-    "PrognosisModel",
-    "SurvivalCurve",
-    "brier_scores",
-    "fit_cox",
-    "harrell_c",
-    "hazard_ratios",
-    "integrated_brier_score",
-    "kaplan_meier",
-    "logrank_test",
-    "proportional_hazards_test",
-    "stepwise_logistic",
-    "time_dependent_auc",
-    "uno_c",
-]
-__getattr__ = lazy_exports(
-    __name__,
-    {
-        "cox": ["CoxFit", "fit_cox", "hazard_ratios", "proportional_hazards_test"],
-        "metrics": ["Censoring", "brier_scores", "harrell_c", "integrated_brier_score", "time_dependent_auc", "uno_c"],
-        "model": ["PrognosisModel"],
-        "nonparametric": ["LogRank", "SurvivalCurve", "kaplan_meier", "logrank_test"],
-        "stepwise": ["stepwise_logistic"],
-    },
+from omics.stats import (
+    Censoring as Censoring,
+    CoxFit as CoxFit,
+    LogRank as LogRank,
+    SurvivalCurve as SurvivalCurve,
+    brier_scores as brier_scores,
+    fit_cox as fit_cox,
+    harrell_c as harrell_c,
+    hazard_ratios as hazard_ratios,
+    integrated_brier_score as integrated_brier_score,
+    kaplan_meier as kaplan_meier,
+    logrank_test as logrank_test,
+    proportional_hazards_test as proportional_hazards_test,
+    stepwise_logistic as stepwise_logistic,
+    time_dependent_auc as time_dependent_auc,
+    uno_c as uno_c,
 )
+from omics.survival.model import PrognosisModel as PrognosisModel

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from omics.survival.cox import CoxFit, fit_cox
+from omics.stats.cox import CoxFit, fit_cox
+from omics.stats.metrics import Censoring
+from omics.stats.nonparametric import kaplan_meier
+from omics.stats.stepwise import stepwise_logistic
 from omics.survival.follow_up import FIVE_YEARS, FollowUp
 from omics.survival.integrated import fit_integrated_cox
-from omics.survival.metrics import Censoring
-from omics.survival.nonparametric import kaplan_meier
-from omics.survival.stepwise import stepwise_logistic
 
 if TYPE_CHECKING:
     from omics.survival.features import Features

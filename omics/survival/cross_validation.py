@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from omics.cohort import Cohort
+from omics.core.cohort import Cohort
+from omics.core.parallel import count_cores, in_threads
+from omics.core.resampling import assign_folds
 from omics.errors import InputError
-from omics.resampling import assign_folds
+from omics.stats.metrics import Censoring
 from omics.survival.candidates import Comparison, Training
 from omics.survival.evaluation import Evaluation, HeldOut
 from omics.survival.features import FeatureBuilder, Features
 from omics.survival.follow_up import FollowUp
-from omics.survival.metrics import Censoring
-from omics.threads import count_cores, in_threads
 
 MAX_PREDICTIONS = 500_000
 """The most patients times repeats times endpoints. Each holds a survival curve from every model, some 5 kB."""

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from omics.resampling import bootstrap_weights, percentile_interval
+from omics.core.resampling import bootstrap_weights, percentile_interval
+from omics.stats.cox import fit_cox
+from omics.stats.metrics import Censoring, Pairs, brier_losses, time_average
+from omics.stats.nonparametric import kaplan_meier
 from omics.survival.candidates import BASELINE, Prediction, horizon_labels
-from omics.survival.cox import fit_cox
 from omics.survival.follow_up import FollowUp
-from omics.survival.metrics import Censoring, Pairs, brier_losses, time_average
-from omics.survival.nonparametric import kaplan_meier
 
 RESAMPLES = 1000
 _RANKINGS = ("c_index", "uno_c", "auc")

@@ -10,11 +10,11 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.extmath import randomized_svd
 
-from omics.clonality.drivers import DriverSelector
-from omics.cohort import Cohort, Scale
-from omics.covariates import Covariate, CovariateEncoder, covariate_table
-from omics.preprocessing import LayerNormalizer
-from omics.storage import State
+from omics.clinical.covariates import Covariate, CovariateEncoder, covariate_table
+from omics.clonality.drivers.selection import DriverSelector
+from omics.core.cohort import Cohort, Scale
+from omics.core.storage import State
+from omics.preprocessing.layer import LayerNormalizer
 from omics.subtyping import Subtyper
 
 

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from omics.cohort import Cohort
-from omics.covariates import baseline_covariates, covariate_table
+from omics.clinical.covariates import baseline_covariates, covariate_table
+from omics.core.cohort import Cohort
 from omics.io.genes import match_features
 
 _CONSORTIUM_ID = re.compile(r"TCGA-\w\w-\w{4}|TARGET-\w\w-\w+|C3[LN]-\d+|DO\d{3,}")

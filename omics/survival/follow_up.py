@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from omics.cohort import Cohort
+from omics.core.cohort import Cohort
 from omics.errors import InputError
 
 MIN_EVENTS = 10

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.stats import qmc
 
-from omics.survival.cox import CoxFit, PartialLikelihood
-from omics.survival.nonparametric import check_outcome
+from omics.stats.cox import CoxFit, PartialLikelihood
+from omics.stats.nonparametric import check_outcome
 
 CLINICAL_PRIOR = (0.12, 1.0)
 """Range of the prior standard deviation of the log hazard ratio for one standard deviation of a covariate."""

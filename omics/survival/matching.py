@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from omics.cohort import Cohort
+from omics.core.cohort import Cohort
 from omics.errors import InputError
-from omics.preprocessing import MIN_FEATURE_SHARE, LayerNormalizer, ScaleMismatchError, usable_rows
+from omics.preprocessing.layer import MIN_FEATURE_SHARE, LayerNormalizer, ScaleMismatchError, usable_rows
 from omics.survival.features import FeatureBuilder
 
 _LARGE_SHIFT = 0.5

@@ -13,22 +13,22 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from omics.clinical.covariates import Covariate, choose_covariates
 from omics.clonality import DriverSelector
-from omics.cohort import Cohort
-from omics.covariates import Covariate, choose_covariates
+from omics.core.cohort import Cohort
+from omics.core.storage import State, load_model, save_state
+from omics.core.units import DAYS
 from omics.errors import InputError
-from omics.storage import State, load_model, save_state
+from omics.stats.cox import CoxFit
+from omics.stats.metrics import Censoring, harrell_c
+from omics.stats.nonparametric import kaplan_meier, step_function
 from omics.subtyping import Subtyper
 from omics.survival.candidates import BASELINE, DEFAULT, Training, cox_design, fit_cox_model, predict_alike, predict_cox
-from omics.survival.cox import CoxFit
 from omics.survival.evaluation import Evaluation, HeldOut
 from omics.survival.features import FeatureBuilder
 from omics.survival.fingerprints import fingerprints
 from omics.survival.follow_up import MIN_EVENTS, FollowUp, choose_endpoints
 from omics.survival.matching import has_training_scale, readable_clinical, usable_layers
-from omics.survival.metrics import Censoring, harrell_c
-from omics.survival.nonparametric import kaplan_meier, step_function
-from omics.units import DAYS
 
 logger = logging.getLogger(__name__)
 

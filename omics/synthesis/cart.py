@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import chdtri
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from omics.core.parallel import count_cores, in_threads
 from omics.synthesis.generator import ClassByClass, Draw, Patients
 from omics.synthesis.marginals import blur, draw_donors, level_codes, to_normal
-from omics.threads import count_cores, in_threads
 
 _MOST_CATEGORIES = 24
 _MOST_LEAVES = 500

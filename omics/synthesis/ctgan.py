@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from omics.core.neural import Weights, backend, train
+from omics.core.progress import track
 from omics.errors import InputError
-from omics.neural import Weights, backend, train
-from omics.progress import track
 from omics.synthesis.generator import Draw, Generator, Patients
 from omics.synthesis.network_codec import Layout, NetworkCodec, Scaling, initial_weights, substream
 

@@ -12,8 +12,8 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from omics.core.presets import check_preset
 from omics.errors import InputError
-from omics.presets import check_preset
 from omics.synthesis.discovery import discover_rules
 from omics.synthesis.privacy import identifying_rows, rare_rules, refuse_free_text, without_extremes
 from omics.synthesis.rules import parse_rule, repair, violations

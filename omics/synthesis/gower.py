@@ -9,15 +9,15 @@ import mmap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from omics.core.kernels import kernel
+from omics.core.parallel import count_cores, in_threads
 from omics.errors import InputError
 from omics.synthesis.schema import Schema
-from omics.threads import count_cores, in_threads
 
 _TILE = 512
 _THREADED_WORK = 2e7
@@ -169,7 +169,7 @@ def _share(work: Callable[[slice], None], queries: int, cost: int) -> None:
     list(in_threads(work, [slice(start, start + size) for start in range(0, queries, size)], cores))
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _load(points: np.ndarray, rows: np.ndarray, tile: np.ndarray, gaps: np.ndarray) -> None:
     """Copy points into a tile, column by column, and note which columns have missing values."""
     for position, row in enumerate(rows):
@@ -182,7 +182,7 @@ def _load(points: np.ndarray, rows: np.ndarray, tile: np.ndarray, gaps: np.ndarr
         gaps[column] = missing > 0
 
 
-@numba.njit(cache=True, nogil=True, fastmath=_FLAGS, error_model="numpy")
+@kernel(fastmath=_FLAGS, error_model="numpy")
 def _measure(
     query: np.ndarray, tile: np.ndarray, gaps: np.ndarray, weights: np.ndarray, total: np.ndarray, shared: np.ndarray
 ) -> None:
@@ -210,13 +210,13 @@ def _measure(
         total[position] = total[position] / divisor if divisor > 0 else one
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _workspace(columns: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     tile, gaps = np.zeros((columns, _TILE), np.float32), np.zeros(columns, np.bool_)
     return tile, gaps, np.empty(_TILE, np.float32), np.empty(_TILE, np.float32)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _fill(queries: np.ndarray, points: np.ndarray, weights: np.ndarray, block: np.ndarray) -> None:
     tile, gaps, total, shared = _workspace(points.shape[1])
     for start in range(0, len(points), _TILE):
@@ -229,7 +229,7 @@ def _fill(queries: np.ndarray, points: np.ndarray, weights: np.ndarray, block: n
                 row[position] = total[position]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _search(
     queries: np.ndarray,
     points: np.ndarray,
@@ -256,7 +256,7 @@ def _search(
                     worst = heap[0] >> 32
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _replace_largest(heap: np.ndarray, key: np.int64) -> None:
     parent, child = 0, 1
     while child < len(heap):

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import partial
 
-import numba
 import numpy as np
 
+from omics.core.kernels import kernel
+from omics.core.progress import track
 from omics.errors import InputError
-from omics.progress import track
 from omics.synthesis.generator import ClassByClass, Draw, Patients
 from omics.synthesis.marginals import blur, draw_donors, level_codes, quantile_codes
 
@@ -103,7 +103,7 @@ def _draw(
     return drawn
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True)
+@kernel(fastmath=True)
 def _assign(cells: np.ndarray, log_weights: np.ndarray, log_tables: np.ndarray, uniform: np.ndarray) -> np.ndarray:
     """Draw every patient's group, and count each value in each group."""
     groups = len(log_weights)
@@ -126,7 +126,7 @@ def _assign(cells: np.ndarray, log_weights: np.ndarray, log_tables: np.ndarray, 
     return counts
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _draw_levels(cumulative: np.ndarray, groups: np.ndarray, uniform: np.ndarray) -> np.ndarray:
     levels = np.empty(len(groups), np.int64)
     for row, group in enumerate(groups):

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from omics.neural import Weights, backend
+from omics.core.neural import Weights, backend
 from omics.synthesis.generator import Patients
 from omics.synthesis.marginals import draw_donors, from_normal, level_codes, to_normal
 

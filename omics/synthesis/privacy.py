@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from omics.classification.values import FEWEST_SHARING, RARE, pool_rare
+from omics.clinical.values import FEWEST_SHARING, RARE, pool_rare
 from omics.errors import InputError
 from omics.synthesis.rules import Condition, Rule
 from omics.synthesis.schema import Column, Schema, row_keys

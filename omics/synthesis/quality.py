@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import make_pipeline
 
-from omics.classification import TableEncoder, auc, delong_test, make_classifier
-from omics.classification.delong import AucDifference
-from omics.resampling import assign_folds
+from omics.classification import make_classifier
+from omics.clinical.encoder import TableEncoder
+from omics.core.resampling import assign_folds
+from omics.stats import auc, delong_test
+from omics.stats.delong import AucDifference
 from omics.synthesis.discovery import discover_rules
 from omics.synthesis.gower import Gower, nearest
 from omics.synthesis.rules import parse_rule, violations

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.optimize import OptimizeWarning, curve_fit
 from scipy.special import expit
 
-from omics.lazy import require
+from omics.core.extras import require
 from omics.synthesis.gower import distances, nearest_others
 from omics.synthesis.schema import row_keys
 

@@ -11,10 +11,12 @@ from scipy.stats import sem
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
-from omics.classification import TableEncoder, Task, auc, delong_test, make_classifier, score_predictions
-from omics.classification.delong import AucDifference
+from omics.classification import Task, make_classifier
+from omics.clinical.encoder import TableEncoder
+from omics.core.progress import track
 from omics.errors import InputError
-from omics.progress import track
+from omics.stats import auc, delong_test, score_predictions
+from omics.stats.delong import AucDifference
 from omics.synthesis.gower import nearest
 from omics.twins.classifier import TwinClassifier
 from omics.twins.network import LARGE, Network, build_network

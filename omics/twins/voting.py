@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from omics.progress import track
+from omics.core.progress import track
 from omics.synthesis.gower import distances, nearest
 from omics.twins.network import Network
 

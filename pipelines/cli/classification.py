@@ -5,8 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from pipelines.cli import options, synthesis
-from pipelines.cli import table_options as table
+from pipelines.cli import options, synthesis, table_options as table
 
 app = typer.Typer()
 

@@ -117,7 +117,7 @@ def drivers(
     seed: options.Seed = 0,
 ) -> None:
     """Select driver genes by cellular prevalence, and compare the survival of patients with and without them."""
-    from omics.clonality.drivers import KNOWN_DRIVERS, DriverSelector
+    from omics.clonality.drivers.selection import KNOWN_DRIVERS, DriverSelector
     from pipelines import drivers as analysis
     from pipelines.cohorts import load_cohort
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from omics import progress
+from omics.core import progress
 
 _PACKAGES = ("omics", "wrappers", "pipelines")
 

@@ -100,9 +100,9 @@ def train(
     from pipelines.cohorts import load_cohort
 
     data = load_cohort(cohort, exclude, keep_flagged)
-    from pipelines import transfer
+    from pipelines.prognosis import saved_models
 
-    transfer.train(data, out, **model, seed=seed, cores=cores)
+    saved_models.train(data, out, **model, seed=seed, cores=cores)
     typer.echo(out)
 
 
@@ -121,9 +121,9 @@ def predict(
     keep_flagged: options.KeepFlagged = False,
 ) -> None:
     """Apply a saved model to new patients: a cohort, or a table for a model from 'classify'."""
+    from omics.core.outputs import check_not_input
+    from omics.core.storage import MODEL_FILES, model_kind
     from omics.io.folder import check_not_part
-    from omics.io.outputs import check_not_input
-    from omics.storage import MODEL_FILES, model_kind
 
     check_not_part(out, cohort)
     check_not_input(out, *(out.parent / name for name in MODEL_FILES))
@@ -135,11 +135,11 @@ def predict(
         predict_table(model, cohort, out)
     else:
         from omics.survival.model import PrognosisModel
-        from pipelines import transfer
         from pipelines.cohorts import load_cohort
+        from pipelines.prognosis import saved_models
 
         trained, data = PrognosisModel.load(model), load_cohort(cohort, exclude, keep_flagged, outcomes=False)
-        transfer.predict(trained, data, out, endpoint=endpoint, horizons=horizon, adapt=adapt)
+        saved_models.predict(trained, data, out, endpoint=endpoint, horizons=horizon, adapt=adapt)
     typer.echo(out)
 
 
@@ -158,11 +158,11 @@ def validate(
 ) -> None:
     """Score a saved model, its subtypes and its driver genes on another cohort."""
     from omics.survival.model import PrognosisModel
-    from pipelines import transfer
     from pipelines.cohorts import load_cohort
+    from pipelines.prognosis import saved_models
 
     trained, data = PrognosisModel.load(model), load_cohort(cohort, exclude, keep_flagged)
-    transfer.validate(
+    saved_models.validate(
         trained, data, out, endpoints=options.names(endpoint), horizon=horizon, adapt=adapt, seed=seed, cores=cores
     )
     typer.echo(out / "report.html")

@@ -5,8 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from pipelines.cli import classification, options
-from pipelines.cli import table_options as table
+from pipelines.cli import classification, options, table_options as table
 
 app = typer.Typer(no_args_is_help=True, help="Features of CT scans, and detection models from them.")
 

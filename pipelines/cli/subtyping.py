@@ -54,7 +54,8 @@ def subtype(
     from pipelines.cohorts import load_cohort, load_table
 
     data = load_cohort(cohort, exclude=exclude, keep_flagged=keep_flagged)
-    from omics.neural import limited_threads
+    from threadpoolctl import threadpool_limits
+
     from omics.subtyping import Subtyper
     from pipelines import subtyping
 
@@ -68,6 +69,6 @@ def subtype(
         batch=batch,
         random_state=seed,
     )
-    with limited_threads(cores):
+    with threadpool_limits(cores):
         subtyping.subtype(data, out, subtyper, resamples=resamples, fits=fits, references=references)
     typer.echo(out / "report.html")

@@ -5,8 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from pipelines.cli import options
-from pipelines.cli import table_options as table
+from pipelines.cli import options, table_options as table
 from pipelines.cli.synthesis import Epochs, Method
 
 app = typer.Typer()

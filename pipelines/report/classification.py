@@ -8,8 +8,8 @@ import pandas as pd
 from omics.classification.study import Evaluation, Study
 from omics.classification.task import Task
 from omics.classification.training import BASELINE, PLAIN, WEIGHTED, Variant
+from omics.core.resampling import group_numbers
 from omics.plots.classification import plot_intervals, plot_reliability, plot_roc, plot_shap
-from omics.resampling import group_numbers
 from pipelines.report.document import Report, with_interval
 
 _FEW_EVENTS = 50

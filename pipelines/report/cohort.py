@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from omics.cohort import Cohort
+from omics.core.cohort import Cohort
 from omics.io.summary import count_exclusions
 from pipelines.report.document import Report
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from omics.clonality.cohort_prevalence import NOTE_PREFIX
-from omics.clonality.comparison import SELECTED, DriverAnalysis
-from omics.clonality.counted_calls import mutations_of
-from omics.clonality.drivers import KNOWN_DRIVERS
-from omics.clonality.ranking import PASSENGER, RARE, RECURRENT
-from omics.io.consequences import UNTRANSLATED
+from omics.clonality.drivers.comparison import SELECTED, DriverAnalysis
+from omics.clonality.drivers.ranking import PASSENGER, RARE, RECURRENT
+from omics.clonality.drivers.selection import KNOWN_DRIVERS
+from omics.clonality.prevalence.cohort import NOTE_PREFIX
+from omics.clonality.prevalence.counted_calls import mutations_of
+from omics.io.formats.consequences import UNTRANSLATED
 from omics.plots.drivers import plot_gene_prevalence, plot_oncoprint, plot_purity
 from omics.plots.survival import format_p, plot_survival
 from pipelines.report.document import Report, Section, with_interval

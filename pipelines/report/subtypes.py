@@ -8,10 +8,10 @@ import pandas as pd
 
 from omics.plots.subtypes import plot_consensus, plot_latent
 from omics.plots.survival import format_p, plot_survival
+from omics.stats import hazard_ratios
 from omics.subtyping.features import MIN_BATCH, JointFeatures
 from omics.subtyping.outcomes import LEVEL
 from omics.subtyping.stability import STABLE_AGREEMENT
-from omics.survival import hazard_ratios
 from pipelines.report.document import Report, Section
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from omics.cohort import Cohort
-from omics.io.outputs import write_table
+from omics.core.cohort import Cohort
+from omics.core.outputs import write_table
 from omics.plots.survival import format_p, plot_survival
-from omics.survival import hazard_ratios, logrank_test
+from omics.stats import hazard_ratios, logrank_test
 from omics.survival.candidates import DEFAULT
 from omics.survival.evaluation import Evaluation
 from omics.survival.model import PrognosisModel

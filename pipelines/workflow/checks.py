@@ -5,9 +5,9 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from omics.covariates import choose_covariates
+from omics.clinical.covariates import choose_covariates
+from omics.clinical.samples import Registry
 from omics.errors import InputError, MissingExtraError, ToolError
-from omics.io.samples import Registry
 from pipelines.cohorts import load_cohort
 from pipelines.workflow.plan import Plan
 from pipelines.workflow.settings import Settings, refusal

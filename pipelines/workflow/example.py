@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from omics.clonality.simulate import simulate_genome, simulate_pair
-from omics.cohort import Cohort
-from omics.io.outputs import write_table
-from omics.progress import track
+from omics.clonality.reads.simulate import simulate_genome, simulate_pair
+from omics.core.cohort import Cohort
+from omics.core.outputs import write_table
+from omics.core.progress import track
 
 DRIVERS = ("GENE7", "GENE31", "GENE58", "GENE84", "GENE112")
 """Mutated in the founder clone, and mostly in the subtype with the worst prognosis."""

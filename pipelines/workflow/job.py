@@ -9,11 +9,10 @@ import logging
 import os
 import resource
 import sys
-import threading
-import time
 from pathlib import Path
 from typing import Any
 
+from omics.core.parallel import end_with
 from omics.errors import PrognomicsError
 from pipelines.workflow import BAD_INPUT, steps
 
@@ -31,7 +30,7 @@ def main() -> None:
     logging.basicConfig(format="%(message)s")
     for package in ("omics", "wrappers", "pipelines"):
         logging.getLogger(package).setLevel(logging.INFO)
-    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
+    end_with(os.getppid())  # Without Snakemake, this job could write over the results of the next run.
     try:
         _run(step, json.load(sys.stdin)["arguments"], cores)
     except (PrognomicsError, OSError) as error:
@@ -61,13 +60,6 @@ def failure(log: Path) -> str | None:
 def _run(step: str, arguments: dict[str, Any], cores: int) -> None:
     out = Path(arguments.pop("out"))
     getattr(steps, step)(out, **arguments, **({"cores": cores} if step == "analyse" else {}))
-
-
-def _end_with(parent: int) -> None:
-    """End this process when Snakemake is gone, so that it cannot write over the results of the next run."""
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    os._exit(1)
 
 
 if __name__ == "__main__":

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from omics.core.extras import require
+from omics.core.outputs import atomic_file
 from omics.errors import InputError, ToolError
-from omics.io.outputs import atomic_file
-from omics.lazy import require
 from pipelines.workflow import BAD_INPUT, PATIENTS_FAILED, PROFILES, SNAKEFILE, TEMPLATE
 from pipelines.workflow.settings import DEFAULT_OUT, read_config, results_folder
 from wrappers.process import supervised

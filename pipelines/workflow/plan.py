@@ -19,7 +19,7 @@ from omics.io.description import named_files
 from omics.io.files import entries
 from omics.io.flagged import read_identifiers
 from omics.io.folder import DESCRIPTION
-from omics.io.tables import read_table
+from omics.io.tables.reader import read_table
 from pipelines.workflow.settings import Settings, Step
 from pipelines.workflow.sheet import Patient, read_sheet
 

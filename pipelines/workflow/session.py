@@ -14,8 +14,8 @@ from typing import Any, NoReturn
 import pandas as pd
 from snakemake.logging import logger
 
+from omics.core.outputs import write_table
 from omics.errors import InputError, PrognomicsError
-from omics.io.outputs import write_table
 from pipelines.workflow import BAD_INPUT, PATIENTS_FAILED
 from pipelines.workflow.checks import check_plan
 from pipelines.workflow.job import failure
@@ -108,7 +108,7 @@ def _reserve(out: Path) -> None:
 def _index_reference(reference: Path | None) -> None:
     """Write a missing index before the jobs do, since one of them could read another's half-written one."""
     if reference and not Path(f"{reference}.fai").exists():
-        from omics.clonality.alignments import open_reference
+        from omics.clonality.reads.alignments import open_reference
 
         with suppress(InputError):  # The jobs that need it say so.
             open_reference(reference).close()

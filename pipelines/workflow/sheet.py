@@ -6,8 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from omics.core.columns import find_column, require_column
 from omics.errors import InputError
-from omics.io.tables import find_column, read_table, require_column
+from omics.io.tables.reader import read_table
 from pipelines.workflow.settings import locate, refusal
 
 _COLUMNS = {

@@ -37,9 +37,9 @@ def read_variants(
     out: Path, variants: str, needs_genes: bool, patient: str, sample: str | None, shared: list[str]
 ) -> None:
     """Take a patient's calls from a VCF or MAF."""
-    from omics.clonality.patient_tables import with_whole_numbers
-    from omics.io.maf import read_mutations
-    from omics.io.outputs import write_table
+    from omics.clonality.prevalence.patient_tables import with_whole_numbers
+    from omics.core.outputs import write_table
+    from omics.io.formats.maf import read_mutations
 
     calls = _own(read_mutations(variants, allow_empty=True), variants, patient, sample, shared)
     if calls.empty:
@@ -64,9 +64,9 @@ def copy_number(
     """Estimate purity and segments, or take those that the sheet gives."""
     import pandas as pd
 
-    from omics.io.outputs import write_table
-    from omics.io.purity import read_purity
-    from omics.io.segments import read_segments
+    from omics.core.outputs import write_table
+    from omics.io.formats.purity import read_purity
+    from omics.io.formats.segments import read_segments
 
     owner = patient, sample, shared
     given = pd.DataFrame({"sample": [patient], "purity": purity if isinstance(purity, float) else float("nan")})
@@ -107,8 +107,8 @@ def gather(out: Path, patients: dict[str, dict[str, Any]], base: str) -> None:
     """Put all patients' tables together, and describe the cohort that has them in place of its own."""
     import yaml
 
+    from omics.core.outputs import output_folder
     from omics.io.folder import DESCRIPTION
-    from omics.io.outputs import output_folder
     from pipelines import clonality
 
     with output_folder(out, "workflow") as folder, tempfile.TemporaryDirectory(dir=folder) as scratch:
@@ -144,9 +144,9 @@ def _own(table: "pd.DataFrame", source: str, patient: str, sample: str | None, s
 
     A file of one sample is theirs whatever it calls it, unless it is ``shared`` with other rows of the sheet.
     """
-    from omics.io.barcodes import parse_barcode, patient_id
-    from omics.io.fields import recode
-    from omics.io.samples import Registry, preference
+    from omics.clinical.barcodes import parse_barcode, patient_id
+    from omics.clinical.samples import Registry, preference
+    from omics.io.tables.fields import recode
 
     names = table["sample"].unique().tolist()
     if sample in names:

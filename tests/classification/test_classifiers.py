@@ -5,8 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.special import expit, logit
 from sklearn.base import clone
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
@@ -16,11 +15,13 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
-from omics.classification import Classifier, TableEncoder, auc, make_classifier, trees
+from omics.classification import Classifier, make_classifier, trees
 from omics.classification.classifiers import CLASSIFIERS
 from omics.classification.predictors import log_odds
+from omics.clinical.encoder import TableEncoder
+from omics.core.storage import load_state, save_state
 from omics.errors import InputError
-from omics.storage import load_state, save_state
+from omics.stats import auc
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(600, 5)).round(1)  # Rounded, so that new rows fall exactly on thresholds.

@@ -1,14 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from omics.classification import Recipe, fit_models, prepare_task
-from omics.classification.outcome import status_at
-from omics.classification.values import parse_numbers
+from omics.clinical.labels import status_at
+from omics.clinical.values import parse_numbers
 from omics.errors import InputError
-from omics.io.tables import read_table
+from omics.io.tables.reader import read_table
 
 
 def test_wpbc_recurrence_within_two_years_has_the_published_counts(shared):

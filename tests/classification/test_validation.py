@@ -6,10 +6,11 @@ import pytest
 import shap
 from imblearn.over_sampling import RandomOverSampler
 
-from omics.classification import Recipe, auc, cohort_task, cross_validate, fit_models, prepare_task, run_study
+from omics.classification import Recipe, cohort_task, cross_validate, fit_models, prepare_task, run_study
 from omics.classification.explanation import shap_values
 from omics.classification.training import Variant
 from omics.simulation import simulate_cohort
+from omics.stats import auc
 
 
 def test_a_patients_rows_stay_together_unasked(clinic):

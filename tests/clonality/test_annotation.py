@@ -4,15 +4,14 @@ import sys
 
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from benchmarks.toy_genes import csq_annotations, write_genes, write_variants
 from omics.clonality import annotate_variants, read_gene_model
 from omics.clonality.variants import minimal_edits, read_variants, tidy_variants
 from omics.errors import InputError, ToolError
-from omics.io.consequences import NON_SILENT
-from omics.io.maf import read_mutations
+from omics.io.formats.consequences import NON_SILENT
+from omics.io.formats.maf import read_mutations
 from wrappers.annovar import AnnovarSettings, read_multianno, run_annovar, to_avinput
 
 RECORDED = ["intervar_example", "cancervar_fda", "cancervar_test", "cancervar_civic"]
@@ -95,7 +94,7 @@ def test_formats_agree(toy, annotated, suffix):
 
 
 def test_neither_order_nor_blocks_change_the_result(toy, annotated, monkeypatch):
-    monkeypatch.setattr("omics.clonality.annotation._BLOCK", 1000)
+    monkeypatch.setattr("omics.clonality.annotation.annotate._BLOCK", 1000)
     table = read_variants(toy / "variants.vcf").sample(frac=1, random_state=0)
     found = annotate_variants(table, read_gene_model(toy / "genes.gff3"), toy / "ref.fa").variants
     pd.testing.assert_frame_equal(found.set_axis(table.index).sort_index(), annotated.variants)

@@ -8,12 +8,12 @@ import pytest
 
 from benchmarks.toy_genes import write_genes, write_variants
 from omics.clonality import annotate_variants, infer_prevalence, read_gene_model
-from omics.clonality.prevalence import read_counts
+from omics.clonality.prevalence.inference import read_counts
 from omics.clonality.variants import read_variants
 from omics.errors import InputError
-from omics.io.maf import read_mutations
-from omics.io.purity import read_purity
-from omics.io.segments import read_segments
+from omics.io.formats.maf import read_mutations
+from omics.io.formats.purity import read_purity
+from omics.io.formats.segments import read_segments
 
 ROUNDS = int(os.environ.get("PROGNOMICS_FUZZ_ROUNDS", "25"))
 TOKENS = [

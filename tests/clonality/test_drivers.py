@@ -8,13 +8,13 @@ from sklearn.base import clone
 
 from omics import Cohort, read_cohort
 from omics.clonality import DriverSelector, analyse_drivers, with_prevalence
-from omics.clonality.counted_calls import count_calls
+from omics.clonality.prevalence.counted_calls import count_calls
+from omics.core.outputs import write_table
+from omics.core.storage import load_state, save_state
 from omics.errors import InputError
-from omics.io.maf import read_mutations, tidy_mutations
-from omics.io.outputs import write_table
-from omics.io.segments import tidy_segments
+from omics.io.formats.maf import read_mutations, tidy_mutations
+from omics.io.formats.segments import tidy_segments
 from omics.plots.drivers import plot_gene_prevalence
-from omics.storage import load_state, save_state
 from pipelines import clonality
 from pipelines.drivers import drivers
 

@@ -1,15 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.special import comb, gammaln
 from scipy.stats import betabinom
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.clonal_simulation import chain_truth, mean_error, simulate_counts
-from omics.clonality.genotypes import GRID, log_likelihoods, log_rising
-from omics.clonality.prevalence import KEY, check_counts, infer_prevalence, read_counts
+from omics.clonality.prevalence.genotypes import GRID, log_likelihoods, log_rising
+from omics.clonality.prevalence.inference import KEY, check_counts, infer_prevalence, read_counts
 from omics.errors import InputError
 from omics.plots.drivers import plot_clones
 

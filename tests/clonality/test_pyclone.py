@@ -6,7 +6,7 @@ import sys
 import pandas as pd
 import pytest
 
-from omics.clonality.prevalence import KEY, check_counts, read_counts
+from omics.clonality.prevalence.inference import KEY, check_counts, read_counts
 from omics.errors import ToolError
 from wrappers.pyclone import PyCloneSettings, PyCloneVISettings, run_pyclone, run_pyclone_vi
 

@@ -7,7 +7,7 @@ import pytest
 from omics.clonality import annotate_variants, read_gene_model
 from omics.clonality.variants import read_variants
 from omics.errors import InputError
-from omics.io.maf import read_mutations
+from omics.io.formats.maf import read_mutations
 
 COUNTS = ["ref_counts", "alt_counts"]
 
@@ -117,8 +117,8 @@ def test_bad_vcfs_are_refused(tmp_path, samples, record, message):
 
 @pytest.mark.parametrize("read", [read_variants, read_gene_model])
 def test_endless_lines_and_headers_are_refused(tmp_path, monkeypatch, read):
-    monkeypatch.setattr("omics.io.limits.LINE_CHARACTERS", 1000)
-    monkeypatch.setattr("omics.io.tabbed.MOST_COMMENTS", 10)
+    monkeypatch.setattr("omics.core.limits.LINE_CHARACTERS", 1000)
+    monkeypatch.setattr("omics.io.tables.strict_tsv.MOST_COMMENTS", 10)
     for meta, message in (("#" * 2000, "characters in a line"), ("##\n" * 20, "lines before")):
         with pytest.raises(InputError, match=message):
             read(vcf(tmp_path, "TUMOR", meta=meta))

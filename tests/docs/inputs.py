@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from omics.clonality import simulate_genome, simulate_pair
+from omics.core.outputs import write_table
 from omics.io.folder import write_cohort
-from omics.io.outputs import write_table
 from omics.simulation import simulate_cohort
 from pipelines.clonality import prevalence_input
 from pipelines.reads import call, copy_number

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.docs.manual import PAGES, examples, prose, words
-from tests.foundations.test_command_line import COMMANDS
+from tests.pipelines.test_command_line import COMMANDS
 
 OPTIONS = {
     path: {name for parameter in command.params for name in parameter.opts + parameter.secondary_opts} | {"--help"}

@@ -13,8 +13,7 @@ from pydeseq2.default_inference import DefaultInference
 
 from omics import read_cohort
 from omics.errors import PrognomicsError
-from omics.expression import counts as builtin
-from omics.expression import differential_expression
+from omics.expression import counts as builtin, differential_expression
 from omics.expression.two_groups import moderated_t_test
 from wrappers.r import RSession
 from wrappers.r.expression import deseq2

@@ -5,16 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
 
 from omics import InputError
 from omics.expression import differential, differential_expression, tumour_normal_genes
 from omics.expression.two_groups import rank_sum_test
-from omics.multiplicity import adjust_p_values
 from omics.simulation import simulate_cohort
+from omics.stats.multiplicity import adjust_p_values
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=30))

@@ -3,12 +3,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from omics import InputError, read_cohort
+from omics.clinical.barcodes import parse_barcode, patient_id
 from omics.io.assemble import assemble_cohort
-from omics.io.barcodes import parse_barcode, patient_id
 from omics.io.description import named_files
 from omics.io.genes import gene_identifiers, match_features
 from omics.io.scales import settle_scale

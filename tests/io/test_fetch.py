@@ -9,7 +9,7 @@ from benchmarks.portals import BUCKET, TOKEN, serving
 from omics import InputError, read_cohort
 from omics.errors import ToolError
 from omics.io import fetch
-from omics.io.fetch import fetch_cohort, gdc, transfer
+from omics.io.fetch import downloads as transfer, fetch_cohort, gdc
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from omics.io.gdc_files import noncoding_genes, read_quantification
+from omics.io.sources.gdc_files import noncoding_genes, read_quantification
 from omics.simulation import simulate_cohort
 from omics.subtyping.paper_features import PaperFeatures
 from pipelines.cohorts import load_cohort

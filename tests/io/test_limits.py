@@ -14,9 +14,9 @@ import pytest
 from pyarrow import parquet
 
 from omics import InputError, read_cohort
-from omics.io import limits
-from omics.io.h5mu import write_h5mu
-from omics.io.tables import read_table
+from omics.core import limits
+from omics.io.formats.h5mu import write_h5mu
+from omics.io.tables.reader import read_table
 
 
 @pytest.mark.parametrize(

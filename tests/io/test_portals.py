@@ -7,7 +7,8 @@ import tarfile
 import pytest
 
 from omics import InputError, read_cohort
-from omics.io import archives, limits
+from omics.core import limits
+from omics.io import archives
 
 
 @pytest.fixture

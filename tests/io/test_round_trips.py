@@ -9,7 +9,7 @@ from scipy import sparse
 
 from omics import Cohort, InputError, read_cohort
 from omics.io.folder import write_cohort
-from omics.io.h5mu import write_h5mu
+from omics.io.formats.h5mu import write_h5mu
 from omics.simulation import simulate_cohort
 
 

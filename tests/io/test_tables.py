@@ -3,14 +3,15 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from omics import InputError
-from omics.io import grid, records, untouched, values
+from omics.core import cells as values
+from omics.core.cells import as_numbers
+from omics.core.outputs import write_table
 from omics.io.matrices import read_matrix
-from omics.io.outputs import write_table
-from omics.io.tables import as_numbers, read_table
+from omics.io.tables import arrow as untouched, layout as grid, records
+from omics.io.tables.reader import read_table
 
 CLEAN = "id\tsex\tsize\tdays\n007\tMale\t4.5\t1287\n012\tFemale\tNA\t66\n013\tMale\t2.25\t729\n020\tMale\t3\t80\n"
 EXPECTED = pd.DataFrame(

@@ -5,12 +5,13 @@ import SimpleITK as sitk
 from scipy import stats
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
-from omics.classification import Recipe, auc, cross_validate, prepare_task
+from omics.classification import Recipe, cross_validate, prepare_task
 from omics.io.folder import write_cohort
-from omics.io.tables import read_table
+from omics.io.tables.reader import read_table
 from omics.radiomics import FeatureSelector, add_radiomics, compare_with_readers, weighted_kappa
 from omics.radiomics.selection import confounding
 from omics.simulation import simulate_cohort
+from omics.stats import auc
 from pipelines.cohorts import load_cohort
 
 

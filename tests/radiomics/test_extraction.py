@@ -10,7 +10,7 @@ import SimpleITK as sitk
 from omics.errors import InputError
 from omics.radiomics import Settings, extract
 from omics.radiomics.extraction import load_region
-from omics.radiomics.grid import Grid
+from omics.radiomics.geometry import Grid
 from omics.radiomics.volumes import Volume
 from pipelines import radiomics
 

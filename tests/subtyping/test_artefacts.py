@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import adjusted_rand_score as rand
 
-from omics.storage import load_state, save_state
+from omics.core.storage import load_state, save_state
 from omics.subtyping import Subtyper, associations, measure_stability, nuisance_factors
 
 ROWS = np.arange(100)

@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score as rand
 
 from omics import InputError, read_cohort
 from omics.io.folder import write_cohort
-from omics.io.tables import read_table
+from omics.io.tables.reader import read_table
 from omics.plots.subtypes import plot_consensus, plot_latent
 from omics.subtyping import Subtyper, associations, nuisance_factors
 from pipelines.subtyping import reference_labels, subtype

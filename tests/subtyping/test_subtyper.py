@@ -11,9 +11,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import adjusted_rand_score as rand
 
 from omics import InputError
-from omics.preprocessing import ScaleMismatchError
+from omics.core.storage import load_state, save_state
+from omics.preprocessing.layer import ScaleMismatchError
 from omics.simulation import simulate_cohort
-from omics.storage import load_state, save_state
 from omics.subtyping import Subtyper, paper_network
 from omics.subtyping.autoencoder import Encoders
 
@@ -118,7 +118,7 @@ def test_assigning_does_not_load_tensorflow(fitted, tmp_path):
     code = """
 import sys
 from omics.simulation import simulate_cohort
-from omics.storage import load_state
+from omics.core.storage import load_state
 from omics.subtyping import Subtyper
 cohort = simulate_cohort(100, features={"mrna": 200})
 assert len(Subtyper.from_state(load_state(sys.argv[1], "subtyper")).predict(cohort)) == 100

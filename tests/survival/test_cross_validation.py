@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from omics.simulation import simulate_cohort
+from omics.stats.metrics import Censoring
 from omics.subtyping import Subtyper
 from omics.survival import harrell_c
 from omics.survival.candidates import Comparison, horizon_labels
 from omics.survival.cross_validation import Folds
-from omics.survival.metrics import Censoring
 from omics.survival.model import PrognosisModel
 
 FEATURES = {"mrna": 300, "methylation": 200}

@@ -3,13 +3,14 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from imblearn.pipeline import make_pipeline
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from omics import InputError
-from omics.classification import TableEncoder, auc, make_classifier
+from omics.classification import make_classifier
+from omics.clinical.encoder import TableEncoder
+from omics.stats import auc
 from omics.synthesis import (
     CTGAN,
     ConditionalVAE,

@@ -3,13 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from omics import InputError
 from omics.classification import prepare_task
-from omics.io.seer import read_case_listing, tidy_seer
-from omics.io.tables import read_table
+from omics.io.formats.seer import read_case_listing, tidy_seer
+from omics.io.tables.reader import read_table
 
 NAMES = ["Age recode with <1 year olds", "Regional nodes positive (1988+)", "Grade", "Survival months"]
 NAMES += ["Vital status recode (study cutoff used)"]

@@ -9,9 +9,9 @@ from sklearn.model_selection import cross_val_score
 
 from benchmarks.clinical_tables import load
 from omics import InputError
-from omics.classification import auc
+from omics.core.resampling import assign_folds
 from omics.plots.twins import plot_network
-from omics.resampling import assign_folds
+from omics.stats import auc
 from omics.synthesis import SequentialTrees
 from omics.synthesis.gower import distances
 from omics.twins import TwinClassifier, study_twins

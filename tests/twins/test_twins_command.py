@@ -1,9 +1,10 @@
 import pandas as pd
 import pytest
 
-from omics.classification import Recipe, auc, fit_models, prepare_task
+from omics.classification import Recipe, fit_models, prepare_task
 from omics.io.folder import write_cohort
 from omics.simulation import simulate_cohort
+from omics.stats import auc
 
 QUICK = ["--twins", 3000, "--no-learning-curve"]
 

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from omics.cohort import Cohort
+from omics.core.cohort import Cohort
+from omics.core.columns import find_column
+from omics.core.outputs import atomic_file
 from omics.errors import InputError
 from omics.io import matrices
 from omics.io.assemble import Parts, assemble, table_in_memory
 from omics.io.genes import gene_identifiers
 from omics.io.layers import layer_of_features
-from omics.io.outputs import atomic_file
-from omics.io.records import open_bytes
-from omics.io.tables import find_column
+from omics.io.tables.records import open_bytes
 from wrappers.r.convert import as_matrix
 from wrappers.r.scripts import call_script
 

@@ -16,8 +16,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
+from omics.core.extras import require
 from omics.errors import MissingExtraError, ToolError
-from omics.lazy import require
 from wrappers.process import Launcher, last_lines, split_launcher, supervised
 from wrappers.r.convert import from_r, to_r
 

@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from omics.errors import InputError
-from omics.survival import nonparametric
-from omics.survival.cox import CoxFit, complete_design, hazard_ratio_table
-from omics.survival.metrics import time_average
-from omics.survival.nonparametric import LogRank, SurvivalCurve, check_outcome
+from omics.stats import nonparametric
+from omics.stats.cox import CoxFit, complete_design, hazard_ratio_table
+from omics.stats.metrics import time_average
+from omics.stats.nonparametric import LogRank, SurvivalCurve, check_outcome
 from wrappers.r.scripts import call_script
 
 _call = partial(call_script, "survival")

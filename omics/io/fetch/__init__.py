@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from omics.core.outputs import output_folder
 from omics.errors import InputError
 from omics.io.fetch import cbioportal, gdc, icgc
-from omics.io.fetch.transfer import Service, plain_name
-from omics.io.outputs import output_folder
+from omics.io.fetch.downloads import Service, plain_name
 
 __all__ = ["fetch_cohort"]
 

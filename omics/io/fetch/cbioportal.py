@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from omics.io.archives import unpack
-from omics.io.fetch.transfer import Remote, Service, file_md5
+from omics.io.fetch.downloads import Remote, Service, file_md5
 
 URL = "https://datahub.assets.cbioportal.org"
 DATA: dict[str, str] = {}

@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
+from omics.core.outputs import write_table
 from omics.errors import InputError, ToolError
-from omics.io.fetch.transfer import Remote, Service, plain_name
-from omics.io.outputs import write_table
+from omics.io.fetch.downloads import Remote, Service, plain_name
 
 logger = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from omics.errors import InputError, ToolError
-from omics.io.fetch.transfer import Remote, Service
-from omics.io.records import file_kind, open_bytes
+from omics.io.fetch.downloads import Remote, Service
+from omics.io.tables.records import file_kind, open_bytes
 
 logger = logging.getLogger(__name__)
 

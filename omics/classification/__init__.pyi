@@ -1,0 +1,12 @@
+from .classifiers import Classifier as Classifier, make_classifier as make_classifier
+from .cohorts import cohort_task as cohort_task
+from .model import TableEncoder as TableEncoder, TableModel as TableModel
+from .study import (
+    Study as Study,
+    delong_test as delong_test,
+    run_study as run_study,
+    score_predictions as score_predictions,
+)
+from .task import Task as Task, prepare_task as prepare_task
+from .training import Recipe as Recipe, fit_models as fit_models
+from .validation import cross_validate as cross_validate

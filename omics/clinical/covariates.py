@@ -1,0 +1,332 @@
+"""Clinical covariates: which columns are known at baseline, what their values mean, and their design matrix."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from omics.core.columns import find_column
+from omics.core.storage import State
+from omics.core.units import DAYS
+from omics.errors import InputError
+
+_MAX_MISSING = 0.4
+_MAX_CATEGORIES = 30
+_MAX_GROUPS = 10
+_MIN_CATEGORY = 5
+_NUMERALS = {"0": 0, "I": 1, "II": 2, "III": 3, "IV": 4, "1": 1, "2": 2, "3": 3, "4": 4}
+_OUTCOME = re.compile(
+    r"(os|dfs|dfi|dss|pfi|pfs|rfs)([._ ]?(time|status|months|days|event))?|.*vital.status|.*(days.to.death|death.days)"
+    r".*|.*last.(follow|contact).*|.*survival.time",
+    re.IGNORECASE,
+)
+_NOT_ASSESSED = re.compile(r"[CP]?(STAGE|GRADE|[GNRT])?\s*X|UNKNOWN|UNSTAGED|.*CANNOT BE ASSESSED", re.IGNORECASE)
+_OLDEST = 130
+_AFTER_BASELINE = re.compile(r"outcome|tumou?r.status|new.tumou?r|relapse|recurr|progress|adjuvant", re.IGNORECASE)
+
+
+def _age(text: str) -> float:
+    match = re.fullmatch(r"(?:[>=≥ ]+(?=[89]\d))?(\d+(?:\.\d*)?)\s*(?:\+|Y|YRS?|YEARS?|OR OLDER)?", text)
+    return float(match[1]) if match and match[1] not in ("999", "9999") else np.nan  # Registries' codes for unknown.
+
+
+def _in_years(ages: pd.Series) -> pd.Series:
+    """GDC gives ages in days. Among years, an age that nobody reaches is a slip, or else an adult's days."""
+    is_days = (ages > 18 * DAYS["years"]) | (ages.dropna().gt(_OLDEST).mean() > 0.5)
+    years = ages.mask(is_days, ages / DAYS["years"])
+    return years.where(years <= _OLDEST)
+
+
+def _sex(text: str) -> float:
+    return {"F": 0.0, "FEMALE": 0.0, "WOMAN": 0.0, "M": 1.0, "MALE": 1.0, "MAN": 1.0}.get(text, np.nan)
+
+
+def _stage(text: str) -> float:
+    match = re.fullmatch(
+        r"(?:AJCC|UICC|FIGO|Y?[CP])?\s*(?:STAGE)?[\s_:.-]*(IV|I{1,3}|[0-4])[\s_-]*([ABC])?[\dSE]?(?:,? NOS)?", text
+    )
+    return _NUMERALS[match[1]] + "ABC".find(match[2] or "A") / 3 if match else np.nan
+
+
+def _grade(text: str) -> float:
+    match = re.match(r"(?:GRADE|G)?\s*(IV|I{1,3}|[1-4])\b", text)
+    words = {"LOW": 1.0, "WELL": 1.0, "INTERMEDIATE": 2.0, "MODERATE": 2.0, "HIGH": 3.0, "POOR": 3.0, "UNDIFF": 4.0}
+    return _NUMERALS[match[1]] if match else next((words[word] for word in words if text.startswith(word)), np.nan)
+
+
+def _category(letter: str) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        match = re.match(rf"[CP]?{letter}(\d)", text)
+        return float(match[1]) if match else np.nan
+
+    return parse
+
+
+# Each recognised variable: how its values are read, and its column in TCGA, cBioPortal, GDC and ICGC tables.
+_RECOGNISED: dict[str, tuple[Callable[[str], float], str]] = {
+    "age": (
+        _age,
+        "age age_years age_at_initial_pathologic_diagnosis diagnosis_age age_at_index donor_age_at_diagnosis "
+        "age_at_diagnosis age_at_diagnosis_years age_in_years age_yrs age_at_dx age_at_surgery patient_age",
+    ),
+    "sex": (_sex, "sex gender sex_at_birth donor_sex patient_sex sex_m_f gender_m_f"),
+    "stage": (
+        _stage,
+        "stage ajcc_pathologic_tumor_stage ajcc_pathologic_stage pathologic_stage tumor_stage tumour_stage ajcc_stage "
+        "donor_tumour_stage_at_diagnosis figo_stage pathological_stage path_stage p_stage tnm_stage uicc_stage "
+        "overall_stage stage_at_diagnosis neoplasm_disease_stage_american_joint_committee_on_cancer_code "
+        "clinical_stage ajcc_clinical_stage",
+    ),
+    "grade": (_grade, "grade histological_grade tumor_grade tumour_grade neoplasm_histologic_grade histologic_grade"),
+    "residual_tumor": (_category("R"), "residual_tumor residual_disease"),
+    "t_stage": (_category("T"), "t_stage ajcc_tumor_pathologic_pt ajcc_pathologic_t path_t_stage pathologic_t"),
+    "n_stage": (_category("N"), "n_stage ajcc_nodes_pathologic_pn ajcc_pathologic_n path_n_stage pathologic_n"),
+}
+_EXAMPLES = {
+    "age": "an age in years",
+    "sex": "male or female",
+    "stage": "a stage such as IIB or 2",
+    "grade": "a grade such as G2 or 2",
+    "residual_tumor": "R0, R1 or R2",
+    "t_stage": "T0 to T4",
+    "n_stage": "N0 to N3",
+}
+_PARTS_OF_STAGE = ("t_stage", "n_stage")
+_PAPER_COLUMNS = (
+    "tobacco_smoking_history_indicator",
+    "treatment_outcome_first_course",
+    "primary_site_patient",
+    "radiation_treatment_adjuvant",
+    "diabetes_diagnosis_indicator",
+)
+
+
+@dataclass(frozen=True)
+class Covariate:
+    """A clinical column. ``kind`` is "number", "category", or the recognised variable that it holds."""
+
+    column: str
+    kind: str
+
+    def __post_init__(self) -> None:
+        if self.kind not in ("number", "category", *_RECOGNISED):
+            raise InputError(f"'{self.kind}' is no kind of covariate")
+
+    @property
+    def name(self) -> str:
+        """The name in results: the recognised variable, or else the column."""
+        return self.kind if self.kind in _RECOGNISED else self.column
+
+    def find(self, clinical: pd.DataFrame) -> str | None:
+        """Return this covariate's column in a clinical table, where a recognised variable may have another name."""
+        first = None
+        for name in (self.column, *(_RECOGNISED[self.kind][1].split() if self.kind in _RECOGNISED else ())):
+            column = name if name in clinical else find_column(clinical, name)
+            if column and clinical[column].notna().any():
+                return column
+            first = first or column
+        return first
+
+    def values(self, clinical: pd.DataFrame) -> pd.Series:
+        """Read this covariate from a clinical table."""
+        if (column := self.find(clinical)) is None:
+            raise InputError(f"The model needs the clinical column '{self.column}'. Add it; unknown values may be NA.")
+        raw = clinical[column]
+        parsed = _parse(raw, self.kind)
+        unread = raw[parsed.isna() & raw.notna()]
+        if self.kind in ("number", "age", "sex") and len(unread) > raw.count() / 2:
+            raise InputError(f"The clinical column '{raw.name}' holds '{unread.iloc[0]}', not {self.expected()}.")
+        return parsed.rename(self.name)
+
+    def unreadable(self, raw: pd.Series, seen: Sequence[Any] = ()) -> pd.Series:
+        """Return the cells of a column that say something which a model cannot use.
+
+        ``seen`` is the covariate's entry in `CovariateEncoder.seen_`. Numbers that typically lie further from its
+        range than that is wide are taken to be in another unit.
+        """
+        parsed = _parse(raw.dropna(), self.kind)
+        is_read = parsed.notna() | raw.dropna().astype(str).str.strip().str.fullmatch(_NOT_ASSESSED)
+        if seen and self.kind == "category":
+            is_read = parsed.isin(seen)
+        elif seen and self.kind == "number" and parsed.count():
+            is_read &= 2 * seen[0] - seen[1] <= parsed.median() <= 2 * seen[1] - seen[0]
+        return raw.dropna()[~is_read]
+
+    def expected(self, seen: Sequence[Any] = ()) -> str:
+        """Say what the column should hold."""
+        if self.kind == "category":
+            return f"one of the training categories ({', '.join(seen)})"
+        if self.kind == "number":
+            return f"a number like those in training ({seen[0]:g} to {seen[1]:g})" if seen else "a number"
+        return _EXAMPLES[self.kind]
+
+
+def _parse(raw: pd.Series, kind: str) -> pd.Series:
+    if kind == "number":
+        return pd.to_numeric(raw, errors="coerce").astype(float).replace([np.inf, -np.inf], np.nan)
+    texts = {cell: str(cell).strip().removesuffix(".0") for cell in raw.dropna().unique()}
+    if kind == "category":
+        return raw.astype(object).map({cell: text.casefold() for cell, text in texts.items()}).astype(object)
+    read = _RECOGNISED[kind][0]  # NFKC turns the Roman numerals of East Asian keyboards into letters.
+    numbers = {cell: read(unicodedata.normalize("NFKC", text).upper()) for cell, text in texts.items()}
+    values = raw.astype(object).map(numbers).astype(float)
+    return _in_years(values) if kind == "age" else values
+
+
+def choose_covariates(
+    clinical: pd.DataFrame, names: Sequence[str] | None = None, *, preset: str = "default"
+) -> tuple[list[Covariate], list[str]]:
+    """Return the covariates to use, and a sentence on each one that is left out or needs care.
+
+    Without ``names`` these are the recognised baseline variables; the paper's preset adds its other five.
+    """
+    chosen = baseline_covariates(clinical) if names is None else [_named(clinical, name) for name in names]
+    if names is None and preset == "paper":
+        chosen = [covariate for covariate in chosen if covariate.kind != "residual_tumor"]
+        found = (find_column(clinical, name) for name in _PAPER_COLUMNS)
+        chosen += [Covariate(column, "category") for column in found if column]
+    kept: dict[str, Covariate] = {}
+    notes = [] if names is not None else _passed_over(clinical, chosen)
+    for covariate in chosen:
+        if covariate.name in kept and kept[covariate.name] != covariate:
+            covariate = _plain(clinical, covariate.column)
+        if covariate.values(clinical).nunique() < 2:
+            notes.append(f"The covariate '{covariate.column}' is left out: it is constant.")
+            continue
+        kept[covariate.name] = covariate
+        if _AFTER_BASELINE.search(covariate.column):
+            notes.append(f"The covariate '{covariate.column}' is known only after baseline, which flatters the scores.")
+    return list(kept.values()), notes
+
+
+def baseline_covariates(clinical: pd.DataFrame) -> list[Covariate]:
+    """Return the recognised variables that most patients have, constant or not."""
+    found: dict[str, Covariate] = {}
+    for kind, (_, names) in _RECOGNISED.items():
+        if kind in _PARTS_OF_STAGE and "stage" in found:
+            continue
+        for column in filter(None, (find_column(clinical, name) for name in names.split())):
+            covariate = _plain(clinical, column) if _is_coded(clinical[column], kind) else Covariate(column, kind)
+            if _parse(clinical[column], covariate.kind).isna().mean() <= _MAX_MISSING:
+                found[kind] = covariate
+                break
+    return list(found.values())
+
+
+def _passed_over(clinical: pd.DataFrame, chosen: Sequence[Covariate]) -> list[str]:
+    """Name each main variable that the table seems to hold, but that the baseline lacks."""
+    used = " ".join(f"{covariate.name} {covariate.column}" for covariate in chosen)
+    notes = []
+    for word in ("age", "sex|gender", "stage", "grade"):
+        mentions = re.compile(rf"(?<![a-z])({word})(?![a-z])", re.IGNORECASE).search
+        named = (clinical[name] for name in clinical if mentions(str(name)))
+        filled = (raw.name for raw in named if raw.isna().mean() <= _MAX_MISSING and raw.nunique() > 1)
+        if not mentions(used) and (column := next(filled, None)):
+            notes.append(f"The column '{column}' is not read as a baseline variable. To use it, name the covariates.")
+    return notes
+
+
+def _is_coded(raw: pd.Series, kind: str) -> bool:
+    """Tell whether a recognised column holds the user's own coding: 0 and 1 for sex, a scaled age, or age groups."""
+    read = _parse(raw, kind).count()
+    if pd.api.types.is_numeric_dtype(raw):
+        return read < raw.count() and not (kind == "age" and raw.median() > 10)  # There, -1 or 999 means unknown.
+    return kind in ("age", "sex", "stage") and read < raw.count() / 2 and 1 < raw.nunique() <= _MAX_GROUPS
+
+
+def _named(clinical: pd.DataFrame, name: str) -> Covariate:
+    column = find_column(clinical, name)
+    if column is None:
+        for covariate in baseline_covariates(clinical):
+            if find_column(pd.DataFrame(columns=[covariate.column, covariate.kind]), name):
+                return covariate
+        raise InputError(f"The clinical table has no column '{name}'. It has: {', '.join(map(str, clinical.columns))}")
+    if _OUTCOME.fullmatch(column):
+        raise InputError(f"The clinical column '{column}' is an outcome, so it cannot be a covariate.")
+    raw = clinical[column]
+    for kind, (_, names) in _RECOGNISED.items():
+        is_readable = not _is_coded(raw, kind) and _parse(raw, kind).count() >= raw.count() / 2
+        if find_column(raw.to_frame(), *names.split()) and is_readable:
+            return Covariate(column, kind)
+    return _plain(clinical, column)
+
+
+def _plain(clinical: pd.DataFrame, column: str) -> Covariate:
+    raw = clinical[column].dropna()
+    is_number = pd.to_numeric(raw, errors="coerce").notna()
+    if is_number.all():
+        return Covariate(column, "number")
+    if raw.nunique() > _MAX_CATEGORIES:
+        raise InputError(
+            f"The clinical column '{column}' holds text such as '{raw[~is_number].iloc[0]}' and {raw.nunique()} "
+            f"different values. A covariate holds numbers, or at most {_MAX_CATEGORIES} categories."
+        )
+    return Covariate(column, "category")
+
+
+def covariate_table(clinical: pd.DataFrame, covariates: Sequence[Covariate]) -> pd.DataFrame:
+    """Return the covariates' values: numbers, text for categories, and NaN where unknown."""
+    return pd.DataFrame({covariate.name: covariate.values(clinical) for covariate in covariates}, index=clinical.index)
+
+
+class CovariateEncoder:
+    """Turns a `covariate_table` into a standardised design matrix. An unknown value gets the training mean.
+
+    Attributes
+    ----------
+    seen_
+        Each covariate's categories in training, or its lowest and highest value.
+    """
+
+    def fit(self, table: pd.DataFrame) -> Self:
+        """Learn categories, means and spreads. Rare categories join the most common one."""
+        self.levels_: dict[str, list[str] | None] = {}
+        self.seen_: dict[str, list[Any]] = {}
+        for name, values in table.items():
+            self.levels_[name], self.seen_[name] = None, []
+            if values.dtype == object:
+                counts = values.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+                self.levels_[name] = list(counts.index[counts >= _MIN_CATEGORY][1:])
+                self.seen_[name] = list(counts.index)
+            elif values.count():
+                self.seen_[name] = [float(values.min()), float(values.max())]
+        design = pd.DataFrame(self._expand(table))
+        self.mean_ = design.mean().fillna(0).to_numpy(float)
+        spread = design.std(ddof=0).to_numpy(float)
+        self.weight_ = np.divide(1, spread, out=np.zeros(len(spread)), where=spread > 1e-12)
+        return self
+
+    @property
+    def terms_(self) -> dict[str, list[int]]:
+        """The columns of the design matrix that belong to each covariate."""
+        owners = [name for name, levels in self.levels_.items() for _ in ([name] if levels is None else levels)]
+        return {name: [i for i, owner in enumerate(owners) if owner == name] for name in dict.fromkeys(owners)}
+
+    def transform(self, table: pd.DataFrame) -> np.ndarray:
+        """Return the design matrix, shape (patients, columns)."""
+        return np.nan_to_num((self._expand(table) - self.mean_) * self.weight_)
+
+    def _expand(self, table: pd.DataFrame) -> np.ndarray:
+        columns = [np.empty((len(table), 0))]
+        for name, levels in self.levels_.items():
+            values = table[name].to_numpy(float if levels is None else object, na_value=np.nan)[:, None]
+            if levels is not None:
+                values = np.where(pd.isna(values), np.nan, values == np.array(levels, dtype=object))
+            columns.append(values)
+        return np.hstack(columns)
+
+    def to_state(self) -> State:
+        """Return the fitted state as plain data."""
+        return {"levels": self.levels_, "seen": self.seen_, "mean": self.mean_, "weight": self.weight_}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """Rebuild a fitted encoder."""
+        self = cls()
+        self.levels_, self.mean_, self.weight_ = state["levels"], state["mean"], state["weight"]
+        self.seen_ = state["seen"]
+        return self

@@ -1,0 +1,170 @@
+"""From a table with text and gaps to the complete numeric matrix that classifiers take."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from omics.clinical.imputation import fit_equations, impute
+from omics.clinical.screening import measurements
+from omics.clinical.values import RARE, as_table, categories, holds_ranges, select_columns
+from omics.core.storage import State
+from omics.errors import InputError
+
+_SKEWED = 2.0
+_FAR_OFF = 5.0
+_MAX_CELLS = 400_000_000
+_EQUATION_ROWS = 20_000
+_LEARNED = ("numbers", "levels", "knees", "means", "scales", "equations")
+
+
+class TableEncoder(TransformerMixin, BaseEstimator):
+    """Z-scores for numbers, indicators for categories, and chained-equation imputation.
+
+    Bands such as "30-39" are numbers. A missing, rare or unseen category sets no indicator. Columns are matched by
+    name, and others are ignored; those of a matrix are taken in order.
+
+    Parameters
+    ----------
+    unskew
+        Put right-skewed, non-negative numbers, such as tumour markers, on a log-like scale first.
+    max_levels
+        Indicators are made for this many of a column's commonest categories, if they occur at least twice.
+    """
+
+    def __init__(self, *, unskew: bool = False, max_levels: int = 40):
+        self.unskew = unskew
+        self.max_levels = max_levels
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn categories, scales and imputation equations from training rows."""
+        table = as_table(X)
+        self.feature_names_in_, self.n_features_in_ = table.columns.to_numpy(object), table.shape[1]
+        present = table.columns[table.notna().any()]
+        is_number = table.dtypes.map(pd.api.types.is_numeric_dtype).astype(bool)
+        is_number |= table.columns.isin([name for name in table.columns[~is_number] if holds_ranges(table[name])])
+        self.numbers_ = [name for name in present if is_number[name]]
+        self.levels_ = {name: self._common(table[name]) for name in present if not is_number[name]}
+        values = self._values(table)
+        usable = ~np.isnan(values).all(axis=0)
+        self.numbers_, values = np.array(self.numbers_)[usable].tolist(), values[:, usable]
+        if not self.columns_:
+            raise InputError("No column has a value to learn from.")
+        if len(table) * len(self.sources_) > _MAX_CELLS:
+            raise InputError(
+                f"{len(table):,} rows of {len(self.sources_):,} numbers and categories are more than {_MAX_CELLS:,} "
+                "cells. Drop columns, or use a sample of the rows."
+            )
+        self.knees_ = _knees(values) if self.unskew else np.zeros(values.shape[1])
+        values, indicators = self._unskewed(values), self._indicators(table)
+        spread = np.nanstd(values, axis=0)
+        self.means_ = np.concatenate([np.nanmean(values, axis=0), indicators.mean(axis=0)])
+        constant = spread <= 1e-12 * np.abs(self.means_[: len(spread)])
+        self.scales_ = np.concatenate([np.where(constant, 1.0, spread), np.ones(indicators.shape[1])])
+        rows = slice(None, None, -(-len(table) // _EQUATION_ROWS))
+        self.equations_ = fit_equations(self._scaled(values[rows], indicators[rows])) if self.numbers_ else []
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Return the encoded rows: numbers first, then indicators."""
+        check_is_fitted(self)
+        table = self.select(X)
+        Z = self._scaled(self._unskewed(self._values(table)), self._indicators(table))
+        impute(Z, self.equations_)
+        return Z
+
+    def select(self, X: Any, source: object = "The table") -> pd.DataFrame:
+        """Return the columns that the encoder needs, under the names that they had in training."""
+        return select_columns(as_table(X, getattr(self, "feature_names_in_", None)), self.columns_, source)
+
+    def unfamiliar(self, table: pd.DataFrame) -> dict[str, float]:
+        """Return the columns in which many values are unseen categories or far-off numbers, with that share."""
+        present = [name for name in self.columns_ if name in table]
+        table = table[present].reindex(columns=self.columns_)
+        count = len(self.numbers_)
+        Z = (self._unskewed(self._values(table)) - self.means_[:count]) / self.scales_[:count]
+        odd = dict(zip(self.numbers_, (np.abs(Z) > _FAR_OFF).sum(axis=0), strict=True))
+        listed = {name: seen for name, seen in self.levels_.items() if len(seen) < self.max_levels}
+        odd |= {
+            name: table[name].count() - categories(table[name], seen).isin(seen).sum() for name, seen in listed.items()
+        }
+        shares = pd.Series(odd) / table.count().clip(lower=1)
+        return shares[shares > 0.3].to_dict()
+
+    @property
+    def columns_(self) -> list[str]:
+        """The table's columns that are used."""
+        return [*self.numbers_, *self.levels_]
+
+    @property
+    def sources_(self) -> np.ndarray:
+        """For each encoded column, the table's column that it comes from."""
+        return np.array(self.numbers_ + [name for name, levels in self.levels_.items() for _ in levels])
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the names of the encoded columns."""
+        indicators = [f"{name}={level}" for name, levels in self.levels_.items() for level in levels]
+        return np.array(self.numbers_ + indicators, dtype=object)
+
+    def to_state(self) -> State:
+        """Return the fitted encoder as plain data."""
+        return {"parameters": self.get_params()} | {name: getattr(self, f"{name}_") for name in _LEARNED}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """Rebuild a fitted encoder."""
+        encoder = cls(**state["parameters"])
+        for name in _LEARNED:
+            setattr(encoder, f"{name}_", state[name])
+        return encoder
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _common(self, column: pd.Series) -> list[str]:
+        labels = categories(column)
+        counts = np.bincount(labels.codes.astype(int) + 1)[1:] * (labels.categories != RARE)
+        order = np.argsort(-counts, kind="stable")[: self.max_levels]
+        return sorted(labels.categories[order[counts[order] >= np.clip(counts.max(), 1, 2)]])
+
+    def _values(self, table: pd.DataFrame) -> np.ndarray:
+        numbers = table[self.numbers_]
+        if not all(map(pd.api.types.is_numeric_dtype, set(numbers.dtypes))):
+            numbers = pd.DataFrame({name: measurements(column) for name, column in numbers.items()})
+        values = numbers.to_numpy(dtype=float, na_value=np.nan)
+        return np.where(np.isfinite(values), values, np.nan)
+
+    def _unskewed(self, values: np.ndarray) -> np.ndarray:
+        skewed = self.knees_ > 0
+        values[:, skewed] = np.arcsinh(values[:, skewed] / self.knees_[skewed])
+        return values
+
+    def _indicators(self, table: pd.DataFrame) -> np.ndarray:
+        indicators, start = np.zeros((len(table), sum(map(len, self.levels_.values()))), dtype=bool), 0
+        for name, levels in self.levels_.items():
+            labels = categories(table[name], levels)
+            places = np.append(pd.Index(levels, dtype=object).get_indexer(labels.categories), -1)[labels.codes]
+            indicators[places >= 0, start + places[places >= 0]] = True
+            start += len(levels)
+        return indicators
+
+    def _scaled(self, values: np.ndarray, indicators: np.ndarray) -> np.ndarray:
+        Z = np.hstack([values, indicators])
+        Z -= self.means_
+        Z /= self.scales_
+        return Z
+
+
+def _knees(values: np.ndarray) -> np.ndarray:
+    """For each right-skewed column, the value above which it is read as a logarithm; zero for the others."""
+    centred = values - np.nanmean(values, axis=0)
+    squares = centred * centred
+    skewed = np.nanmean(squares * centred, axis=0) > _SKEWED * np.nanmean(squares, axis=0) ** 1.5
+    knees = np.zeros(values.shape[1])
+    for column in np.flatnonzero(skewed & (np.nanmin(values, axis=0) >= 0)):
+        knees[column] = np.quantile(values[values[:, column] > 0, column], 0.25)
+    return knees

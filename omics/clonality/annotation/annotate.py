@@ -1,0 +1,178 @@
+"""The gene, region and coding consequence of variants: the result of every engine, and the built-in engine."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from omics.clonality.annotation.coding_effects import Reference
+from omics.clonality.annotation.gene_models import APART, GeneModel
+from omics.clonality.annotation.overlaps import REGIONS, Hits, TranscriptIndex
+from omics.clonality.variants import NO_VARIANT, check_build, minimal_edits
+from omics.core.progress import track
+from omics.errors import InputError
+from omics.io.formats.consequences import SEVERITY, UNTRANSLATED, consequence_term
+
+ANNOTATION_COLUMNS = [
+    *("gene", "region", "consequence", "protein_change", "gene_id", "transcript"),
+    *("coding_position", "coding_length", "genes", "problem"),
+]
+_PRECEDENCE = np.array(list(REGIONS.values()))
+_SEVERITY = np.array([SEVERITY.get(consequence_term(region), -1) for region in REGIONS])
+_EXONIC, _SPLICING = 0, 1
+_PROTEIN_EFFECTS = ["synonymous_variant", "missense_variant", "stop_gained", "stop_lost", "start_lost"]
+_BLOCK = 200_000  # Variants and their hits at a time, which bounds the memory.
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """The result of an annotation engine.
+
+    Attributes
+    ----------
+    variants
+        The input's rows in their order, with ``gene`` (missing between genes), ``region`` (in ANNOVAR's words),
+        ``consequence`` (a Sequence Ontology term), ``protein_change``, ``gene_id``, ``transcript``,
+        ``coding_position``, ``coding_length``, ``genes`` (all that are hit equally) and ``problem`` (why the row
+        could not be annotated in full).
+    engine
+        The engine's name, with the version of an outside tool.
+    """
+
+    variants: pd.DataFrame
+    engine: str = "builtin"
+
+    @classmethod
+    def joined(cls, variants: pd.DataFrame, found: pd.DataFrame, engine: str = "builtin") -> "Annotation":
+        """Put what an engine found beside the variants that share its index."""
+        columns = {name: column for name, column in variants.items() if name not in ANNOTATION_COLUMNS}
+        for name in ANNOTATION_COLUMNS:
+            column = found[name] if name in found else pd.Series(np.nan, variants.index)
+            columns[name] = column.astype("Int64", copy=False) if name.startswith("coding_") else column
+        return cls(pd.DataFrame(columns, copy=False), engine)
+
+
+def annotate_variants(variants: pd.DataFrame, model: GeneModel, reference: str | Path | None = None) -> Annotation:
+    """Annotate each variant by its most severe effect on any transcript, with ANNOVAR's precedence of regions.
+
+    Parameters
+    ----------
+    variants
+        ``chrom``, ``pos`` (from 1), ``ref`` and ``alt``, as `omics.clonality.variants.read_variants` gives them.
+    reference
+        The genome's FASTA. Without it, a substitution in a coding sequence is only a ``coding_sequence_variant``,
+        unless a column ``consequence`` says what it does to the protein.
+    """
+    variants = variants.reset_index(drop=True)
+    if variants["pos"].isna().all():
+        return Annotation.joined(variants, pd.DataFrame({"problem": NO_VARIANT}, index=variants.index))
+    edits, index = minimal_edits(variants), TranscriptIndex(model)
+    chrom = index.chromosomes.get_indexer(edits["chrom"].cat.categories)
+    chrom = np.append(chrom, -1)[edits["chrom"].cat.codes]
+    if (chrom < 0).all():
+        raise InputError(
+            f"No variant lies on a chromosome of the gene model: the first is on '{variants['chrom'].iloc[0]}', and "
+            f"the model starts with '{index.chromosomes[0]}'. Give the model of the same genome."
+        )
+    check_build(variants, model.build)
+    order = np.argsort(chrom * APART + edits["start"].to_numpy(), kind="stable")
+    usable = edits.assign(place=chrom).iloc[order[edits["problem"].isna().to_numpy()[order]]]
+    problem = edits["problem"].to_numpy(object)
+    genome = None if reference is None else Reference(reference, index)
+    usable = usable.assign(agrees=genome is not None)
+    if genome is not None:
+        differing = genome.disagreements(usable)
+        problem[differing], usable.loc[differing, "agrees"] = "reference allele differs from the FASTA", False
+        genome.check_genes(model.build)
+    problem[usable.index[usable["place"] < 0]] = "chromosome not in the gene model"
+    found = _found(usable, index, genome, len(variants))
+    found["problem"] = problem
+    if genome is None and "consequence" in variants:
+        stated = _stated_effects(variants[found["consequence"] == UNTRANSLATED])
+        found.loc[stated.index, "consequence"] = stated
+    return Annotation.joined(variants, found)
+
+
+def _stated_effects(variants: pd.DataFrame) -> pd.Series:
+    """Return the most severe effect on a protein that any row of each variant states, where one does."""
+    severity = variants["consequence"].map({term: SEVERITY[term] for term in _PROTEIN_EFFECTS})
+    worst = severity.groupby([variants[name] for name in ("chrom", "pos", "ref", "alt")]).transform("min").dropna()
+    return worst.map({SEVERITY[term]: term for term in _PROTEIN_EFFECTS}).astype(object)
+
+
+def _found(edits: pd.DataFrame, index: TranscriptIndex, genome: Reference | None, count: int) -> pd.DataFrame:
+    """Annotate sorted edits, whose labels are their rows among ``count`` variants."""
+    owner, region, severity, offset = np.full((4, count), -1)
+    region[edits.index], severity[edits.index] = len(REGIONS), SEVERITY["intergenic_variant"]
+    change, genes = np.full((2, count), np.nan, dtype=object)
+    preference = np.argsort(np.lexsort((-index.coding_length, ~index.transcripts["canonical"].to_numpy())))
+    edits = edits[edits["place"] >= 0]
+    work = np.cumsum(index.count(*(edits[name].to_numpy() for name in ("place", "start", "end"))) + 1)
+    starts = np.flatnonzero(np.diff(work // _BLOCK, prepend=-1))
+    for start, stop in track(list(pairwise([*starts, len(edits)])), "Annotating"):
+        block = edits.iloc[start:stop]
+        hits = _hits(block, index, genome)
+        keys = (hits["variant"] * len(SEVERITY) + hits["severity"]) * len(preference) + preference[hits["owner"]]
+        order = np.argsort(keys)
+        variant = block.index.to_numpy()[hits["variant"][order]]
+        first = np.flatnonzero(np.diff(variant, prepend=-1))
+        for column, name in ((owner, "owner"), (region, "region"), (severity, "severity"), (offset, "coding_offset")):
+            column[variant[first]] = hits[name][order[first]]
+        change[variant[first]] = hits["protein_change"][order[first]]
+        genes[variant[first]] = _gene_lists(first, index.gene[hits["owner"][order]], index.genes.to_numpy())
+    length = np.append(index.coding_length, 0)[owner]
+    columns = {name: _take(index.transcripts[name], owner) for name in ("gene", "gene_id", "transcript")}
+    columns |= {"region": _take([*REGIONS, "intergenic"], region), "consequence": _take(list(SEVERITY), severity)}
+    columns["coding_position"] = pd.arrays.IntegerArray(offset + 1, (owner < 0) | (region > _SPLICING))
+    columns["coding_length"] = pd.arrays.IntegerArray(length, length == 0)
+    return pd.DataFrame(columns | {"protein_change": change, "genes": genes}, copy=False)
+
+
+def _take(values: Iterable[object], places: np.ndarray) -> np.ndarray:
+    """Look values up. The place -1 gives NaN."""
+    return np.array([*values, np.nan], dtype=object)[places]
+
+
+def _hits(edits: pd.DataFrame, index: TranscriptIndex, genome: Reference | None) -> Hits:
+    """Return each edit's hits in the region that takes precedence, with their `SEVERITY` and protein change."""
+    place, start, end = (edits[name].to_numpy() for name in ("place", "start", "end"))
+    hits = index.overlaps(place, start, end)
+    precedence, best = _PRECEDENCE[hits["region"]], np.full(len(edits), _PRECEDENCE.max())
+    np.minimum.at(best, hits["variant"], precedence)
+    hits = _only(hits, precedence == best[hits["variant"]])
+    variant, removed, inserted = hits["variant"], hits["coding_bases"], edits["inserted"].array
+    growth = edits["inserted_length"].to_numpy()[variant] - removed
+    coding, near = hits["region"] == _EXONIC, hits["region"] <= _SPLICING
+    ablated = removed == index.coding_length[hits["owner"]]
+    rules = {
+        "transcript_ablation": coding & ablated,
+        "splice_donor_variant": near & hits["donor"],
+        "splice_acceptor_variant": near & hits["acceptor"],
+        "frameshift_variant": coding & (growth % 3 != 0),
+        "inframe_insertion": coding & (growth > 0),
+        "inframe_deletion": coding & (growth < 0),
+        UNTRANSLATED: coding,
+    }
+    severity = np.select(list(rules.values()), [SEVERITY[term] for term in rules], _SEVERITY[hits["region"]])
+    change = np.full(len(variant), np.nan, dtype=object)
+    if genome is not None:
+        whole = coding & ~ablated & (removed == (end - start)[variant]) & edits["agrees"].to_numpy()[variant]
+        severity[whole], change[whole] = genome.protein_effects(_only(hits, whole), inserted[variant[whole]])
+    return hits | {"severity": severity, "protein_change": change}
+
+
+def _only(hits: Hits, wanted: np.ndarray) -> Hits:
+    rows = np.flatnonzero(wanted)
+    return {name: column[rows] for name, column in hits.items()}
+
+
+def _gene_lists(first: np.ndarray, gene: np.ndarray, names: np.ndarray) -> np.ndarray:
+    """Join the distinct genes of each run of hits, where the runs start at ``first``."""
+    run = np.repeat(np.arange(len(first)), np.diff(first, append=len(gene)))
+    lists, others = names[gene[first]], gene != gene[first][run]
+    runs, genes = np.divmod(pd.unique((run * len(names) + gene)[others]), len(names))
+    np.add.at(lists, runs, "," + names[genes])
+    return lists

@@ -1,0 +1,260 @@
+"""Allele-specific copy number, purity and ploidy, from a profile of depth ratios and allele counts."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from omics.clonality.copy_number.purity_model import (
+    FREQUENCIES,
+    Evidence,
+    best_states,
+    frequency_evidence,
+    frequency_log_likelihood,
+    score_grid,
+)
+from omics.clonality.copy_number.segmentation import correct_gc, segment
+from omics.clonality.copy_number.seqz import BIN
+from omics.core.builds import BUILDS, CHROMOSOMES, Build, choose_build
+from omics.errors import InputError
+from omics.io.tables.fields import plain_chromosome, recode
+
+SEGMENT_COLUMNS = [
+    "chrom",
+    "start",
+    "end",
+    "major_cn",
+    "minor_cn",
+    "total_cn",
+    "normal_cn",
+    "depth_ratio",
+    "baf",
+    "hets",
+]
+LOWEST_PURITY = 0.1
+_PURITIES = np.arange(100 * LOWEST_PURITY, 101) / 100
+_PLOIDIES = np.geomspace(1, 7, 160)
+_MIN_HETS, _MIN_HETS_A_SEGMENT = 50, 3
+_MOST_SEGMENTS_FITTED = 300
+_INDEPENDENT_SEGMENTS = 40  # About one a chromosome arm.
+_MIN_ALTERED = 0.02
+_AMBIGUOUS = 0.1
+_SHARED_ERROR = 0.02  # In purity, from biases that all segments share and that more reads would not average out.
+_FLAT = "Almost no copy number change shifts the alleles' balance. There is none, or there are few tumour cells."
+
+
+@dataclass(frozen=True)
+class CopyNumber:
+    """A tumour's copy number, whichever engine estimated it.
+
+    Attributes
+    ----------
+    status
+        ``fitted``; ``ambiguous`` if another solution is nearly as likely; or ``not_fitted``, with no segments, and
+        purity and ploidy NaN. ``note`` gives the reason.
+    ploidy
+        The mean copy number of the tumour cells, weighted by length.
+    purity_interval
+        The 95% interval within the best solution. The built-in engine widens it for errors of its model.
+    segments
+        `SEGMENT_COLUMNS`, with positions from 1 and both ends included.
+    alternatives
+        The purity, ploidy and probability of each solution, the best first.
+    """
+
+    status: Literal["fitted", "ambiguous", "not_fitted"]
+    note: str = ""
+    purity: float = np.nan
+    ploidy: float = np.nan
+    purity_interval: tuple[float, float] = (np.nan, np.nan)
+    segments: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=SEGMENT_COLUMNS))
+    alternatives: pd.DataFrame = field(
+        default_factory=lambda: pd.DataFrame(columns=["purity", "ploidy", "probability"])
+    )
+
+    @classmethod
+    def from_solutions(
+        cls, alternatives: pd.DataFrame, segments: pd.DataFrame, interval: tuple[float, float]
+    ) -> "CopyNumber":
+        """Make the result for the first of some solutions, unless its segments give no hold on purity."""
+        length = (segments["end"] - segments["start"]) * (segments["normal_cn"] == 2)
+        states = length.groupby([segments["major_cn"], segments["minor_cn"]]).sum()
+        purity, ploidy = alternatives[["purity", "ploidy"]].iloc[0]
+        if states.max() > (1 - _MIN_ALTERED) * states.sum():
+            return cls("not_fitted", _FLAT)
+        if purity <= LOWEST_PURITY:
+            return cls("not_fitted", f"The best fit lies at the lowest purity that can be measured, {LOWEST_PURITY}.")
+        rival = alternatives.iloc[1:][alternatives["probability"].iloc[1:] > _AMBIGUOUS].head(1)
+        note = "".join(
+            f"Purity {r.purity:.2f} with ploidy {r.ploidy:.1f} fits nearly as well." for r in rival.itertuples()
+        )
+        return cls("ambiguous" if note else "fitted", note, purity, ploidy, interval, segments, alternatives)
+
+
+@dataclass(frozen=True)
+class Genome:
+    """A profile's usable rows, in order, with their ``normal_cn``; and what was learnt of its genome."""
+
+    profile: pd.DataFrame
+    sex: str | None
+    build: Build | None
+
+    def too_small(self) -> CopyNumber | None:
+        """Return the result for a profile with too few sites to fit, or None if it has enough."""
+        hets = int((self.profile["reads"] > 0).sum())
+        if hets >= _MIN_HETS:
+            return None
+        return CopyNumber("not_fitted", f"There are {hets} heterozygous sites, and a fit needs at least {_MIN_HETS}.")
+
+
+def survey_genome(profile: pd.DataFrame, *, sex: str | None = None, build: str | None = None) -> Genome:
+    """Find the sex and the genome build where they are not given, and keep the rows that a fit can use.
+
+    Left out are unplaced sequences and the mitochondrion, a woman's Y, and a man's pseudoautosomal regions.
+    """
+    if sex not in (None, "female", "male"):
+        raise InputError(f"The sex '{sex}' is not known. Give female or male, or none to infer it from the normal.")
+    names = recode(profile["chrom"], plain_chromosome)
+    rank = recode(names, lambda name: CHROMOSOMES.index(name) if name in CHROMOSOMES else None).astype(float)
+    rank = rank if rank.notna().any() else pd.Series(pd.factorize(names, sort=True)[0], names.index)
+    order = np.lexsort((profile["pos"], rank))[: rank.count()]
+    profile, names = profile.iloc[order], names.iloc[order]
+    found = choose_build(profile.groupby("chrom")["pos"].max().to_dict(), build)
+    first, last = found.x_only if found else np.sort([known.x_only for known in BUILDS.values()], axis=None)[1:3]
+    on_x, on_y = (names == "X").to_numpy(), (names == "Y").to_numpy()
+    # Simulated chromosomes can be shorter than the pseudoautosomal region itself.
+    shared = on_x & ~profile["pos"].between(first, last).to_numpy() & (profile["pos"][on_x].max() > 10 * first)
+    sex = sex or _infer_sex(profile[on_x & ~shared], profile[~on_x & ~on_y])
+    single = (on_x | on_y) & (sex == "male")
+    reads, minor_reads = (profile[name] * ~single for name in ("reads", "minor_reads"))
+    profile = profile.assign(normal_cn=np.where(single, 1, 2).astype(np.int8), reads=reads, minor_reads=minor_reads)
+    left_out = shared if sex == "male" else on_y
+    return Genome(profile[~left_out].reset_index(drop=True), sex, found)
+
+
+def fit_copy_number(
+    genome: Genome, *, preset: str = "default", purity: float | None = None, ploidy: float | None = None
+) -> CopyNumber:
+    """Estimate purity, ploidy and allele-specific segments.
+
+    Parameters
+    ----------
+    genome
+        A profile, as `survey_genome` returns it.
+    preset
+        With ``paper``, ploidy is Sequenza's: the copy number at the mean depth ratio of the measured positions.
+    purity, ploidy
+        Choose the solution nearest to these in place of the most likely one.
+    """
+    if too_small := genome.too_small():
+        return too_small
+    table, evidence = _measure_segments(genome)
+    length, informative = table["length"].to_numpy(), table[table["hets"] >= _MIN_HETS_A_SEGMENT]
+    fitted = informative.nlargest(_MOST_SEGMENTS_FITTED, "length").index.to_numpy()
+    if not _is_altered(evidence[fitted], length[fitted]):
+        return CopyNumber("not_fitted", _FLAT)
+    weights = length[fitted] / length[fitted].sum() * min(_INDEPENDENT_SEGMENTS, len(fitted))
+    solutions = _find_solutions(score_grid(evidence[fitted], weights, _PURITIES, _PLOIDIES))
+    states = [best_states(evidence, row.purity, row.ploidy) for row in solutions.itertuples()]
+    if preset != "paper":
+        diploid = length * (evidence.normal_cn == 2)
+        solutions["ploidy"] = [np.average(major + minor, weights=diploid) for major, minor, _ in states]
+    chosen = _nearest_solution(solutions, purity, ploidy)
+    major, minor, fits = states[chosen]
+    if np.average(fits, weights=length) < 0.5:
+        return CopyNumber("not_fitted", "The solution explains under half of the genome. The data may be too noisy.")
+    solutions = pd.concat([solutions.loc[[chosen]], solutions.drop(chosen)], ignore_index=True).round(3)
+    interval = solutions.pop("low")[0], solutions.pop("high")[0]
+    return CopyNumber.from_solutions(solutions, _join_equal(table.assign(major_cn=major, minor_cn=minor)), interval)
+
+
+def _measure_segments(genome: Genome) -> tuple[pd.DataFrame, Evidence]:
+    profile, arm = genome.profile, _number_arms(genome)
+    segmentation = segment(profile, arm, correct_gc(profile, arm))
+    table, het = segmentation.table, profile["reads"].to_numpy() > 0
+    minor, reads = (profile[name].to_numpy()[het] for name in ("minor_reads", "reads"))
+    likelihood = frequency_log_likelihood(segmentation.of_row[het], minor, reads, len(table))
+    table = table.assign(
+        normal_cn=profile["normal_cn"].groupby(segmentation.of_row).first(),
+        baf=np.where(table["hets"] > 0, FREQUENCIES[likelihood.argmax(axis=1)], np.nan),
+        **_fill_gaps(table),
+    )
+    table["length"] = (table["end"] - table["start"] + 1).astype(float)
+    ratio, error, length, normal_cn = (
+        table[name].to_numpy() for name in ("ratio", "ratio_error", "length", "normal_cn")
+    )
+    return table, Evidence(ratio, error, frequency_evidence(likelihood, ratio, length), normal_cn)
+
+
+def _nearest_solution(solutions: pd.DataFrame, purity: float | None, ploidy: float | None) -> int:
+    """Return the row whose values differ least, in proportion, from those that are given: the first if none is."""
+    wanted = pd.Series({"purity": purity, "ploidy": ploidy}, dtype=float)
+    return int(np.log(solutions[wanted.index] / wanted).abs().sum(axis=1).argmin())
+
+
+def _infer_sex(x: pd.DataFrame, autosomes: pd.DataFrame) -> str | None:
+    """Tell the sex from how often the normal is heterozygous on X, or failing that from its depth there."""
+    if x.empty or autosomes.empty:
+        return None
+    expected = len(x) * (autosomes["reads"] > 0).mean()
+    if expected >= 20:
+        return "male" if (x["reads"] > 0).sum() < 0.25 * expected else "female"
+    return "male" if x["normal_depth"].median() < 0.7 * autosomes["normal_depth"].median() else "female"
+
+
+def _number_arms(genome: Genome) -> np.ndarray:
+    chrom, names = pd.factorize(genome.profile["chrom"])
+    centromeres = genome.build.centromeres if genome.build else {}
+    boundary = np.array([centromeres.get(plain_chromosome(name), 0) for name in names])
+    return pd.factorize(2 * chrom + (genome.profile["pos"].to_numpy() > boundary[chrom]))[0]
+
+
+def _fill_gaps(table: pd.DataFrame) -> dict[str, pd.Series]:
+    """Return starts and ends that meet halfway between segments, so that every mutation lies in one."""
+    by_chrom = table.groupby("chrom", sort=False)
+    end = ((table["last"] + by_chrom["first"].shift(-1)) // 2).fillna(table["last"] + BIN)
+    start = (end.groupby(table["chrom"]).shift() + 1).fillna((table["first"] - BIN).clip(lower=1))
+    return {"start": start.astype(int), "end": end.astype(int)}
+
+
+def _is_altered(evidence: Evidence, length: np.ndarray) -> bool:
+    """Tell whether enough of the genome departs from its commonest allele frequency.
+
+    Depth alone would not do: it drifts along the genome even in normal tissue.
+    """
+    if not len(length):
+        return False
+    relative = np.log(evidence.frequency / evidence.frequency.max(axis=1, keepdims=True))
+    departs = relative[:, (length @ relative).argmax()] < -4.5
+    return bool(np.average(departs, weights=length) >= _MIN_ALTERED)
+
+
+def _find_solutions(scores: np.ndarray) -> pd.DataFrame:
+    """Return the peaks along ploidy, the likeliest first, each with the probability and purity interval of its hill."""
+    posterior = np.exp(scores - scores.max())
+    ridge = np.log(posterior.sum(axis=0) + 1e-300)
+    ridge = np.convolve(np.pad(ridge, 2, "edge"), [1, 2, 3, 2, 1], "valid")
+    valleys = 1 + np.flatnonzero((ridge[1:-1] < ridge[:-2]) & (ridge[1:-1] <= ridge[2:]))
+    rows = []
+    for columns in np.split(np.arange(len(_PLOIDIES)), valleys):
+        hill = posterior[:, columns]
+        row, column = np.unravel_index(hill.argmax(), hill.shape)
+        low, high = _PURITIES[np.searchsorted(hill.sum(axis=1).cumsum(), hill.sum() * np.array([0.025, 0.975]))]
+        interval = low - _SHARED_ERROR, min(high + _SHARED_ERROR, 1)
+        rows.append((_PURITIES[row], _PLOIDIES[columns[column]], hill.sum() / posterior.sum(), *interval))
+    table = pd.DataFrame(rows, columns=["purity", "ploidy", "probability", "low", "high"])
+    return table.nlargest(5, "probability").reset_index(drop=True)
+
+
+def _join_equal(table: pd.DataFrame) -> pd.DataFrame:
+    """Join neighbouring segments that have the same state."""
+    state = table[["chrom", "major_cn", "minor_cn"]]
+    table = table.assign(ratio=table["ratio"] * table["markers"], baf=table["baf"] * table["hets"])
+    how = dict.fromkeys(["chrom", "start", "major_cn", "minor_cn", "normal_cn"], "first") | {"end": "last"}
+    joined = table.groupby((state != state.shift()).any(axis=1).cumsum()).agg(
+        how | dict.fromkeys(["ratio", "markers", "baf", "hets"], "sum")
+    )
+    joined = joined.assign(depth_ratio=joined["ratio"] / joined["markers"], baf=joined["baf"] / joined["hets"])
+    joined["total_cn"] = joined["major_cn"] + joined["minor_cn"]
+    return joined[SEGMENT_COLUMNS].round(3).reset_index(drop=True)

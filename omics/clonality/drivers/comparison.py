@@ -1,0 +1,167 @@
+"""The driver analysis of a cohort: the selected genes, and how their group fares beside other choices of genes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import omics.stats
+from omics.clonality.drivers.ranking import RARE, hypermutated_patients
+from omics.clonality.drivers.selection import KNOWN_DRIVERS, DriverSelector, any_mutated, mutation_status
+from omics.clonality.prevalence.cohort import with_prevalence
+from omics.clonality.prevalence.counted_calls import count_calls, is_counted, mutations_of, sequenced_patients
+from omics.core.cohort import Cohort
+
+SELECTED = "highest prevalence"
+HIGH_RISK, LOW_RISK, UNKNOWN = "high-risk", "low-risk", "unknown"
+_SWEEP = (1, 3, 5, 7, 10, 20, 50, 100)
+_FEWEST_EVENTS = 5
+_RATIO = ["hazard_ratio", "lower", "upper", "p_value", "patients"]
+_SURVIVAL_COLUMNS = [
+    *("gene_set", "genes", "endpoint", "patients", "mutated", "events", "logrank_p"),
+    *("hazard_ratio", "lower", "upper", "cox_p"),
+    *("adjusted_hazard_ratio", "adjusted_lower", "adjusted_upper", "adjusted_p", "adjusted_patients"),
+]
+
+
+@dataclass(frozen=True)
+class DriverAnalysis:
+    """What `analyse_drivers` found.
+
+    Attributes
+    ----------
+    cohort
+        With the prevalence of its mutations.
+    selector
+        Fitted on all patients, without their outcomes.
+    patients
+        For every patient: ``group`` ("high-risk", "low-risk" or "unknown"), ``driver_mutated``, a column for each
+        gene under one-hot encoding, ``calls`` (counted), ``hypermutated``, ``clones``, ``purity``,
+        ``purity_source`` and ``copy_number_source``.
+    calls
+        How many calls were counted, and how many not, for each reason.
+    comparison, sweep
+        One row for each set of genes and endpoint: the log-rank test and hazard ratio of mutated against other
+        patients, and the hazard ratio adjusted for measured purity. The sweep varies the number of genes.
+    """
+
+    cohort: Cohort
+    selector: DriverSelector
+    patients: pd.DataFrame
+    calls: pd.DataFrame
+    comparison: pd.DataFrame
+    sweep: pd.DataFrame
+    seed: int = 0
+
+
+def analyse_drivers(
+    cohort: Cohort,
+    selector: DriverSelector | None = None,
+    *,
+    preset: str = "default",
+    endpoints: Sequence[str] | None = None,
+    known: Sequence[str] = KNOWN_DRIVERS,
+    seed: int = 0,
+    statistics: Any = omics.stats,
+) -> DriverAnalysis:
+    """Select driver genes, form the high-risk group, and compare it with groups from other sets of genes.
+
+    Parameters
+    ----------
+    selector
+        It is fitted here. By default, a `DriverSelector` with ``preset``.
+    endpoints
+        By default all of the cohort's. It may have none.
+    known
+        Known drivers of this cancer, to compare with. By default those of pancreatic cancer.
+    statistics
+        What gives ``logrank_test`` and ``hazard_ratios``.
+    """
+    selector = selector or DriverSelector(preset=preset)
+    cohort = with_prevalence(cohort, preset=selector.preset)
+    selector.fit(cohort)
+    outcomes = {name: cohort.outcome(name) for name in (cohort.endpoints if endpoints is None else endpoints)}
+    compared, swept = _gene_sets(selector, known)
+    genes = sorted({gene for chosen in (*compared.values(), *swept.values()) for gene in chosen})
+    status, purity = mutation_status(cohort, genes, preset=selector.preset), _measured_purity(cohort)
+    tested: dict[tuple[frozenset[str], str], dict[str, float]] = {}
+
+    def survival(sets: dict[str, list[str]]) -> pd.DataFrame:
+        rows = []
+        for endpoint, outcome in outcomes.items():
+            for name, chosen in sets.items():
+                if (key := (frozenset(chosen), endpoint)) not in tested:
+                    tested[key] = _test(any_mutated(status[chosen]), purity, outcome, statistics, seed)
+                rows.append({"gene_set": name, "genes": ", ".join(chosen), "endpoint": endpoint, **tested[key]})
+        return pd.DataFrame(rows, columns=_SURVIVAL_COLUMNS)
+
+    calls = count_calls(mutations_of(cohort), selector.preset)
+    return DriverAnalysis(
+        cohort, selector, _patients(cohort, selector), calls, survival(compared), survival(swept), seed
+    )
+
+
+def _gene_sets(selector: DriverSelector, known: Sequence[str]) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+    ranking, size = selector.ranking_, selector.n_genes
+    common = ranking[ranking["status"] != RARE]
+    others = common[~common["selected"]].dropna(subset="mean_prevalence")
+    compared = {
+        SELECTED: selector.genes_,
+        "most frequent": common.nlargest(size, "patients")["gene"].tolist(),
+        "lowest prevalence": others.nsmallest(size, "mean_prevalence")["gene"].tolist(),
+        "known drivers": list(dict.fromkeys(known)),
+    }
+    if selector.encoding == "one-hot":
+        compared |= {f"{gene} alone": [gene] for gene in selector.genes_}
+    ranked = ranking.dropna(subset="rank")["gene"].tolist()
+    sizes = sorted({min(count, len(ranked)) for count in (*_SWEEP, size)} - {0})
+    return {name: genes for name, genes in compared.items() if genes}, {f"top {n}": ranked[:n] for n in sizes}
+
+
+def _measured_purity(cohort: Cohort) -> pd.Series:
+    """Return the purities that do not rest on the calls: one estimated from them is absent where they are."""
+    mutations = mutations_of(cohort)
+    measured = mutations[mutations["purity_source"] == "measured"].groupby("patient")["tumour_content"].first()
+    if cohort.purity is not None:
+        measured = cohort.purity.set_index("patient")["purity"].dropna().combine_first(measured.astype(float))
+    return measured.reindex(cohort.patients).astype(float)
+
+
+def _test(mutated: pd.Series, purity: pd.Series, outcome: pd.DataFrame, statistics: Any, seed: int) -> dict[str, float]:
+    data = outcome.join(pd.DataFrame({"mutated": mutated, "purity": purity}), how="inner").dropna(subset="mutated")
+    row: dict[str, float] = {
+        "patients": len(data),
+        "mutated": int(data["mutated"].sum()),
+        "events": int(data["event"].sum()),
+    }
+    if data["mutated"].nunique() < 2 or row["events"] < _FEWEST_EVENTS:
+        return row
+    row["logrank_p"] = statistics.logrank_test(data["time"], data["event"], data["mutated"], seed=seed).p_value
+    ratio = statistics.hazard_ratios(data[["mutated"]], outcome).iloc[0]
+    row |= dict(zip(("hazard_ratio", "lower", "upper", "cox_p"), ratio[_RATIO], strict=False))
+    data = data.dropna(subset="purity")
+    if data[["mutated", "purity"]].nunique().min() > 1 and data["event"].sum() >= _FEWEST_EVENTS:
+        ratio = statistics.hazard_ratios(data[["mutated", "purity"]], outcome).iloc[0]
+        row |= dict(zip(_SURVIVAL_COLUMNS[-5:], ratio[_RATIO], strict=True))
+    return row
+
+
+def _patients(cohort: Cohort, selector: DriverSelector) -> pd.DataFrame:
+    mutations, feature = mutations_of(cohort), selector.transform(cohort)
+    sequenced = cohort.patients.isin(sequenced_patients(mutations))
+    counted = mutations[is_counted(mutations, selector.preset)]
+    mutated = any_mutated(feature).where(sequenced)
+    table = feature.assign(driver_mutated=mutated).astype("Int64").rename_axis("patient")
+    table.insert(0, "group", np.select([mutated == 1, mutated == 0], [HIGH_RISK, LOW_RISK], UNKNOWN).astype(object))
+    tumours = mutations.groupby("patient")
+    measured = _measured_purity(cohort)
+    return table.assign(
+        calls=counted["patient"].value_counts().reindex(cohort.patients, fill_value=0).where(sequenced).astype("Int64"),
+        hypermutated=cohort.patients.isin(hypermutated_patients(counted)),
+        clones=tumours["cluster_id"].nunique().astype("Int64"),
+        purity=measured.fillna(tumours["tumour_content"].first().astype(float)),
+        purity_source=tumours["purity_source"].first().reindex(cohort.patients).mask(measured.notna(), "measured"),
+        copy_number_source=tumours["copy_number_source"].first(),
+    )

@@ -1,0 +1,1 @@
+"""Somatic calls from a tumour's and its normal's reads."""

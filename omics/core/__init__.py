@@ -1,0 +1,1 @@
+"""What every part stands on: the Cohort, units, cells, storage, outputs, resampling and parallel work."""

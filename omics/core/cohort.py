@@ -1,0 +1,134 @@
+"""The Cohort: omics layers, a clinical table and survival endpoints, matched by patient identifier."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal
+
+import pandas as pd
+
+from omics.errors import InputError
+
+if TYPE_CHECKING:
+    from mudata import MuData
+
+Scale = Literal["counts", "linear", "log", "zscore", "beta", "mvalue", "other"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Cohort:
+    """Everything known about a set of patients. Patients are in rows and time is in days.
+
+    Attributes
+    ----------
+    clinical
+        One row for every patient of the cohort, indexed by identifier.
+    layers
+        For each omics layer, a float32 table of patients by features, as it was measured. A patient who lacks
+        the layer has no row; a missing value is NaN.
+    scales
+        The scale of each layer's values; "other" for features of mixed kinds, which are used as they are.
+    endpoints
+        For each endpoint, ``time`` (days) and ``event`` (bool) of the patients for whom it is known.
+    mutations, purity, segments
+        Long tables with a ``patient`` column, where the cohort has them.
+    normals
+        Normal-tissue samples of each layer, samples by features.
+    samples
+        The sample that stands for each patient in each layer: ``patient``, ``layer``, ``sample``.
+    exclusions
+        What was left out: ``patient``, ``reason`` and ``scope`` ("cohort", or the layer or endpoint concerned).
+    notes
+        What was assumed while reading, in sentences that name no patient.
+    conflicts
+        Outcome records that contradict each other, and how each was settled: ``patient``, ``endpoint``, ``detail``.
+    noncoding_genes
+        The mRNA features that the source says are not protein-coding. GDC's STAR files do.
+    """
+
+    clinical: pd.DataFrame
+    layers: dict[str, pd.DataFrame] = field(default_factory=dict)
+    scales: dict[str, Scale] = field(default_factory=dict)
+    endpoints: dict[str, pd.DataFrame] = field(default_factory=dict)
+    mutations: pd.DataFrame | None = None
+    purity: pd.DataFrame | None = None
+    segments: pd.DataFrame | None = None
+    normals: dict[str, pd.DataFrame] = field(default_factory=dict)
+    samples: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["patient", "layer", "sample"]))
+    exclusions: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["patient", "reason", "scope"]))
+    notes: tuple[str, ...] = ()
+    name: str = "cohort"
+    simulated: bool = False
+    conflicts: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["patient", "endpoint", "detail"]))
+    noncoding_genes: frozenset[str] = frozenset()
+
+    @property
+    def patients(self) -> pd.Index:
+        """Identifiers of all patients."""
+        return self.clinical.index
+
+    def __len__(self) -> int:
+        return len(self.clinical)
+
+    def __repr__(self) -> str:
+        return f"Cohort({self.name!r}, {len(self)} patients, layers={[*self.layers]}, endpoints={[*self.endpoints]})"
+
+    def outcome(self, endpoint: str) -> pd.DataFrame:
+        """Return ``time`` and ``event`` for an endpoint, named in any letter case."""
+        return self.endpoints[self.endpoint_name(endpoint)]
+
+    def endpoint_name(self, endpoint: str) -> str:
+        """Return the cohort's own spelling of an endpoint."""
+        for name in self.endpoints:
+            if name.casefold() == endpoint.casefold():
+                return name
+        raise InputError(
+            f"{self.name} has no endpoint '{endpoint}'. It has: {', '.join(self.endpoints) or 'none'}. Give the "
+            f"clinical table the columns {endpoint} (1 for an event, 0 if censored) and {endpoint}.time (days), or "
+            f"{endpoint}_STATUS and {endpoint}_MONTHS, or diagnosis_date, death_date and last_contact_date; or name "
+            "its own under 'endpoints' in cohort.yaml."
+        )
+
+    def subset(self, patients: Iterable[str]) -> "Cohort":
+        """Return the cohort of these patients, in this order."""
+        kept = pd.Index(list(patients), name="patient")
+
+        def rows(table: pd.DataFrame) -> pd.DataFrame:
+            return table.loc[kept[kept.isin(table.index)]]
+
+        def records(table: pd.DataFrame | None) -> pd.DataFrame | None:
+            return None if table is None else table[table["patient"].isin(kept)]
+
+        return replace(
+            self,
+            clinical=self.clinical.loc[kept],
+            layers={name: rows(layer) for name, layer in self.layers.items()},
+            endpoints={name: rows(outcome) for name, outcome in self.endpoints.items()},
+            mutations=records(self.mutations),
+            purity=records(self.purity),
+            segments=records(self.segments),
+            samples=records(self.samples),
+            conflicts=records(self.conflicts),
+        )
+
+    def exclude(self, patients: Iterable[str], reason: str) -> "Cohort":
+        """Return the cohort without these patients, who are added to its exclusions."""
+        gone = self.patients.isin(list(patients))
+        return self.subset(self.patients[~gone]).listing(self.patients[gone], reason, "cohort")
+
+    def listing(self, patients: Iterable[str], reason: str | Sequence[str], scope: str) -> "Cohort":
+        """Return the cohort with these patients added to its exclusions, for one reason or for one each."""
+        listed = pd.DataFrame({"patient": list(patients), "reason": reason, "scope": scope}, dtype=object)
+        return replace(self, exclusions=pd.concat([self.exclusions, listed], ignore_index=True))
+
+    def to_mudata(self) -> "MuData":
+        """Return the cohort as MuData: a modality for each layer, clinical data and outcomes in ``obs``."""
+        from omics.io.formats.h5mu import to_mudata
+
+        return to_mudata(self)
+
+    @staticmethod
+    def from_mudata(data: "MuData") -> "Cohort":
+        """Make a cohort from MuData or AnnData, whether `to_mudata` or another tool made it."""
+        from omics.io.formats.h5mu import from_mudata
+
+        return from_mudata(data)

@@ -1,0 +1,213 @@
+"""A Cohort to and from MuData and AnnData."""
+
+import json
+import math
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import anndata
+import h5py
+import mudata
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from omics.clinical.endpoints import Declared
+from omics.core import limits
+from omics.core.cohort import Cohort
+from omics.core.outputs import atomic_file
+from omics.errors import InputError
+from omics.io.assemble import GENOMIC, Parts, assemble, table_in_memory
+from omics.io.folder import clinical_with_outcomes
+from omics.io.layers import layer_of_features
+from omics.io.matrices import as_matrix
+from omics.io.tables.records import file_kind
+
+Container: TypeAlias = mudata.MuData | anndata.AnnData
+
+_KEY = "prognomics"
+_VERSION = 1
+_LISTS = ("samples", "exclusions", "conflicts")
+_LAYER_NAMES = {
+    "mirna": r"mi(cro)?_?rna.*|mir",
+    "methylation": r"(dna_?)?meth.*|dnam",
+    "mrna": r"m?rna(_?seq)?|gex|(gene_?)?expr(ession)?|transcriptom.*",
+}
+
+
+def to_mudata(cohort: Cohort) -> mudata.MuData:
+    """Return a cohort as MuData. An empty modality, ``clinical``, keeps the patients who lack all layers."""
+    keys = _keys(["clinical", *cohort.layers])[1:]
+    with _quietly():
+        modalities = dict(zip(keys, map(_annotated, cohort.layers.values()), strict=True))
+        data = mudata.MuData(modalities | {"clinical": _annotated(cohort.clinical[[]])})
+        table = _storable(clinical := clinical_with_outcomes(cohort))
+        data.obs = table.reindex(data.obs_names).rename_axis("patient")
+    about = {"version": _VERSION, "name": cohort.name, "simulated": cohort.simulated, "notes": cohort.notes}
+    about["noncoding_genes"] = sorted(cohort.noncoding_genes)
+    about["layers"] = dict(zip(keys, cohort.layers, strict=True))
+    about["columns"] = dict(zip(table.columns, map(str, clinical.columns), strict=True))
+    data.uns[_KEY] = {
+        "about": json.dumps(about | {"scales": cohort.scales, "endpoints": [*cohort.endpoints]}),
+        "tables": {
+            name: _storable(table.reset_index(drop=True))
+            for name in GENOMIC + _LISTS
+            if (table := getattr(cohort, name)) is not None and len(table)
+        },
+        "normals": {
+            keys[[*cohort.layers].index(name)]: {
+                "samples": table.index.to_numpy(object),
+                "features": table.columns.to_numpy(object),
+                "values": table.to_numpy(),
+            }
+            for name, table in cohort.normals.items()
+            if name in cohort.layers
+        },
+    }
+    return data
+
+
+def from_mudata(data: Container, name: str = "cohort", *, outcomes: bool = True) -> Cohort:
+    """Make a cohort from MuData or AnnData: ``X`` of each modality is a layer, and ``obs`` is the clinical table."""
+    parts = Parts(name, outcomes=outcomes)
+    add_container(parts, data)
+    cohort = assemble(parts)
+    if _KEY not in data.uns:
+        return cohort
+    stored = data.uns[_KEY]
+    names = json.loads(stored["about"])["layers"]
+    lists = {name: _plain(stored["tables"][name]) for name in _LISTS if name in stored["tables"]}
+    normals = {
+        names[key]: pd.DataFrame(table["values"], pd.Index(table["samples"], name="sample"), table["features"])
+        for key, table in stored["normals"].items()
+        if names[key] in cohort.layers
+    }
+    normals = {layer: table.reindex(columns=cohort.layers[layer].columns) for layer, table in normals.items()}
+    notes = tuple(dict.fromkeys((*json.loads(stored["about"])["notes"], *cohort.notes)))
+    return replace(cohort, normals=normals, notes=notes, **lists).subset(cohort.patients)
+
+
+def write_h5mu(cohort: Cohort, path: str | Path, *, results: Mapping[str, pd.DataFrame] | None = None) -> None:
+    """Write a cohort as ``.h5mu``. Results go in ``uns["results"]``, so they never come back as clinical data."""
+    data = to_mudata(cohort)
+    data.uns["results"] = dict(zip(_keys(results or {}), map(_storable, (results or {}).values()), strict=True))
+    with atomic_file(path) as partial, _quietly():
+        data.write_h5mu(partial)
+
+
+def read_container(path: Path) -> Container:
+    """Read an ``.h5mu`` or ``.h5ad`` file."""
+    file_kind(path)
+    try:
+        if _claimed_values(path) <= limits.MATRIX_VALUES:
+            with _quietly():
+                return mudata.read_h5mu(path) if path.suffix.lower() == ".h5mu" else anndata.read_h5ad(path)
+    except (OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"{path} is truncated, or is not MuData or AnnData ({error}). Copy or save it again."
+        ) from error
+    raise limits.too_large(path, limits.MATRIX_VALUES, "values")
+
+
+def _claimed_values(path: Path) -> int:
+    """Count the values that a file says it holds, with the zeros of each sparse ``X``."""
+    sizes = []
+
+    def measure(name: str, node: h5py.Dataset | h5py.Group) -> None:
+        if isinstance(node, h5py.Dataset):
+            sizes.append(node.size or 0)
+        elif name.rpartition("/")[2] == "X":
+            sizes.append(math.prod(map(int, node.attrs.get("shape", [0]))))
+
+    with h5py.File(path) as file:
+        file.visititems(measure)
+    return sum(sizes)
+
+
+def add_container(parts: Parts, data: Container) -> None:
+    """Add the layers, the clinical data and, if `to_mudata` made the container, the genomic tables."""
+    modalities: dict[str, Any] = dict(data.mod) if isinstance(data, mudata.MuData) else {"": data}
+    obs = pd.DataFrame(data.obs).rename(
+        columns=lambda column: re.sub(rf"^({'|'.join(map(re.escape, modalities))}):", "", column)
+    )
+    about = json.loads(data.uns[_KEY]["about"]) if _KEY in data.uns else {}
+    if about.get("version", _VERSION) > _VERSION:
+        raise InputError(f"{parts.name} was written by a later release of Prognomics. Upgrade to read it.")
+    obs = obs.loc[:, ~obs.columns.duplicated()].rename(columns=about.get("columns", {}))
+    for modality in modalities.values():
+        for column in modality.obs:  # A modality may know about samples that the others lack.
+            values = modality.obs[column].astype(object)
+            values = values[~values.index.duplicated()].reindex(obs.index)
+            obs[column] = obs[column].astype(object).where(obs[column].notna(), values) if column in obs else values
+    parts.clinical.append(table_in_memory(obs.rename_axis(None if obs.index.name != "patient" else "patient"), "obs"))
+    for key, modality in modalities.items():
+        if modality.n_vars and modality.n_obs and modality.X is not None:
+            name = about.get("layers", {}).get(key) or _layer_name(key, modality.var_names, parts)
+            values = modality.X.toarray() if sparse.issparse(modality.X) else np.asarray(modality.X)
+            table = pd.DataFrame(values, modality.obs_names.rename("sample"), modality.var_names)
+            parts.layers[name] = as_matrix(table, f"The modality '{key or 'X'}'")
+    if about:
+        _add_own(parts, data.uns[_KEY], about, obs)
+
+
+def _add_own(parts: Parts, stored: dict[str, Any], about: dict[str, Any], obs: pd.DataFrame) -> None:
+    parts.name, parts.simulated = about["name"], about["simulated"]
+    parts.scales |= about["scales"]
+    parts.noncoding_genes = frozenset(about["noncoding_genes"])
+    parts.endpoints |= {
+        name: Declared(f"{name}.time", name, "days") for name in about["endpoints"] if f"{name}.time" in obs
+    }
+    for name in GENOMIC:
+        if name in stored["tables"]:
+            table = _plain(stored["tables"][name])
+            parts.genomic[name] = table[table["patient"].isin(obs.index)]
+
+
+def _layer_name(key: str, features: pd.Index, parts: Parts) -> str:
+    named = next((name for name, pattern in _LAYER_NAMES.items() if re.fullmatch(pattern, key, re.IGNORECASE)), None)
+    name = named or key or layer_of_features(features) or "mrna"
+    return key if name in parts.layers and key else name
+
+
+def _annotated(layer: pd.DataFrame) -> anndata.AnnData:
+    obs, var = pd.DataFrame(index=layer.index.astype(str)), pd.DataFrame(index=layer.columns.astype(str))
+    return anndata.AnnData(layer.to_numpy(np.float32), obs=obs, var=var)
+
+
+def _storable(table: pd.DataFrame) -> pd.DataFrame:
+    """Make text categorical and outcomes floats, which HDF5 can hold with their missing values."""
+
+    def convert(column: pd.Series) -> pd.Series:
+        if column.isna().all() or column.dtype == "Int8":
+            return column.astype(float)
+        return column.map(str, na_action="ignore").astype("category") if column.dtype == object else column
+
+    keys = _keys(["_index", *table.columns])[1:]
+    return pd.DataFrame({key: convert(table.iloc[:, n]) for n, key in enumerate(keys)}, table.index)
+
+
+def _keys(names: Iterable[object]) -> list[str]:
+    """Make names fit for HDF5, which takes them for paths, and keep them distinct."""
+    keys: dict[str, None] = {}
+    for name in names:
+        key = re.sub(r"[/\0]|^\.*$", "_", str(name))
+        while key in keys:
+            key += "_"
+        keys[key] = None
+    return [*keys]
+
+
+def _plain(table: pd.DataFrame) -> pd.DataFrame:
+    return table.astype(dict.fromkeys(table.select_dtypes("category"), object)).reset_index(drop=True)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="mudata|anndata")
+        yield

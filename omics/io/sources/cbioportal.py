@@ -1,0 +1,81 @@
+"""A cBioPortal study: which of its files are the clinical tables, the layers, the mutations and the segments."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from omics.io.assemble import Parts
+from omics.io.files import entries
+from omics.io.roles import add_files
+from omics.io.tables.records import open_text
+
+# Searched in a file's name followed by what its meta file says. The first role that fits is the file's.
+_ROLES = {
+    "": r"normal_samples|normals?\.|uncalled|timeline|supp|signature|outliers|discrete|protein|rppa|mutsig",
+    "samples": r"clinical.*sample",
+    "clinical": r"clinical",
+    "mirna": r"mirna|microrna",
+    "methylation": r"methylation",
+    "mrna": r"mrna|expression|rna_seq",
+    "mutations": r"mutation",
+    "segments": r"\.seg\b| seg$",
+}
+_ZSCORES = r"z-?score"
+_PREFERRED = (r"count", r"seq|450", r"epic")
+
+
+def is_study(folder: Path) -> bool:
+    """Say whether a folder holds cBioPortal's files."""
+    return any(
+        re.match(r"meta_.*\.txt$|data_(clinical|mrna|expression|methyl|mutations)", p.name) for p in entries(folder)
+    )
+
+
+def add_study(parts: Parts, folder: Path) -> None:
+    """Read a study. Of several profiles of a layer, measured values are preferred to z-scores."""
+    metas = [read_meta(path) for path in entries(folder) if path.name.startswith("meta_")]
+    parts.name = next(
+        (meta["cancer_study_identifier"] for meta in metas if "cancer_study_identifier" in meta), parts.name
+    )
+    said = {
+        meta["data_filename"]: " ".join(meta.get(key, "") for key in ("genetic_alteration_type", "datatype"))
+        for meta in metas
+        if "data_filename" in meta
+    }
+    present = {path.name.removesuffix(".gz"): path for path in entries(folder) if path.is_file()}
+    roles: dict[str, list[tuple[str, Path]]] = {}
+    for name in sorted({*said, *(name for name in present if name.startswith("data_") or name.endswith(".seg"))}):
+        text = f"{name} {said.get(name, '')}".lower()
+        role = next((role for role, pattern in _ROLES.items() if re.search(pattern, text)), "")
+        if role and name in present:
+            roles.setdefault(role, []).append((text, present[name]))
+        elif role:
+            parts.findings.warn(f"{name}, which a meta file names, is not in the folder.")
+    for role in sorted(roles):
+        text, path = min(roles[role], key=lambda profile: _rank(profile[0]))
+        add_files(parts, "clinical" if role == "samples" else role, [path])
+        if role in parts.layers and re.search(_ZSCORES, text):
+            parts.scales[role] = "zscore"
+        if len(roles[role]) > 1:
+            parts.findings.notes.append(f"{role}: of the study's {len(roles[role])} profiles, {path.name} is used.")
+    _add_sequenced(parts, folder / "case_lists" / "cases_sequenced.txt")
+
+
+def read_meta(path: Path) -> dict[str, str]:
+    """Read a file of ``key: value`` lines."""
+    with open_text(path) as lines:
+        return {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
+
+
+def _rank(text: str) -> tuple[bool, ...]:
+    return (bool(re.search(_ZSCORES, text)), *(not re.search(pattern, text) for pattern in _PREFERRED))
+
+
+def _add_sequenced(parts: Parts, case_list: Path) -> None:
+    """Add the tumours that were sequenced and have no call, so that they do not count as unsequenced."""
+    if "mutations" in parts.genomic and case_list.is_file():
+        calls = parts.genomic["mutations"]
+        if silent := sorted({*read_meta(case_list).get("case_list_ids", "").split()} - {*calls["sample"]}):
+            rows = pd.DataFrame({"sample": silent, "filter": "PASS"})
+            parts.genomic["mutations"] = pd.concat([calls, rows], ignore_index=True)

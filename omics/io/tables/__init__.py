@@ -1,0 +1,5 @@
+"""Tables in any of the forms that people save them in."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

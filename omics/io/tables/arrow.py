@@ -1,0 +1,83 @@
+"""The quick way through a file that is as a program wrote it: Arrow reads the needed columns, on several cores."""
+
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator, Mapping
+from typing import IO, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from omics.core import limits
+from omics.core.cells import MISSING
+from omics.core.parallel import in_threads
+from omics.io.tables.layout import TOTALS, Grid
+from omics.io.tables.records import file_kind, open_bytes, read_line
+
+T = TypeVar("T")
+
+_MOST_COLUMNS = 5000  # Beyond this, Arrow's work for each column outweighs its speed.
+_MOST_LINES_ABOVE = 1000
+_ROOM_FOR_A_LINE = 50_000
+BLOCK_BYTES, BYTES_A_COLUMN = 1 << 21, 4096
+
+
+class EditedError(Exception):
+    """The file needs `Grid.blocks`, which mends or explains whatever is unusual in it."""
+
+
+def untouched_blocks(
+    grid: Grid, types: Mapping[int, pa.DataType], label: int, convert: Callable[[pa.RecordBatch], T]
+) -> Iterator[T]:
+    """Convert blocks of the columns at these positions. Raise `EditedError` at the first sign of an edit.
+
+    ``label`` is the position of a column of text that every row fills. It is read even if ``types`` lacks it.
+    """
+    if not (grid.lead and 1 < len(grid.names) <= _MOST_COLUMNS) or file_kind(grid.path) == "workbook":
+        raise EditedError
+    names = [str(position) for position in range(len(grid.names))]
+    kinds = {names[position]: kind for position, kind in {**types, label: pa.string()}.items()}
+    conversion = csv.ConvertOptions(column_types=kinds, include_columns=list(kinds), null_values=sorted(MISSING))
+
+    def parse(text: bytearray) -> list[T]:
+        reading = csv.ReadOptions(column_names=names, block_size=len(text), use_threads=False)
+        try:
+            rows = csv.read_csv(pa.BufferReader(text), reading, csv.ParseOptions(delimiter=separator), conversion)
+        except pa.ArrowInvalid as error:
+            raise EditedError from error
+        labels = rows[names[label]]
+        # Blanks and comments sort before "$". Files that were joined repeat the header.
+        is_other = pc.or_(pc.less(labels, "$"), pc.equal(labels, grid.names[label]))
+        if len(labels) and (pc.any(is_other).as_py() or TOTALS.match(labels[-1].as_py())):
+            raise EditedError
+        if b'"' in text and (len(rows) != text.count(b"\n") + (not text.endswith(b"\n")) or text.count(b'"') % 2):
+            raise EditedError  # Arrow would join the rows between two stray quotation marks.
+        return [convert(batch) for batch in rows.to_batches()]
+
+    with open_bytes(grid.path) as stream:
+        first, separator = _first_row(grid, stream)
+        for blocks in in_threads(parse, _texts(first, stream, grid)):
+            yield from blocks
+
+
+def _first_row(grid: Grid, stream: IO[bytes]) -> tuple[bytes, str]:
+    """Read on to the first row of data. Return it and the separator."""
+    spellings = {separator.join(grid.lead[0]).encode(): separator for separator in ",\t"}
+    is_header = grid.header is not None and grid.lead[0] == grid.names
+    for _ in range(0 if is_header else _MOST_LINES_ABOVE):
+        line = stream.readline(limits.LINE_CHARACTERS).removeprefix(BOM_UTF8)
+        if separator := spellings.get(line.rstrip(b"\r\n").replace(b'"', b"")):
+            return line, separator
+    raise EditedError
+
+
+def _texts(line: bytes, stream: IO[bytes], grid: Grid) -> Iterator[bytearray]:
+    """Yield blocks of whole lines. Each is filled in place, as copies would cost fresh pages of memory."""
+    size = max(BLOCK_BYTES, BYTES_A_COLUMN * len(grid.names))
+    while line:
+        text = bytearray(len(line) + size + _ROOM_FOR_A_LINE)
+        text[: len(line)] = line
+        end = len(line) + stream.readinto(memoryview(text)[len(line) : len(line) + size])  # type: ignore[attr-defined]
+        text[end:] = read_line(stream, grid.path)
+        yield text
+        line = read_line(stream, grid.path)

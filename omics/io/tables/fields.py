@@ -1,0 +1,104 @@
+"""Checked columns of genomic tables, whose headers and spellings differ from tool to tool."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from omics.core.cells import as_numbers
+from omics.core.columns import column_key, find_column, require_column
+from omics.errors import InputError
+
+SAMPLE = ("Tumor_Sample_Barcode", "sample", "sample_id", "icgc_sample_id", "barcodeTumour", "GDC_Aliquot", "barcode")
+PATIENT = ("patient", "patient_id", "icgc_donor_id", "bcr_patient_barcode")
+CHROMOSOME = ("chrom", "chromosome", "chr", "seqnames", "contig")
+_BUILDS = {"GRCh36": "grch36|ncbi36|hg18|^36", "GRCh37": "grch37|hg19|b37|hs37|^37", "GRCh38": "grch38|hg38|^38"}
+
+
+@dataclass(frozen=True)
+class Fields:
+    """A table and the file that it came from. A column that the table lacks reads as missing throughout."""
+
+    table: pd.DataFrame
+    source: str | Path
+
+    def has(self, *names: str) -> bool:
+        """Tell whether any of these columns is present."""
+        return find_column(self.table, *names) is not None
+
+    def require(self, *names: str) -> str:
+        """Return the name of the first of these columns. It is an error if none is present."""
+        return require_column(self.table, *names, source=self.source)
+
+    def text(self, *names: str, required: bool = False) -> pd.Series:
+        """Return the first of these columns as text. A required column must be present and complete."""
+        column = self._column(names, required)
+        if column is None:
+            return pd.Series(np.nan, index=self.table.index, dtype=object)
+        values = recode(self.table[column], lambda value: None if value in ("", ".") else str(value))
+        if required:
+            self.refuse(values.isna(), [column], "Every row needs a value")
+        return values
+
+    def number(self, *names: str, required: bool = False, count: bool = False) -> pd.Series:
+        """Return the first of these columns as floats. A count must be a whole number, zero or more."""
+        column = self._column(names, required)
+        if column is None:
+            return pd.Series(np.nan, index=self.table.index)
+        values = as_numbers(self.table[column], self.source)
+        self.refuse(np.isinf(values) | (values.isna() & required), [column], "It must be a number")
+        if count:
+            self.refuse((values < 0) | (values % 1 > 0), [column], "It must be a whole number, zero or more")
+        return values
+
+    def identifiers(self, *other_names: str) -> pd.DataFrame:
+        """Return ``sample``, and ``patient`` if the table has one. Without either, the file's name is the sample."""
+        names = (*SAMPLE, *other_names, *PATIENT)
+        sample = self.text(*names, required=True) if self.has(*names) else stem(self.source)
+        found = pd.DataFrame({"sample": sample}, index=self.table.index)
+        return found.assign(patient=self.text(*PATIENT, required=True)) if self.has(*PATIENT) else found
+
+    def refuse(self, wrong: pd.Series, names: Sequence[str], remedy: str) -> None:
+        """Raise an error that names the first wrong row, if there is one."""
+        if wrong.any():
+            row, column = int(np.argmax(wrong.to_numpy())), find_column(self.table, *names)
+            value = self.table[column].iloc[row]
+            found = "nothing" if pd.isna(value) else f"'{value}'"
+            raise InputError(f"{self.source}: column '{column}' holds {found} in row {row + 1}. {remedy}.")
+
+    def _column(self, names: tuple[str, ...], required: bool) -> str | None:
+        return self.require(*names) if required else find_column(self.table, *names)
+
+
+def named(*names: str) -> Callable[[str], bool]:
+    """Make a test for column names, to choose columns in `read_table`."""
+    keys = set(map(column_key, names))
+    return lambda name: column_key(name) in keys
+
+
+def recode(values: pd.Series, convert: Callable[[Any], Any]) -> pd.Series:
+    """Convert each distinct value once. Missing values stay missing, and None becomes missing."""
+    codes, distinct = pd.factorize(values)
+    converted = [np.nan if (result := convert(value)) is None else result for value in distinct]
+    return pd.Series(np.array([*converted, np.nan], dtype=object)[codes], index=values.index)
+
+
+def plain_chromosome(name: object) -> str:
+    """Spell a human chromosome as Ensembl does: ``chr1`` and ``NC_000001.11`` are ``1``; ``23`` is ``X``."""
+    plain = re.sub(r"^(?:chr|NC_0000(?=\d\d\.)0?)?(?:(\d\d?)\.\d+$)?", r"\1", str(name), count=1, flags=re.IGNORECASE)
+    aliases = {"23": "X", "24": "Y", "X": "X", "Y": "Y", "M": "MT", "MT": "MT", "NC_012920.1": "MT"}
+    return aliases.get(plain.upper(), plain)
+
+
+def genome_build(text: str) -> str | None:
+    """Return the GRC name of the genome build that a value or file name mentions."""
+    return next((build for build, pattern in _BUILDS.items() if re.search(pattern, text, re.IGNORECASE)), None)
+
+
+def stem(path: str | Path) -> str:
+    """Return a file's name without the suffixes of its format."""
+    return re.sub(r"(\.(gz|bgz|bz2|xz|zip|vcf|maf|seg|tsv|csv|txt|xlsx))+$", "", Path(path).name, flags=re.IGNORECASE)

@@ -1,0 +1,176 @@
+"""The one reader of tables."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import lru_cache
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from omics.core import limits
+from omics.core.cells import as_text, clean_text, typed_columns
+from omics.core.cohort import Cohort
+from omics.errors import InputError
+from omics.io.tables.arrow import EditedError, untouched_blocks
+from omics.io.tables.layout import Grid, open_grid
+from omics.io.tables.records import file_kind
+
+Reader = Callable[[Path], pd.DataFrame | Cohort]
+_readers: ContextVar[Mapping[str, Reader]] = ContextVar("readers")
+
+
+def read_table(
+    path: str | Path,
+    *,
+    text: bool | Callable[[str], bool] = False,
+    columns: Callable[[str], bool] | None = None,
+    header: bool = True,
+    allow_empty: bool = False,
+    allow_repeats: bool = False,
+) -> pd.DataFrame:
+    """Read a table from delimited text (plain or gzipped), a workbook or Parquet.
+
+    The separator and the header row are found from the contents. Comments, titles, empty rows and a last row of
+    totals are passed over. Text is trimmed, and markers such as ``NA``, ``?`` and ``[Not Available]`` become NaN.
+    A column becomes numeric if all its cells are numbers and none has a leading zero.
+
+    Parameters
+    ----------
+    path
+        The file.
+    text
+        Keep as text all columns, or those for whose name this returns true.
+    columns
+        Read only the columns for whose name this returns true.
+    header
+        If false, the file has no header and columns are named ``column_1`` and so on, as nameless ones always are.
+    allow_empty
+        Accept a table without rows.
+    allow_repeats
+        Where columns share a name and differ, keep the first and do not refuse the table.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The table. If a row of units stood below the header, ``attrs["units"]`` maps columns to them.
+    """
+    path = Path(path)
+    is_text = text if callable(text) else lambda _: text
+    if is_stored(path):
+        table = tidy_table(read_stored(path), text=is_text)
+        table = table[[name for name in table.columns if columns is None or columns(name)]]
+    else:
+        with open_grid(path, header=header) as grid:
+            cells = _read_columns(grid, columns, allow_repeats)
+        typed = typed_columns({name: column for name, column in cells.items() if not is_text(name)}, path)
+        table = pd.DataFrame({name: typed[name] if name in typed else as_text(cells[name]) for name in cells})
+        if grid.units:
+            table.attrs["units"] = dict(zip(grid.names, grid.units, strict=False))
+    if not len(table) and not allow_empty:
+        raise InputError(f"{path} has a header but no rows. Export or download it again.")
+    return table
+
+
+def read_header(path: str | Path) -> list[str]:
+    """Return a table's column names, reading as little as its format allows."""
+    if file_kind(Path(path)) == "parquet":
+        from pyarrow import parquet
+
+        with suppress(pa.ArrowException, OSError, ValueError):
+            return [*parquet.read_schema(path).names]
+    if is_stored(Path(path)):
+        table = read_stored(Path(path))
+        return [*tidy_table(table.iloc[:0, :1]).columns, *map(str, table.columns[1:])]
+    with open_grid(path) as grid:
+        return grid.names
+
+
+@contextmanager
+def table_readers(readers: Mapping[str, Reader]) -> Iterator[None]:
+    """While the block runs, read the files that have these suffixes (such as ``.rds``) with these functions."""
+    # A file's header is looked at before its rows are read, so the last file is remembered.
+    token = _readers.set({suffix: lru_cache(maxsize=1)(reader) for suffix, reader in readers.items()})
+    try:
+        yield
+    finally:
+        _readers.reset(token)
+
+
+def is_stored(path: Path) -> bool:
+    """Say whether a file's format keeps the types of columns, as text and workbooks do not."""
+    return file_kind(path) == "parquet" or path.suffix.lower() in (".rds", *_readers.get({}))
+
+
+def read_stored(path: Path) -> pd.DataFrame:
+    """Read a file for which `is_stored` is true. Of a whole cohort, this is the clinical table."""
+    stored = read_object(path)
+    return stored.clinical if isinstance(stored, Cohort) else stored
+
+
+def read_object(path: Path) -> pd.DataFrame | Cohort:
+    """Read a file for which `is_stored` is true, as the table or the cohort that it holds."""
+    suffix = path.suffix.lower()
+    if reader := _readers.get({}).get(suffix):
+        return reader(path)
+    if suffix == ".rds":
+        raise InputError(f"{path} needs R. Read it with the command line, or with pipelines.cohorts.load_cohort.")
+    from pyarrow import parquet
+
+    try:
+        claimed = parquet.read_metadata(path)
+        if claimed.num_rows * claimed.num_columns <= limits.MATRIX_VALUES:
+            return pd.read_parquet(path)
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is a truncated or damaged Parquet file. Download or copy it again.") from error
+    raise limits.too_large(path, limits.MATRIX_VALUES, "values")
+
+
+def tidy_table(table: pd.DataFrame, *, text: Callable[[str], bool] = lambda _: False) -> pd.DataFrame:
+    """Give a table that is in memory the form that `read_table` returns. Row labels become its first column."""
+    if table.index.name is not None or not pd.api.types.is_integer_dtype(table.index):
+        label = table.index.name or "column_1"
+        table = table.reset_index(drop=True) if label in table.columns else table.rename_axis(label).reset_index()
+    table = table.rename(columns=lambda name: clean_text(str(name))).reset_index(drop=True)
+    if table.columns.has_duplicates:
+        raise InputError(f"The table has two columns named '{table.columns[table.columns.duplicated()][0]}'.")
+    tidy = {}
+    for name, column in table.items():
+        if pd.api.types.is_numeric_dtype(column) and not text(name):
+            tidy[name] = column.astype(float) if column.hasnans else column.to_numpy()
+            continue
+        words = column.convert_dtypes() if pd.api.types.is_float_dtype(column) else column
+        cells = pa.array(words.astype(str).where(column.notna(), "").tolist(), pa.string())
+        tidy[name] = as_text(cells) if text(name) else typed_columns({name: cells}, "The table")[name]
+    return pd.DataFrame(tidy, index=table.index)
+
+
+def _read_columns(grid: Grid, wanted: Callable[[str], bool] | None, allow_repeats: bool) -> dict[str, pa.Array]:
+    names = [name or f"column_{position + 1}" for position, name in enumerate(grid.names)]
+    positions = [n for n, name in enumerate(names) if wanted is None or wanted(name)]
+    limits.check_size(grid.path, len(positions), limits.TABLE_COLUMNS, "columns")
+    try:
+        types = dict.fromkeys(positions, pa.string())
+        parts = _gather(grid, positions, untouched_blocks(grid, types, 0, lambda batch: batch.columns))
+    except EditedError:
+        parts = _gather(grid, positions, grid.columns(positions))
+    columns: dict[str, pa.Array] = {}
+    for position in positions:
+        name, cells = names[position], pa.concat_arrays(parts.pop(position) or [pa.array([], pa.string())])
+        if not grid.names[position] and pd.isna(as_text(cells)).all():
+            continue
+        if not columns.setdefault(name, cells).equals(cells) and not allow_repeats:
+            raise InputError(f"{grid.path} has two different columns named '{name}'. Rename or remove one of them.")
+    return columns
+
+
+def _gather(grid: Grid, positions: list[int], blocks: Iterable[list[pa.Array]]) -> dict[int, list[pa.Array]]:
+    parts: dict[int, list[pa.Array]] = {position: [] for position in positions}
+    count = 0
+    for block in blocks:
+        for chunks, cells in zip(parts.values(), block, strict=False):
+            chunks.append(cells)
+            count += len(cells)
+        limits.check_size(grid.path, count, limits.TABLE_CELLS, "cells")
+    return parts

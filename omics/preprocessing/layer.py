@@ -1,0 +1,257 @@
+"""Puts an omics layer of any scale on one footing, with everything learnt from the training patients alone."""
+
+import copy
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit, ndtri
+
+from omics.core.cohort import Scale
+from omics.core.kernels import kernel
+from omics.core.storage import State
+from omics.errors import InputError
+from omics.io.genes import match_features
+from omics.io.scales import LARGEST_LOG
+
+MAX_MISSING = 0.2
+"""A feature that more than this share of the training patients lack is not used."""
+MIN_FEATURE_SHARE = 0.5
+"""A new cohort's layer is used if it has at least this share of the model's features."""
+MIN_PATIENTS_TO_ADAPT = 20
+
+_KNOTS = 64
+_LEVELS = (np.arange(_KNOTS) + 0.5) / _KNOTS
+_SCORES = ndtri(np.linspace(_LEVELS[0], _LEVELS[-1], 2 * _KNOTS - 1))  # At each knot, and half way to the next.
+_BLOCK_CELLS = 4_000_000
+_DEPTH_FEATURES = 2000
+_MIN_PATIENTS_FOR_SHIFT = 10
+_PATIENT_BLOCK = 64
+_CONVERTIBLE_TO = {"beta": ("beta", "mvalue"), "counts": ("counts",)}
+
+
+class ScaleMismatchError(InputError):
+    """New values are not on the scale that the model was trained on."""
+
+
+def working_scale(values: np.ndarray, scale: Scale) -> np.ndarray:
+    """Return counts and linear values as log2(x + 1), M-values as beta values, and the rest as they are."""
+    if scale in ("counts", "linear"):
+        return np.log2(np.maximum(values, 0) + np.float32(1))
+    return expit(values * np.float32(np.log(2))) if scale == "mvalue" else values
+
+
+class LayerNormalizer:
+    """Selects a layer's most variable features and turns each into a normal score.
+
+    Counts are first divided by the sample's depth (its median ratio to a reference of the training patients).
+    A value's score is the normal quantile of its rank among the training patients, so that outliers have bounded
+    weight, and a missing value scores zero. Each patient is transformed without reference to the others.
+
+    Parameters
+    ----------
+    name
+        The layer's name, for messages.
+    max_features
+        How many features to keep, by variance on the `working_scale`.
+
+    Attributes
+    ----------
+    features_, spread_
+        The names of the kept features, and their standard deviations on the working scale.
+    """
+
+    def __init__(self, name: str = "layer", max_features: int = 5000) -> None:
+        self.name = name
+        self.max_features = max_features
+
+    def fit(self, layer: pd.DataFrame, scale: Scale) -> Self:
+        """Learn the features and their distributions from a table of patients by features."""
+        self.fit_transform(layer, scale)
+        return self
+
+    def fit_transform(self, layer: pd.DataFrame, scale: Scale) -> np.ndarray:
+        """Learn from a layer, and return its scores."""
+        self._learn_depth(layer, scale)
+        values, depth = layer.to_numpy(np.float32), self._depth(layer, scale)
+        width = max(_BLOCK_CELLS // max(len(values), 1), 1)
+        blocks = (values[:, start : start + width] for start in range(0, values.shape[1], width))
+        spread = np.concatenate([_spread(working_scale(block / depth, scale)) for block in blocks])
+        kept = np.sort(np.argsort(-spread, kind="stable")[: min(self.max_features, int((spread > 0).sum()))])
+        self.features_, self.spread_ = layer.columns[kept].astype(str), spread[kept]
+        return self._centred(self._learn_distributions(working_scale(_columns(values, kept) / depth, scale)))
+
+    def transform(self, layer: pd.DataFrame, scale: Scale) -> np.ndarray:
+        """Return the scores, float32 with shape (patients, features). Features that the layer lacks score zero."""
+        return self._centred(_normal_scores(self._working_values(layer, scale), self.knots_, _SCORES))
+
+    def _centred(self, scores: np.ndarray) -> np.ndarray:
+        scores -= self.centre_
+        scores[np.isnan(scores)] = 0
+        return scores
+
+    def coverage(self, layer: pd.DataFrame) -> float:
+        """Return the share of the kept features that this layer has."""
+        return float(np.mean(match_features(self.features_, layer.columns) >= 0)) if len(self.features_) else 0.0
+
+    def check_scale(self, layer: pd.DataFrame, scale: Scale) -> None:
+        """Raise `ScaleMismatchError` unless a new cohort's values look like those of the training patients."""
+        values = self._working_values(layer, scale)
+        outside = (values < self.knots_[:, 0]) | (values > self.knots_[:, -1])
+        share = outside.sum(axis=1) / np.maximum(np.isfinite(values).sum(axis=1), 1)
+        if np.median(share) > (0.5 if len(share) < 5 else 0.3):
+            cause = f"{np.median(share):.0%} of a typical patient's lie outside the training range"
+        elif self.scale_ not in _CONVERTIBLE_TO.get(scale, (self.scale_,)):
+            cause = "the one cannot be converted to the other"
+        elif scale != "beta" and self.scale_ in ("beta", "mvalue") and self._fit_z_scores_better(values):
+            cause = "they are likelier to be z-scores than M-values. Beta values leave no such doubt"
+        elif (scale, self.scale_) == ("mvalue", "zscore") and np.median(_spread(values.T)) > 1.5 * self.knots_.std():
+            cause = "they spread as M-values do. If they are z-scores, declare that scale in cohort.yaml"
+        else:
+            return
+        raise ScaleMismatchError(
+            f"The {self.name} values ({scale} scale) are unlike those that the model was trained on "
+            f"({self.scale_} scale): {cause}."
+        )
+
+    def _fit_z_scores_better(self, values: np.ndarray) -> bool:
+        """Tell z-scores from M-values, which have the same range, by the likelihood of each for a typical patient."""
+        new, known = (logit(beta.clip(1e-3, 1 - 1e-3)) / np.log(2) for beta in (values, self.knots_))
+        spread = known.std(axis=1).clip(0.1)
+        gain = (np.square((new - known.mean(axis=1)) / spread) - np.square(new)) / 2 + np.log(spread)
+        # M-values of a subtype that lies near zero can gain 0.6. After beta values, the scale is known to have changed.
+        return bool(pd.DataFrame(gain).mean(axis=1).median() > (0.1 if self.scale_ == "beta" else 0.75))
+
+    def shift(self, layer: pd.DataFrame, scale: Scale) -> float:
+        """Return how far a cohort's feature means typically lie from those in training, beyond chance, in SDs."""
+        if len(layer) < _MIN_PATIENTS_FOR_SHIFT:
+            return 0.0
+        scores = self.transform(layer, scale)
+        return float(np.sqrt(max(np.mean(scores.mean(axis=0) ** 2 - scores.var(axis=0, ddof=1) / len(scores)), 0)))
+
+    def adapted(self, layer: pd.DataFrame, scale: Scale) -> Self:
+        """Return a copy that ranks the same features within another cohort, whatever its platform or scale."""
+        if len(layer) < MIN_PATIENTS_TO_ADAPT:
+            raise InputError(
+                f"Adapting to a cohort's {self.name} scale needs {MIN_PATIENTS_TO_ADAPT} patients, and it has "
+                f"{len(layer)}. Process these samples as the training samples were."
+            )
+        other = copy.copy(self)
+        other._learn_depth(layer, scale)
+        other._learn_distributions(other._working_values(layer, scale))
+        return other
+
+    def to_state(self) -> State:
+        """Return the fitted state as plain data. It holds each feature's quantiles, and no patient's row."""
+        return {
+            "name": self.name,
+            "max_features": self.max_features,
+            "scale": self.scale_,
+            "features": self.features_.to_numpy(str),
+            "spread": self.spread_,
+            "knots": self.knots_,
+            "centre": self.centre_,
+            "reference_features": self.reference_.index.to_numpy(str),
+            "reference": self.reference_.to_numpy(),
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """Rebuild a fitted normalizer."""
+        self = cls(state["name"], state["max_features"])
+        self.scale_, self.features_, self.spread_ = state["scale"], pd.Index(state["features"]), state["spread"]
+        self.knots_, self.centre_ = np.ascontiguousarray(state["knots"], np.float32), state["centre"]
+        if (self.knots_.shape, self.centre_.shape) != ((len(self.features_), _KNOTS), self.features_.shape):
+            raise ValueError(f"the quantiles of {self.name} do not fit its features")  # Compiled code trusts these.
+        self.reference_ = pd.Series(state["reference"], index=state["reference_features"])
+        return self
+
+    def _learn_depth(self, layer: pd.DataFrame, scale: Scale) -> None:
+        self.scale_ = scale
+        self.reference_ = pd.Series([], dtype=np.float32)
+        if scale == "counts":
+            typical = np.expm1(np.log1p(layer).mean())
+            self.reference_ = typical[typical >= min(10, typical.max() / 2)].nlargest(_DEPTH_FEATURES).rename(index=str)
+
+    def _depth(self, layer: pd.DataFrame, scale: Scale) -> np.ndarray:
+        if self.reference_.empty or scale not in ("counts", "linear"):
+            return np.ones((len(layer), 1), dtype=np.float32)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ratios = pd.DataFrame(select_features(layer, self.reference_.index) / self.reference_.to_numpy())
+        return ratios.where(ratios > 0).median(axis=1).fillna(1).to_numpy(np.float32)[:, None]
+
+    def _working_values(self, layer: pd.DataFrame, scale: Scale) -> np.ndarray:
+        alike = {scale, self.scale_} <= {"log", "zscore", "mvalue"}
+        if alike or (scale == "log" and self._may_look_log(len(layer))):
+            scale = self.scale_  # A few patients are too few to tell these apart, so the training scale is presumed.
+        values = select_features(layer, self.features_)
+        values /= self._depth(layer, scale)
+        return working_scale(values, scale)
+
+    def _may_look_log(self, patients: int) -> bool:
+        """Tell whether large linear values were so few in training that this many patients may have none."""
+        return self.scale_ == "linear" and patients * (self.knots_ > np.log2(LARGEST_LOG + 1)).sum() / _KNOTS < 5
+
+    def _learn_distributions(self, values: np.ndarray) -> np.ndarray:
+        """Learn the quantiles, and return these values' scores, not yet centred."""
+        ordered = np.array(values.T, order="C")
+        ordered.sort(axis=1)
+        position = np.outer(np.maximum(np.isfinite(ordered).sum(axis=1) - 1, 0), _LEVELS)
+        below, above = (np.take_along_axis(ordered, cut(position).astype(int), axis=1) for cut in (np.floor, np.ceil))
+        self.knots_ = (below + (above - below) * (position % 1)).astype(np.float32, order="C")
+        scores = _normal_scores(values, self.knots_, _SCORES)
+        self.centre_ = (np.nansum(scores, axis=0) / np.maximum(np.isfinite(scores).sum(axis=0), 1)).astype(np.float32)
+        return scores
+
+
+def select_features(layer: pd.DataFrame, features: pd.Index) -> np.ndarray:
+    """Return a copy of these features' values, matched by gene or probe, with NaN for those that the layer lacks."""
+    positions = match_features(features, layer.columns)
+    values = _columns(layer.to_numpy(np.float32), positions)
+    values[:, positions < 0] = np.nan
+    return values
+
+
+def _columns(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Copy columns in the order in which they lie in memory, which is several times quicker."""
+    return values.take(positions, axis=1) if values.flags.c_contiguous else values[:, positions]
+
+
+def usable_rows(layer: pd.DataFrame, features: pd.Index) -> pd.DataFrame:
+    """Return the rows that have enough of a model's features. The other patients count as lacking the layer."""
+    enough = np.isfinite(select_features(layer, features)).sum(axis=1) >= MIN_FEATURE_SHARE * len(features)
+    return layer if enough.all() else layer[enough]
+
+
+def _spread(values: np.ndarray) -> np.ndarray:
+    """Return each feature's standard deviation, or zero if it is often missing or nearly always at its minimum."""
+    known = np.isfinite(values)
+    count = np.maximum(known.sum(axis=0), 1)
+    mean = values.sum(axis=0, where=known) / count.astype(np.float32)
+    spread = np.sqrt(np.square(values - mean).sum(axis=0, where=known) / count)
+    varies = (values > values.min(axis=0, where=known, initial=np.inf)).sum(axis=0) >= 0.2 * count
+    return np.where(varies & (count >= (1 - MAX_MISSING) * len(values)), spread, 0).astype(np.float32)
+
+
+@kernel(inline="always")
+def _normal_score(value: float, knots: np.ndarray, feature: int, scores: np.ndarray) -> float:
+    below = up_to = np.int32(0)
+    for knot in range(_KNOTS):
+        below = np.int32(below + (knots[feature, knot] < value))
+        up_to = np.int32(up_to + (knots[feature, knot] <= value))
+    if up_to > below or below == 0 or below == _KNOTS:  # On tied knots, or beyond all of them.
+        return scores[min(max(int(below + up_to) - 1, 0), 2 * _KNOTS - 2)]
+    share = (value - knots[feature, below - 1]) / (knots[feature, below] - knots[feature, below - 1])
+    return (1 - share) * scores[2 * below - 2] + share * scores[2 * below]
+
+
+@kernel("f4[:, ::1](f4[:, :], f4[:, ::1], f8[::1])")
+def _normal_scores(values: np.ndarray, knots: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    result = np.empty(values.shape, dtype=np.float32)
+    for first in range(0, len(values), _PATIENT_BLOCK):  # A block stays in the cache, whichever way the values lie.
+        for feature in range(values.shape[1]):
+            for patient in range(first, min(first + _PATIENT_BLOCK, len(values))):
+                value = values[patient, feature]
+                is_known = not (np.isnan(value) or np.isnan(knots[feature, 0]))
+                result[patient, feature] = _normal_score(value, knots, feature, scores) if is_known else np.nan
+    return result

@@ -1,0 +1,177 @@
+"""Discrimination and accuracy of survival predictions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from omics.core.kernels import kernel
+from omics.stats.nonparametric import check_outcome, kaplan_meier, step_function
+
+_TIED_RISK = 1e-8
+
+
+class Censoring:
+    """The probability of still being followed, by reverse Kaplan-Meier, and the weights that undo censoring.
+
+    Parameters
+    ----------
+    time, event
+        The training patients. Past their last time the estimate stays at its last value above zero, so that a
+        test patient who outlasts them all has a finite weight.
+    left_limit
+        Weight an event by the estimate just before its time, as R's ``pec`` and ``survival`` do. scikit-survival
+        takes it at that time. The two differ only where an event and a censoring are tied.
+    """
+
+    def __init__(self, time: ArrayLike, event: ArrayLike, *, left_limit: bool = True) -> None:
+        curve = kaplan_meier(time, event)
+        followed = np.cumprod(1 - curve.censored / np.maximum(curve.at_risk - curve.events, 1))
+        self._times, self._followed = curve.time[followed > 0], followed[followed > 0]
+        self._left_limit = left_limit
+
+    def at(self, times: ArrayLike) -> np.ndarray:
+        """Return the probability of being followed beyond these times."""
+        return step_function(self._times, self._followed, times, 1.0)
+
+    def event_weights(self, time: np.ndarray, event: np.ndarray) -> np.ndarray:
+        """Return each observed event's weight, and zero for the censored."""
+        return event / self.at(np.nextafter(time, -1) if self._left_limit else time)
+
+    def weights(self, time: np.ndarray, event: np.ndarray, times: ArrayLike) -> np.ndarray:
+        """Return each patient's weight at each time, shape (patients, times). It is zero once they are censored."""
+        times = np.atleast_1d(np.asarray(times, dtype=float))
+        return np.where(time[:, None] > times, 1 / self.at(times), self.event_weights(time, event)[:, None])
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """The pairs of patients on which a ranking is judged.
+
+    Patient ``i`` should have a larger risk than patient ``j`` if ``case[i] > 0`` and ``start[i] < end[j]``, and
+    the pair then has the weight ``case[i]``.
+    """
+
+    case: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+
+    @classmethod
+    def over_follow_up(cls, time: np.ndarray, event: np.ndarray, weight: np.ndarray | float = 1.0) -> "Pairs":
+        """Pair each event with everyone who outlasted it, or was censored at the same time."""
+        return cls(event * weight, time, np.where(event, time, np.nextafter(time, np.inf)))
+
+    @classmethod
+    def uno(cls, time: np.ndarray, event: np.ndarray, censoring: Censoring, tau: float) -> "Pairs":
+        """Pair the events before ``tau`` as `over_follow_up` does, weighted to undo censoring."""
+        return cls.over_follow_up(time, event, censoring.event_weights(time, event) ** 2 * (time < tau))
+
+    @classmethod
+    def at_horizon(cls, time: np.ndarray, event: np.ndarray, censoring: Censoring, horizon: float) -> "Pairs":
+        """Pair each event up to the horizon with everyone followed beyond it."""
+        return cls(censoring.event_weights(time, event) * (time <= horizon), np.full(len(time), horizon), time)
+
+    def count(self, risk: np.ndarray, draws: np.ndarray) -> np.ndarray:
+        """Return the weight of concordant pairs and of all pairs, shape (2, resamples).
+
+        ``draws``, shape (patients, resamples), says how often each patient is in each resample.
+        """
+        cases = np.flatnonzero(self.case)
+        cases, controls = cases[np.argsort(-self.start[cases])], np.argsort(-self.end)
+        ordered = np.sort(risk)
+        return _count_pairs(
+            np.ascontiguousarray(draws, dtype=float),
+            controls,
+            np.searchsorted(ordered, risk[controls]),
+            cases,
+            self.case[cases].astype(float),
+            np.searchsorted(-self.end[controls], -self.start[cases]),
+            np.searchsorted(ordered, risk[cases] - _TIED_RISK),
+            np.searchsorted(ordered, risk[cases] + _TIED_RISK, side="right"),
+        )
+
+    def concordance(self, risk: ArrayLike) -> float:
+        """Return the share of pairs that are ranked right, or NaN if there is no pair."""
+        concordant, total = self.count(np.asarray(risk, dtype=float), np.ones((len(self.case), 1)))[:, 0]
+        return float(concordant / total) if total else np.nan
+
+
+@kernel()
+def _count_pairs(
+    draws: np.ndarray,
+    controls: np.ndarray,
+    control_ranks: np.ndarray,
+    cases: np.ndarray,
+    weights: np.ndarray,
+    outlasting: np.ndarray,
+    below: np.ndarray,
+    up_to: np.ndarray,
+) -> np.ndarray:
+    """Walk back in time, adding each case's ``outlasting`` controls to a Fenwick tree over the ranks of risk."""
+    patients, resamples = draws.shape
+    tree, added, totals = np.zeros((patients + 1, resamples)), np.zeros(resamples), np.zeros((2, resamples))
+    done = 0
+    for position, case in enumerate(cases):
+        for control in range(done, outlasting[position]):
+            drawn, node = draws[controls[control]], control_ranks[control] + 1
+            added += drawn
+            while node <= patients:
+                for resample in range(resamples):
+                    tree[node, resample] += drawn[resample]
+                node += node & -node
+        done, weight = outlasting[position], weights[position]
+        for resample in range(resamples):
+            totals[1, resample] += weight * draws[case, resample] * added[resample]
+        for node in (below[position], up_to[position]):  # Half each, so that tied risks count half.
+            while node > 0:
+                for resample in range(resamples):
+                    totals[0, resample] += weight / 2 * draws[case, resample] * tree[node, resample]
+                node -= node & -node
+    return totals
+
+
+def harrell_c(time: ArrayLike, event: ArrayLike, risk: ArrayLike) -> float:
+    """Return Harrell's concordance index. Tied risks count half."""
+    return Pairs.over_follow_up(*check_outcome(time, event)).concordance(risk)
+
+
+def uno_c(time: ArrayLike, event: ArrayLike, risk: ArrayLike, censoring: Censoring, *, tau: float = np.inf) -> float:
+    """Return Uno's concordance index over the events before ``tau``."""
+    return Pairs.uno(*check_outcome(time, event), censoring, tau).concordance(risk)
+
+
+def time_dependent_auc(
+    time: ArrayLike, event: ArrayLike, risk: ArrayLike, censoring: Censoring, times: ArrayLike
+) -> np.ndarray:
+    """Return the cumulative/dynamic AUC at each time."""
+    time, event = check_outcome(time, event)
+    return np.array([Pairs.at_horizon(time, event, censoring, at).concordance(risk) for at in np.atleast_1d(times)])
+
+
+def brier_losses(
+    time: ArrayLike, event: ArrayLike, survival: ArrayLike, censoring: Censoring, times: ArrayLike
+) -> np.ndarray:
+    """Return each patient's weighted squared error. It and ``survival`` have the shape (patients, times)."""
+    time, event = check_outcome(time, event)
+    alive = time[:, None] > np.asarray(times)
+    return censoring.weights(time, event, times) * (alive - np.asarray(survival)) ** 2
+
+
+def brier_scores(
+    time: ArrayLike, event: ArrayLike, survival: ArrayLike, censoring: Censoring, times: ArrayLike
+) -> np.ndarray:
+    """Return the Brier score at each time. ``survival`` has the shape (patients, times)."""
+    return brier_losses(time, event, survival, censoring, times).mean(axis=0)
+
+
+def time_average(values: np.ndarray, times: ArrayLike) -> np.ndarray:
+    """Average over the last axis, which runs along ``times``, by the trapezoid rule."""
+    times = np.asarray(times, dtype=float)
+    return np.asarray(np.trapezoid(values, times) / (times[-1] - times[0]))
+
+
+def integrated_brier_score(
+    time: ArrayLike, event: ArrayLike, survival: ArrayLike, censoring: Censoring, times: ArrayLike
+) -> float:
+    """Return the Brier score averaged over ``times``."""
+    return float(time_average(brier_scores(time, event, survival, censoring, times), times))

@@ -1,0 +1,73 @@
+"""The settings of a prognosis run, and the engines and estimators that they choose."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import omics.stats
+from omics.core.cohort import Cohort
+from omics.core.presets import check_preset
+from omics.errors import InputError
+from omics.subtyping import Subtyper
+from omics.subtyping.features import chosen_layers
+from omics.survival.model import PrognosisModel, with_omics
+from pipelines.engines import check_engine
+
+_LIMITS = {"folds": (2, 20), "repeats": (1, 200), "resamples": (1, 1000)}
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """The settings of `run`. Each is the command's option of the same name."""
+
+    endpoints: Sequence[str] | None = None
+    covariates: Sequence[str] | None = None
+    layers: Sequence[str] | None = None
+    k: int | None = None
+    preset: str = "default"
+    guided: bool = False
+    batch: str | None = None
+    folds: int = 5
+    repeats: int = 5
+    resamples: int | None = None
+    horizon: float | None = None
+    gene_sets: str | Path | None = None
+    compare: str | Path | None = None
+    engine: str = "builtin"
+    cross_check: bool = False
+    seed: int = 0
+    cores: int | None = None
+
+    def __post_init__(self) -> None:
+        check_preset(self.preset)
+        check_engine(self.engine, ("r",))
+        for name, (low, high) in _LIMITS.items():
+            if (value := getattr(self, name)) is not None and not low <= value <= high:
+                raise InputError(f"{name} must be from {low} to {high:,}, not {value}.")
+
+    def narrowed(self, cohort: Cohort) -> Cohort:
+        """Return the cohort with the chosen layers, and without the patients who then have no omics."""
+        return with_omics(replace(cohort, layers=chosen_layers(cohort, self.layers)))
+
+    @property
+    def statistics(self) -> Any:
+        """The module that computes survival statistics."""
+        if self.engine == "builtin":
+            return omics.stats
+        import wrappers.r.survival
+
+        return wrappers.r.survival
+
+    def model(self) -> PrognosisModel:
+        """Return the unfitted model that these settings describe."""
+        subtyper = Subtyper(self.k, preset=self.preset, guided=self.guided, batch=self.batch, random_state=self.seed)
+        if self.endpoints:
+            subtyper.endpoint = self.endpoints[0]
+        if self.engine == "r":
+            from wrappers.r.cluster import kmeans
+
+            subtyper.kmeans = kmeans
+        return PrognosisModel(
+            self.endpoints, self.covariates, subtyper=subtyper, preset=self.preset, random_state=self.seed
+        )

@@ -1,0 +1,83 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from omics import InputError
+from omics.core.outputs import output_folder, write_records, write_table
+from omics.io.tables.reader import read_table
+from omics.io.tables.records import open_text
+
+
+def publish(folder, command, **files):
+    with output_folder(folder, command) as staging:
+        for name, text in files.items():
+            (staging / name).write_text(text)
+
+
+def visible(folder):
+    return {path.name: path.read_text() for path in folder.iterdir() if not path.name.startswith(".")}
+
+
+def test_a_rerun_replaces_only_its_own_files(tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    publish(tmp_path, "run", a="1", b="1")
+    publish(tmp_path, "other", c="1")
+    publish(tmp_path, "run", a="2")
+    assert visible(tmp_path) == {"notes": "mine", "a": "2", "c": "1"}
+
+
+def test_a_failure_leaves_things_as_they_were(tmp_path):
+    publish(tmp_path / "old", "run", a="1")
+    for name in ("old", "new"):
+        with pytest.raises(TypeError):
+            publish(tmp_path / name, "run", a="2", b=None)
+    assert visible(tmp_path / "old") == {"a": "1"}
+    assert not (tmp_path / "new").exists()
+
+
+def test_two_runs_cannot_share_a_folder(tmp_path):
+    with output_folder(tmp_path, "run"), pytest.raises(InputError, match="Another run"):
+        publish(tmp_path, "run", a="1")
+
+
+def test_formulas_stay_text_and_read_back(tmp_path):
+    table = pd.DataFrame({"name": ["=1+1", "@SUM(A1)", "-2+3", "plain"], "value": [-1.5, 2, None, 4]})
+    write_table(table, tmp_path / "table.tsv")
+    write_records(table.to_dict("records"), tmp_path / "records.tsv")
+    text = (tmp_path / "table.tsv").read_text()
+    assert text.splitlines()[1:4] == ["'=1+1\t-1.5", "'@SUM(A1)\t2.0", "'-2+3\tNA"]
+    assert (tmp_path / "records.tsv").read_text() == text
+    pd.testing.assert_frame_equal(read_table(tmp_path / "table.tsv"), table)
+
+
+def test_files_of_the_user_or_of_another_command_are_moved_aside(tmp_path):
+    publish(tmp_path, "run", report="run's")
+    (tmp_path / "table").write_text("mine")
+    publish(tmp_path, "subtype", report="new", table="new")
+    publish(tmp_path, "subtype", report="newer", table="newer")
+    [aside] = tmp_path.glob("replaced-*")
+    assert visible(aside) == {"report": "run's", "table": "mine"}
+
+
+@pytest.mark.parametrize("name", ["table.tsv", "table.tsv.gz"])
+def test_every_kind_of_column_is_written_as_pandas_writes_it(tmp_path, name):
+    table = pd.DataFrame(
+        {
+            "text": ['a "b"', None, "c\td"],
+            "mixed": [1, "x", -2.5],
+            "numbers": np.array([-1, -2.5, None], dtype=object),
+            "category": pd.Categorical(["u", None, "v"]),
+            "whole": pd.array([1, None, -3], "Int64"),
+            "real": [-3.0, np.inf, np.nan],
+            "single": np.float32([0.1, 2, 1 / 3]),
+            "flag": [True, False, True],
+            "maybe": pd.array([True, None, False], "boolean"),
+            "day": pd.to_datetime(["2020-01-02", None, "2021-03-04"]),
+            "list": [[1], (2, 3), None],
+            "nothing": None,
+            365: 1,
+        }
+    )
+    write_table(table, tmp_path / name)
+    with open_text(tmp_path / name) as file:
+        assert file.read() == table.to_csv(sep="\t", index=False, na_rep="NA")

@@ -1,0 +1,225 @@
+import json
+import re
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from omics import InputError
+from omics.io.folder import write_cohort
+from omics.simulation import simulate_cohort
+from omics.survival.model import PrognosisModel
+from pipelines.prognosis import saved_models
+
+
+@pytest.fixture(scope="module")
+def everyone():
+    return simulate_cohort(260, features={"mrna": 150, "methylation": 100}, hazard_ratio=4, seed=5)
+
+
+@pytest.fixture(scope="module")
+def saved(everyone, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    trained = saved_models.train(everyone.subset(everyone.patients[:130]), folder)
+    pd.testing.assert_frame_equal(PrognosisModel.load(folder).predict(everyone), trained.predict(everyone))
+    return folder
+
+
+@pytest.fixture
+def model(saved):
+    return PrognosisModel.load(saved)
+
+
+@pytest.fixture
+def new(everyone):
+    return everyone.subset(everyone.patients[130:])
+
+
+def read(path):
+    return pd.read_csv(path, sep="\t", index_col=0)
+
+
+def test_one_patient_without_outcomes_gets_the_batch_result(cli, saved, new, tmp_path):
+    for name, cohort in {"all": new, "one": replace(new.subset(new.patients[[7]]), endpoints={})}.items():
+        write_cohort(cohort, tmp_path / name)
+        assert cli("predict", saved, tmp_path / name, "--out", tmp_path / f"{name}.tsv").code == 0
+    batch, alone = read(tmp_path / "all.tsv"), read(tmp_path / "one.tsv")
+    pd.testing.assert_frame_equal(alone, batch.loc[alone.index], atol=1e-5, check_dtype=False)
+    assert (batch["subtype"] == new.clinical["true_subtype"]).mean() > 0.95
+    assert batch["risk"].corr(batch["survival_2y"], method="spearman") == pytest.approx(-1)
+
+
+def test_prediction_does_not_read_the_outcomes(cli, saved, new, tmp_path):
+    write_cohort(new, tmp_path / "cohort")
+    clinical = read(tmp_path / "cohort/clinical.tsv").assign(**{"OS": "too early", "OS.time": "ongoing"})
+    clinical.to_csv(tmp_path / "cohort/clinical.tsv", sep="\t")
+    assert cli("predict", saved, tmp_path / "cohort", "--out", tmp_path / "risk.tsv", "--horizon", 100).code == 0
+    assert read(tmp_path / "risk.tsv")["survival_100d"].count() == len(new)
+
+
+def test_the_saved_model_names_no_patient(saved):
+    with np.load(saved / "arrays.npz") as arrays:
+        text = " ".join(str(array.tolist()) for array in arrays.values() if array.dtype.kind == "U")
+    assert not re.search(r"SIM-\d", text + (saved / "model.json").read_text())
+
+
+def test_features_are_matched_by_name_and_may_be_missing(model, new):
+    expected, mrna = model.predict(new), new.layers["mrna"]
+    shuffled = replace(new, layers=new.layers | {"mrna": mrna.iloc[::-1, ::-1]})
+    pd.testing.assert_frame_equal(model.predict(shuffled), expected, atol=1e-5)
+    fewer = replace(new, layers=new.layers | {"mrna": mrna.iloc[:, 20:]})
+    assert model.predict(fewer)["risk"].corr(expected["risk"]) > 0.97
+    assert "count as average" in model.matched(fewer)[2][0]
+    assert set(model.predict(replace(new, layers={"mrna": mrna}))["layers"]) == {"mrna"}
+    with pytest.raises(InputError, match="of the model's mrna features"):
+        model.predict(replace(new, layers={"mrna": mrna.iloc[:, :20]}))
+    with pytest.raises(InputError, match="needs the clinical column 'stage'"):
+        model.predict(replace(new, clinical=new.clinical.drop(columns="stage")))
+
+
+def test_another_scale_is_refused_until_adapted(model, new, tmp_path):
+    mrna = new.layers["mrna"]
+    other = replace(new, layers=new.layers | {"mrna": (mrna - mrna.mean()) / mrna.std()})
+    with pytest.raises(InputError, match="--adapt"):
+        model.predict(other)
+    adapted = saved_models.predict(model, other, tmp_path / "risk.tsv", adapt=True)
+    assert adapted["risk"].corr(model.predict(new)["risk"]) > 0.98
+
+
+def test_validation_leaves_out_training_patients(cli, saved, everyone, tmp_path):
+    write_cohort(everyone.subset(everyone.patients[100:]), tmp_path / "cohort")
+    assert cli("validate", saved, tmp_path / "cohort", "--out", tmp_path / "out", "--endpoint", "os").code == 0
+    assert list(read(tmp_path / "out/exclusions.tsv").index) == list(everyone.patients[100:130])
+    metrics = read(tmp_path / "out/metrics.tsv").set_index("model")
+    assert (metrics["patients"] == 130).all()
+    assert metrics.loc["integrated_cox", "c_index_gain_lower"] > 0
+    assert read(tmp_path / "out/groups.tsv")["hazard_ratio"].gt(2).all()
+
+
+def test_training_patients_are_known_by_their_data_too(model, everyone, tmp_path):
+    seen = everyone.subset(everyone.patients[:40])
+    renamed = replace(
+        seen,
+        clinical=seen.clinical.add_prefix("other-", axis=0),
+        layers={name: layer.add_prefix("other-", axis=0) for name, layer in seen.layers.items()},
+    )
+    assert len(model.training_patients(renamed)) == 40
+    strangers = simulate_cohort(40, features={"mrna": 150}, seed=6)  # The same identifiers, in another study.
+    assert len(model.training_patients(strangers)) <= 2
+    with pytest.raises(InputError, match=r"trained on 40 of these patients, .* other patients\.$"):
+        saved_models.validate(model, seen, tmp_path / "out")
+
+
+def test_validation_goes_on_without_a_covariate_that_was_never_recorded(model, new, tmp_path):
+    icgc_style = new.clinical[["age", "sex"]].set_axis(["donor_age_at_diagnosis", "donor_sex"], axis=1)
+    metrics = saved_models.validate(model, replace(new, clinical=icgc_style), tmp_path, endpoints=["OS"])
+    assert metrics.set_index("model").loc["integrated_cox", "c_index"] > 0.6
+    assert "average for everyone: stage" in (tmp_path / "report.html").read_text()
+
+
+@pytest.fixture(scope="module")
+def clinic(everyone):
+    habits = np.resize(["never"] * 30 + ["current"] * 20 + ["former"] * 14 + ["pipe"], 260)
+    size = np.random.default_rng(0).uniform(1, 6, 260)
+    cohort = replace(everyone, layers={}, clinical=everyone.clinical.assign(smoking=habits, size_cm=size))
+    return cohort, PrognosisModel(["OS"], ["age", "sex", "stage", "smoking", "size_cm"]).fit(cohort)
+
+
+def changed(cohort, **columns):
+    return replace(cohort, clinical=cohort.clinical.assign(**columns))
+
+
+@pytest.mark.parametrize(("column", "value"), [("smoking", "vaping"), ("stage", "T2N1M0"), ("sex", "2"), ("age", 640)])
+def test_a_value_that_the_model_cannot_use_is_unknown_and_named(clinic, column, value, caplog):
+    cohort, model = clinic
+    odd, blank = (changed(cohort, **{column: [cell, *cohort.clinical[column][1:]]}) for cell in (value, None))
+    pd.testing.assert_frame_equal(model.predict(odd), model.predict(blank))
+    assert f"'{column}' holds '{value}" in caplog.text
+
+
+@pytest.mark.parametrize(("column", "value"), [("smoking", "Non-smoker"), ("stage", "early"), ("size_cm", 35)])
+def test_another_coding_of_a_whole_column_is_refused(clinic, column, value, tmp_path):
+    cohort, model = clinic
+    model.save(tmp_path)
+    for patients in (cohort.patients, cohort.patients[:1]):
+        with pytest.raises(InputError, match=f"'{column}' holds '{value}'"):
+            PrognosisModel.load(tmp_path).predict(changed(cohort.subset(patients), **{column: value}))
+    assert f"everyone: {column}" in " ".join(model.matched(changed(cohort, **{column: value}), strict=False)[2])
+
+
+def test_other_spellings_give_the_same_prediction(clinic):
+    cohort, model = clinic
+    stages = {"I": "pStage 1", "II": "Stage-Ⅱ", "III": "AJCC stage III, NOS", "IV": "4"}
+    table = cohort.clinical
+    other = changed(
+        cohort, stage=table["stage"].map(stages), sex=table["sex"].str[0], smoking=table["smoking"].str.title()
+    )
+    other = replace(other, clinical=other.clinical.rename(columns={"sex": "Gender", "stage": "TNM stage"}))
+    pd.testing.assert_frame_equal(model.predict(other), model.predict(cohort))
+    assert model.predict(changed(cohort.subset(cohort.patients[:1]), stage="Stage X"))["risk"].notna().all()
+
+
+def test_an_outcome_under_another_name_is_no_covariate(clinic):
+    cohort, outcome = clinic[0], clinic[0].outcome("OS")
+    for column in ((outcome["time"] / 30).round(1), np.where(outcome["event"], "lost", "kept")):
+        with pytest.raises(InputError, match="'other' is the outcome OS"):
+            PrognosisModel(["OS"], ["age", "other"]).fit(changed(cohort, other=column))
+
+
+def test_validation_stops_where_the_training_follow_up_did(clinic):
+    cohort, outcome = clinic[0], clinic[0].outcome("OS")
+    early = outcome.assign(time=outcome["time"].clip(upper=400), event=outcome["event"] & (outcome["time"] < 400))
+    model = PrognosisModel().fit(replace(cohort, endpoints={"OS": early}))
+    follow_up = model.evaluate(cohort).follow_up
+    assert (follow_up.horizon, follow_up.times[-1]) == (365, 400)
+    with pytest.raises(InputError, match="longest follow-up in training"):
+        model.evaluate(cohort, horizon=730)
+
+
+def test_a_training_patient_is_recognised_alone(clinic):
+    cohort, model = clinic
+    assert list(model.training_patients(cohort.subset(cohort.patients[:1]))) == [cohort.patients[0]]
+
+
+def test_a_shift_between_laboratories_is_named(model, new):
+    mrna = new.layers["mrna"]
+    shifted = replace(new, layers=new.layers | {"mrna": mrna + np.random.default_rng(0).normal(0, 1, mrna.shape[1])})
+    assert ["--adapt" in " ".join(model.matched(cohort)[2]) for cohort in (new, shifted)] == [False, True]
+
+
+def test_a_row_that_is_mostly_empty_counts_as_a_missing_layer(model, new):
+    mrna = new.layers["mrna"].copy()
+    mrna.iloc[0, 20:] = np.nan
+    holed, lacking = (model.predict(replace(new, layers=new.layers | {"mrna": one})) for one in (mrna, mrna[1:]))
+    pd.testing.assert_frame_equal(holed, lacking)
+
+
+@pytest.mark.parametrize(
+    "tamper",
+    [
+        lambda state: state.pop("curves"),
+        lambda state: state.update(salt="x"),
+        lambda state: state["features"]["layers"].pop("mrna"),
+        lambda state: state["features"]["layers"]["mrna"]["normalizer"].update(knots=[[0.0]]),
+        lambda state: state["features"]["covariates"][0].update(kind="os.system"),
+    ],
+)
+def test_parts_that_do_not_fit_are_refused_even_with_a_right_digest(saved, tmp_path, tamper, monkeypatch):
+    shutil.copytree(saved, tmp_path, dirs_exist_ok=True)
+    description = json.loads((saved / "model.json").read_text())
+    monkeypatch.setattr("omics.core.storage._digest", lambda *_: description["sha256"])
+    tamper(description["state"])
+    (tmp_path / "model.json").write_text(json.dumps(description))
+    with pytest.raises(InputError, match="damaged"):
+        PrognosisModel.load(tmp_path)
+
+
+def test_predictions_never_replace_their_input(cli, saved, new, tmp_path):
+    write_cohort(new, tmp_path)
+    clinical = tmp_path / "clinical.tsv"
+    before = clinical.read_bytes()
+    for cohort in (tmp_path, clinical):
+        assert cli("predict", saved, cohort, "--out", clinical).code == 2
+    assert clinical.read_bytes() == before

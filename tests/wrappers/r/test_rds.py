@@ -1,0 +1,190 @@
+import dataclasses
+import shutil
+from pathlib import Path
+
+import mudata
+import numpy as np
+import pandas as pd
+import pytest
+
+from omics import Cohort, InputError
+from omics.core.outputs import write_table
+from omics.io.folder import write_cohort
+from omics.simulation import simulate_cohort
+from pipelines.cohorts import load_cohort, load_table
+from wrappers.r import as_matrix, r_call
+from wrappers.r.rds import read_rds, write_rds
+
+DATA = Path(__file__).parent / "data"
+PATIENTS = ["TCGA-ZZ-0001", "TCGA-ZZ-0002", "TCGA-ZZ-0003"]
+
+
+def saved(expression, path, original=DATA / "star_counts.rds"):
+    r_call(f"function(path, original) {{ x <- readRDS(original); saveRDS({{ {expression} }}, path) }}", path, original)
+    return path
+
+
+def assert_same(left, right):
+    if isinstance(left, pd.DataFrame):
+        pd.testing.assert_frame_equal(left, right, check_exact=True, check_column_type=bool(left.shape[1]))
+    elif isinstance(left, dict):
+        assert left.keys() == right.keys()
+        for key in left:
+            assert_same(left[key], right[key])
+    else:
+        assert left == right
+
+
+def test_a_summarized_experiment_as_tcgabiolinks_saves_it():
+    cohort = load_cohort(DATA / "star_counts.rds")
+    assert cohort.scales == {"mrna": "counts"}
+    assert cohort.layers["mrna"]["GENE2|ENSG00000000002.3"].to_dict() == dict(
+        zip(PATIENTS, [20, 100, 140], strict=True)
+    )
+    assert cohort.normals["mrna"].to_numpy().tolist() == [[50, 60, 70, 80]]
+    assert cohort.outcome("OS").to_numpy().tolist() == [[300, True], [845, False], [120, True]]
+    assert list(cohort.clinical["ajcc_pathologic_stage"]) == ["Stage IIB", "Stage IIB", "Stage IA"]
+    assert cohort.exclusions["reason"].str.contains("metastasis").tolist() == [True]
+    assert r_call("isNamespaceLoaded", "SummarizedExperiment") is False
+
+
+def test_the_assay_container_of_older_bioconductor_releases(tmp_path):
+    old = """holder <- attr(x, "assays")
+      attr(holder, ".xData") <- list2env(list(`.->data` = attr(holder, "data")))
+      attr(holder, "data") <- NULL
+      `attr<-`(x, "assays", holder)"""
+    assert_same(read_rds(saved(old, tmp_path / "old.rds")).layers, read_rds(DATA / "star_counts.rds").layers)
+
+
+def test_a_folder_of_summarized_experiments(tmp_path):
+    shutil.copy(DATA / "star_counts.rds", tmp_path / "mrna.rds")
+    shutil.copy(DATA / "methylation.rds", tmp_path)
+    cohort = load_cohort(tmp_path)
+    assert cohort.scales == {"mrna": "counts", "methylation": "beta"}
+    assert list(cohort.outcome("OS")["time"]) == [300, 845, 120]
+    assert set(cohort.normals) == {"mrna", "methylation"}
+    np.testing.assert_array_equal(cohort.layers["methylation"]["cg00000001"], [np.nan, 7 / 16, 10 / 16])
+
+
+def test_a_folder_of_a_data_frame_and_a_matrix(tmp_path):
+    clinical = pd.DataFrame({"OS": [1, 0, 1], "OS.time": [5, 6, 7]}, ["a", "b", "c"])
+    layer = pd.DataFrame([[1.5, 2.5, 3.5], [4.5, np.nan, 6.5]], ["TP53", "KRAS"], ["c", "a", "b"])
+    write_rds(clinical, tmp_path / "clinical.rds")
+    write_rds(as_matrix(layer), tmp_path / "mrna.RDS")
+    cohort = load_cohort(tmp_path)
+    assert cohort.layers["mrna"]["TP53"].to_dict() == {"a": 2.5, "b": 3.5, "c": 1.5}
+    assert cohort.outcome("OS")["time"].to_dict() == {"a": 5, "b": 6, "c": 7}
+    assert len(load_cohort(tmp_path / "clinical.rds").outcome("OS")) == 3
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "data.frame(a = c(1, 0), b = 3:4)",
+        "data.frame(a = c(9, 1, 0), b = 2:4)[2:3, ]",
+        "cbind(a = c(1, 0), b = 3:4)",
+        "Matrix::Matrix(cbind(a = c(1, 0), b = 3:4), sparse = TRUE)",
+        "structure(data.frame(a = c(1, 0), b = 3:4), class = c('tbl_df', 'tbl', 'data.frame'), spec = mean)",
+    ],
+)
+def test_tables(expression, tmp_path):
+    assert load_table(saved(expression, tmp_path / "it's a table.rds")).to_dict("list") == {"a": [1, 0], "b": [3, 4]}
+
+
+@pytest.mark.parametrize(
+    ("expression", "cause"),
+    [
+        ("lm(dist ~ speed, cars)", "holds an R lm"),
+        ("list(1)", "holds an R list"),
+        ("NULL", "holds an R NULL"),
+        ("attr(x, 'rowRanges')", "holds an R GRanges"),
+        ("attr(attr(x, 'colData'), 'rownames') <- NULL; x", "does not name"),
+        ("list(format = 'prognomics cohort', format_version = 99)", "later release"),
+    ],
+)
+def test_other_objects_are_refused(expression, cause, tmp_path):
+    with pytest.raises(InputError, match=cause):
+        read_rds(saved(expression, tmp_path / "other.rds"))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ((DATA / "star_counts.rds").read_bytes()[:700], "truncated or damaged"),
+        (b"", "not a readable .rds"),
+        (b"RDX3\nX\n", "saveRDS()"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+    ],
+)
+def test_damaged_files(content, cause, cli, tmp_path):
+    (tmp_path / "cohort.rds").write_bytes(content)
+    outcome = cli("inspect", tmp_path / "cohort.rds")
+    assert outcome.code == 2
+    assert cause in outcome.err
+
+
+@pytest.mark.parametrize("source", ["simulated", "experiment", "tcga_acc"])
+def test_a_cohort_reads_back_exactly(source, request, tmp_path):
+    if source == "simulated":
+        cohort = simulate_cohort(12, features={"mrna": 1})
+    else:
+        is_real = source == "tcga_acc"
+        cohort = load_cohort(
+            request.getfixturevalue("shared") / "cohorts" / source if is_real else DATA / "star_counts.rds"
+        )
+    write_rds(cohort, tmp_path / "cohort.rds")
+    back = read_rds(tmp_path / "cohort.rds")
+    for field in dataclasses.fields(Cohort):
+        assert_same(getattr(cohort, field.name), getattr(back, field.name))
+
+
+@pytest.fixture
+def analysed(tmp_path):
+    cohort = simulate_cohort(12)
+    write_cohort(cohort, tmp_path / "cohort")
+    results = {
+        "subtypes": pd.DataFrame({"patient": cohort.patients, "subtype": [1, 2] * 6, "confidence": np.arange(12) / 13}),
+        "markers": pd.DataFrame({"feature": ["007", "=1+1", "None"], "effect": [-1.5, np.nan, 2], "up": [True] * 3}),
+        "exclusions": pd.DataFrame({"patient": ["gone"], "reason": ["no outcome"]}),
+    }
+    for name, table in results.items():
+        write_table(table, tmp_path / "run" / f"{name}.tsv")
+    return cohort, results
+
+
+def test_export_writes_both_formats_and_both_read_back(analysed, cli, tmp_path):
+    cohort, results = analysed
+    assert cli("export", tmp_path / "cohort", "--results", tmp_path / "run", "--out", tmp_path / "out").code == 0
+    for name in ("cohort.rds", "cohort.h5mu"):
+        back = load_cohort(tmp_path / "out" / name)
+        assert_same(cohort.layers, back.layers)
+        assert_same(cohort.endpoints, back.endpoints)
+        assert back.simulated
+        assert "subtype" not in back.clinical
+    assert_same(results, r_call("function(path) readRDS(path)$results", tmp_path / "out" / "cohort.rds"))
+    stored = mudata.read_h5mu(tmp_path / "out" / "cohort.h5mu").uns["results"]
+    assert_same(
+        results, {name: stored[name].astype(table.dtypes).set_axis(table.index) for name, table in results.items()}
+    )
+    in_r = "function(path) with(readRDS(path), layers$mrna[results$subtypes$patient[3], 'SIMGENE1'])"
+    assert r_call(in_r, tmp_path / "out" / "cohort.rds") == cohort.layers["mrna"].iloc[2, 1]
+
+
+def test_export_refuses_the_results_of_other_patients(analysed, cli, tmp_path):
+    write_table(pd.DataFrame({"patient": ["stranger"], "subtype": [1]}), tmp_path / "run" / "subtypes.tsv")
+    outcome = cli("export", tmp_path / "cohort", "--results", tmp_path / "run", "--out", tmp_path / "out.rds")
+    assert (outcome.code, (tmp_path / "out.rds").exists()) == (2, False)
+    assert "1 patients who are not in" in outcome.err
+
+
+def test_export_of_results_alone_asks_for_the_cohort(analysed, cli, tmp_path):
+    (tmp_path / "run" / "report.html").touch()
+    outcome = cli("export", tmp_path / "run", "--out", tmp_path / "out")
+    assert outcome.code == 2
+    assert "export COHORT --results" in outcome.err
+
+
+def test_export_does_not_replace_its_input(cli, tmp_path):
+    original = (DATA / "star_counts.rds").read_bytes()
+    (path := tmp_path / "counts.rds").write_bytes(original)
+    assert (cli("export", path, "--out", path).code, path.read_bytes()) == (2, original)
