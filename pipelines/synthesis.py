@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,45 +22,18 @@ from omics.core.columns import find_column, require_column
 from omics.core.outputs import output_folder, write_table
 from omics.core.resampling import assign_folds
 from omics.errors import InputError
-from omics.stats.delong import AucDifference
 from omics.synthesis.baselines import IndependentColumns
 from omics.synthesis.generator import MAX_CLASSES, MIN_CLASS_SIZE, Generator, apportion, check_size, class_shares
-from omics.synthesis.quality import MOST_TRAINING_ROWS, Quality, assess, membership, neighbour_distances, utility
+from omics.synthesis.quality import MOST_TRAINING_ROWS, assess, membership, neighbour_distances, utility
+from omics.synthesis.study import BASELINE, Synthesis, summary
 from pipelines.classification import is_cohort, load_task
 from pipelines.cohorts import load_table
 from pipelines.provenance import write_task_provenance
+from pipelines.report.synthesis import write_report
 
 logger = logging.getLogger(__name__)
 
-BASELINE = "independent columns"
 _FEWEST_FOR_HOLDOUT = 10
-
-
-@dataclass(frozen=True, eq=False)
-class Synthesis:
-    """A synthetic table with its measures.
-
-    Attributes
-    ----------
-    real
-        The patients whom the generator learnt from.
-    comparable
-        A mask of those that likeness is measured against: all, or a sample that has the Kaplan-Meier risk.
-    quality
-        Of the "synthetic" table, and of independent columns.
-    distances, membership, utility
-        The measures against held-out patients, where there were any.
-    """
-
-    task: Task
-    generator: Generator
-    real: pd.DataFrame
-    comparable: np.ndarray
-    synthetic: pd.DataFrame
-    quality: dict[str, Quality]
-    distances: dict[str, np.ndarray] | None = None
-    membership: AucDifference | None = None
-    utility: pd.DataFrame | None = None
 
 
 def synthesize(
@@ -80,8 +53,6 @@ def synthesize(
     A fifth of the patients are held out for the measures of privacy and usefulness. A quick generator is then fitted
     again to everyone; a network is trained only once, and its table comes from the other four fifths.
     """
-    from pipelines.report.synthesis import write_report
-
     task, real = _load(path, outcome, **options)
     check_size(rows or 1, real.shape[1])
     class_shares(np.ones(2), class_ratio)  # Refused now, not after training.
@@ -118,32 +89,6 @@ def synthesize(
     for question, answer in answers:
         logger.info("%s %s", question, answer)
     return result
-
-
-def summary(result: Synthesis) -> pd.DataFrame:
-    """Return each ``measure`` of the synthetic table, beside the same for independent columns."""
-    columns = {}
-    for name, quality in result.quality.items():
-        scores = quality.fidelity
-        measures = {
-            "quality_score": scores.score,
-            "column_shapes": scores.shapes,
-            "pair_trends": scores.pair_trends,
-            "pair_trends_all_pairs": scores.all_pair_trends,
-            "rule_violations": quality.broken_rows,
-            "copied_rows": quality.copied_rows,
-            "detector_auc": quality.detector_auc,
-        }
-        if result.distances is not None and result.utility is not None:
-            measures["median_nearest_distance"] = np.median(result.distances[name])
-            measures["median_nearest_distance_of_holdout"] = np.median(result.distances["hold-out"])
-            for trained_on, label in ((name, "train_on_synthetic"), ("real", "train_on_real")):
-                lines = result.utility[result.utility["trained_on"] == trained_on]
-                measures |= {f"{label}_auc_{line.model}": line.auc for line in lines.itertuples()}
-        if result.membership is not None and name != BASELINE:
-            measures["membership_auc"] = 0.5 + result.membership.difference
-        columns[name.replace(" ", "_")] = measures
-    return pd.DataFrame(columns).rename_axis("measure").reset_index()
 
 
 def _load(

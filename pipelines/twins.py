@@ -26,12 +26,13 @@ from omics.core.presets import check_preset
 from omics.core.resampling import assign_folds
 from omics.errors import InputError
 from omics.synthesis import make_generator
-from omics.twins.classifier import Explanation, TwinClassifier
+from omics.twins.classifier import TwinClassifier
 from omics.twins.network import LARGE, Network
-from omics.twins.study import TwinStudy, paper_votes, study_twins, uncensored
+from omics.twins.study import TwinResults, TwinStudy, paper_votes, study_twins, uncensored
 from pipelines.classification import load_task, warn_of_new_values
 from pipelines.cohorts import load_cohort, load_table
 from pipelines.provenance import write_task_provenance
+from pipelines.report.twins import write_report
 
 logger = logging.getLogger(__name__)
 _PAPER_TWINS = 1_000_000
@@ -45,22 +46,6 @@ class NewPatients:
     identifiers: np.ndarray
     cohort: Cohort | None = None
     task: Task | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class TwinResults:
-    """The study, the model that made the predictions, and the explanation of one patient's.
-
-    ``patient`` is what the report calls that patient, which is an identifier only if one was asked for.
-    """
-
-    study: TwinStudy
-    model: TwinClassifier
-    predictions: pd.DataFrame
-    patient: str
-    probability: float
-    explanation: Explanation | None
-    held_out_of_training: bool
 
 
 def predict_by_twins(
@@ -84,8 +69,6 @@ def predict_by_twins(
     Scores come from the predicted patients if they have outcomes, and otherwise from a third of the training patients,
     held out of a separate fit.
     """
-    from pipelines.report.twins import write_report
-
     require("sknetwork", "twins")
     check_preset(preset)
     paper = preset == "paper"

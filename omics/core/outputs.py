@@ -32,7 +32,7 @@ _BLOCK_CELLS = 4_000_000
 def check_not_input(out: str | Path, *inputs: str | Path | None) -> None:
     """Refuse to write over an input."""
     if os.path.exists(out) and any(path and os.path.exists(path) and os.path.samefile(out, path) for path in inputs):
-        raise InputError(f"{out} is an input, and the results would replace it. Name another with --out.")
+        raise InputError(f"{out} is an input, and the results would replace it. Name another with `out`.")
 
 
 @contextmanager

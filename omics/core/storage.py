@@ -48,13 +48,8 @@ def model_kind(path: str | Path) -> str:
     return str(_read_description(_model_folder(path))["kind"])
 
 
-def load_state(path: str | Path, kind: str) -> State:
-    """Read the state of a model of this kind from its folder, or from a results folder that holds ``model/``."""
-    return load_model(path, kind, dict)
-
-
 def load_model(path: str | Path, kind: str, rebuild: Callable[[State], T]) -> T:
-    """Read a state as `load_state` does, and rebuild the model. If that fails, the model is reported as damaged."""
+    """Rebuild a model of this kind from its folder, or from a results folder that holds ``model/``."""
     folder = _model_folder(path)
     saved = _read_description(folder)
     if saved["kind"] != kind:

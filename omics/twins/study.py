@@ -18,7 +18,7 @@ from omics.errors import InputError
 from omics.stats import auc, delong_test, score_predictions
 from omics.stats.delong import AucDifference
 from omics.synthesis.gower import nearest
-from omics.twins.classifier import TwinClassifier
+from omics.twins.classifier import Explanation, TwinClassifier
 from omics.twins.network import LARGE, Network, build_network
 from omics.twins.voting import DESIGNS, Population, design_votes
 
@@ -82,6 +82,22 @@ class TwinStudy:
         return "design_D" if self.paper else "twins"
 
 
+@dataclass(frozen=True, eq=False)
+class TwinResults:
+    """The study, the model that made the predictions, and the explanation of one patient's.
+
+    ``patient`` is what the report calls that patient, which is an identifier only if one was asked for.
+    """
+
+    study: TwinStudy
+    model: TwinClassifier
+    predictions: pd.DataFrame
+    patient: str
+    probability: float
+    explanation: Explanation | None
+    held_out_of_training: bool
+
+
 def study_twins(
     train: Task, test: Task, model: TwinClassifier, *, paper: bool = False, sizes: Sequence[int] | None = None
 ) -> TwinStudy:
@@ -101,7 +117,7 @@ def study_twins(
     if not trial.scored.any():
         raise InputError(
             f"The network of the {len(test):,} hold-out patients has no community of {LARGE} or more, so the paper's "
-            "protocol scores no one. Add patients, or leave out --preset paper."
+            "protocol scores no one. Add patients, or leave out `preset=paper`."
         )
     scored = test.subset(trial.scored)
     predictions = trial.predictions | ({} if paper else {_CONTROL: _shuffled(train, test, model, rng)})

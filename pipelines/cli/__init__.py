@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import os
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -51,19 +50,19 @@ def _start(
     ] = False,
 ) -> None:
     """Cancer prognosis from multi-omics data. For research, not for clinical use."""
-    os.environ.setdefault("MPLBACKEND", "Agg")
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")  # Idle threads spin for 2**20 cycles, not 2**28.
-    context.with_resource(console.messages(quiet=quiet))
+    context.obj["command"] = context.command.commands[context.invoked_subcommand]  # type: ignore[attr-defined]
+    context.with_resource(console.messages(context.obj["command"], quiet=quiet))
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line. An error that the user can mend ends it with exit code 2 and no traceback."""
     gc.set_threshold(100_000)  # Imports make many objects and no garbage.
     atexit.register(gc.freeze)  # Collecting every object on the way out would take longer than some commands.
+    running: dict[str, object] = {}
     try:
-        app(arguments, prog_name="prognomics")
+        app(arguments, prog_name="prognomics", obj=running)
     except (PrognomicsError, OSError) as error:
-        typer.echo(f"Error: {error}", err=True)
+        typer.echo(f"Error: {console.with_flags(str(error), running.get('command'))}", err=True)
         sys.exit(2)
     except MemoryError:
         typer.echo("Error: There is not enough memory for this input. Free some, or use a larger machine.", err=True)

@@ -1,6 +1,8 @@
 """Shows the library's log messages and progress on standard error."""
 
 import logging
+import re
+import shlex
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
@@ -15,12 +17,13 @@ _PACKAGES = ("omics", "wrappers", "pipelines")
 class _Handler(logging.Handler):
     """Writes to the standard error of the moment, which progress bars replace so that messages appear above them."""
 
-    def __init__(self) -> None:
+    def __init__(self, command: Any) -> None:
         super().__init__()
+        self.command = command
         self.warned: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        message = record.getMessage()
+        message = with_flags(record.getMessage(), self.command)
         if record.levelno < logging.WARNING:
             sys.stderr.write(f"{message}\n")
         elif message not in self.warned:  # Each fold would otherwise repeat it.
@@ -28,10 +31,26 @@ class _Handler(logging.Handler):
             sys.stderr.write(f"Warning: {message}\n")
 
 
+def with_flags(text: str, command: Any) -> str:
+    """Spell the parameters that the library names, as in `time_unit` or `time_unit=months`, as a command's options."""
+    flags = {}
+    for one in [command, *getattr(command, "commands", {}).values()]:
+        for option in getattr(one, "params", ()):
+            if (flag := option.opts[0]).startswith("--"):
+                flags |= dict.fromkeys((option.name, flag[2:].replace("-", "_")), flag)
+
+    def spell(found: re.Match[str]) -> str:
+        if found[1] not in flags:
+            return found[0]
+        return flags[found[1]] if found[2] in (None, "True") else f"{flags[found[1]]} {shlex.quote(found[2])}"
+
+    return re.sub(r"`(\w+)(?:=([^`\n]*))?`", spell, text)
+
+
 @contextmanager
-def messages(*, quiet: bool) -> Iterator[None]:
+def messages(command: Any, *, quiet: bool) -> Iterator[None]:
     """Show log messages, and on a terminal progress bars, while the block runs."""
-    handler = _Handler()
+    handler = _Handler(command)
     for name in _PACKAGES:
         logging.getLogger(name).setLevel(logging.WARNING if quiet else logging.INFO)
         logging.getLogger(name).addHandler(handler)

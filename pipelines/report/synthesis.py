@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from omics.plots.synthesis import plot_densities, plot_neighbour_distances
+from omics.synthesis.study import BASELINE, Synthesis, summary
 from pipelines.report.classification import add_task, subtitle
 from pipelines.report.document import Report, with_interval
-from pipelines.synthesis import BASELINE, Synthesis, summary
 
 _PLOTTED_COLUMNS = 12
 _NO_HOLDOUT = "Not measured: no patients were held out (that takes 10 of each class, and five groups)."

@@ -8,11 +8,10 @@ from omics.classification import Task
 from omics.plots.classification import plot_reliability, plot_roc
 from omics.plots.twins import plot_learning_curve, plot_network
 from omics.twins.network import LARGE
-from omics.twins.study import TwinStudy
+from omics.twins.study import TwinResults, TwinStudy
 from omics.twins.voting import DESIGNS, Population
 from pipelines.report.classification import add_task, interval, interval_table, interval_warning, subtitle
 from pipelines.report.document import Report, with_interval
-from pipelines.twins import TwinResults
 
 _METHODS = {
     "twins": "Twins",

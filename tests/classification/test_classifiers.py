@@ -19,7 +19,7 @@ from omics.classification import Classifier, make_classifier, trees
 from omics.classification.classifiers import CLASSIFIERS
 from omics.classification.predictors import log_odds
 from omics.clinical.encoder import TableEncoder
-from omics.core.storage import load_state, save_state
+from omics.core.storage import load_model, save_state
 from omics.errors import InputError
 from omics.stats import auc
 
@@ -37,7 +37,7 @@ def test_each_classifier_learns_repeats_saves_and_heeds_weights(name, tmp_path):
     assert risk.mean() == pytest.approx(Y.mean(), abs=0.07)
     assert np.array_equal(risk, make_classifier(name).fit(X[TRAIN], Y[TRAIN]).predict_proba(X[NEW])[:, 1])
     save_state(tmp_path, "test", model.to_state())
-    state = load_state(tmp_path, "test")
+    state = load_model(tmp_path, "test", dict)
     assert np.array_equal(risk, Classifier.from_state(state).predict_proba(X[NEW])[:, 1])
     assert state["holds_patient_rows"] == (name in ("svm", "knn"))
     weighted = make_classifier(name).fit(X[TRAIN], Y[TRAIN], sample_weight=1 + 5 * Y[TRAIN])

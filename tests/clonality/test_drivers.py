@@ -10,7 +10,7 @@ from omics import Cohort, read_cohort
 from omics.clonality import DriverSelector, analyse_drivers, with_prevalence
 from omics.clonality.prevalence.counted_calls import count_calls
 from omics.core.outputs import write_table
-from omics.core.storage import load_state, save_state
+from omics.core.storage import load_model, save_state
 from omics.errors import InputError
 from omics.io.formats.maf import read_mutations, tidy_mutations
 from omics.io.formats.segments import tidy_segments
@@ -102,7 +102,7 @@ def test_who_counts_as_wild_type():
 def test_saved_selector_gives_the_same_feature(planted, tmp_path):
     selector = clone(DriverSelector(3, encoding="one-hot")).fit(planted)
     save_state(tmp_path, "test", selector.to_state())
-    loaded = DriverSelector.from_state(load_state(tmp_path, "test"))
+    loaded = DriverSelector.from_state(load_model(tmp_path, "test", dict))
     pd.testing.assert_frame_equal(loaded.transform(planted), selector.transform(planted))
     assert sorted(loaded.transform(planted)) == [f"driver_{gene}" for gene in DRIVERS]
     assert loaded.transform(replace(planted, mutations=None)).isna().all(axis=None)

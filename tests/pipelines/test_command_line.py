@@ -58,8 +58,14 @@ def test_a_missing_input_is_named_and_nothing_is_written(path, cli, tmp_path, mo
 def test_a_warning_is_said_once_and_a_library_s_plans_never(capsys):
     with warnings.catch_warnings():
         warnings.resetwarnings()
-        with console.messages(quiet=True):
+        with console.messages(None, quiet=True):
             for _ in range(3):
                 logging.getLogger("omics.folds").warning("Few events.")
                 warnings.warn("An argument will be renamed.", FutureWarning, stacklevel=1)
     assert capsys.readouterr().err == "Warning: Few events.\n"
+
+
+def test_the_library_s_parameters_are_spelt_as_the_command_s_options():
+    text = "Set `outcome=vital status`, `keep_flagged=True` or `seed`, not `other`."
+    spelt = "Set --outcome 'vital status', --keep-flagged or --seed, not `other`."
+    assert console.with_flags(text, COMMANDS[("classify",)]) == spelt

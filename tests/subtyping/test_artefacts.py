@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import adjusted_rand_score as rand
 
-from omics.core.storage import load_state, save_state
+from omics.core.storage import load_model, save_state
 from omics.subtyping import Subtyper, associations, measure_stability, nuisance_factors
 
 ROWS = np.arange(100)
@@ -66,7 +66,7 @@ def test_a_batch_is_reported_and_can_be_removed(cohort, shifted, tmp_path):
     model = Subtyper(2, batch="batch").fit(cohort)
     assert rand(model.labels_, cohort.clinical["true_subtype"]) > 0.9
     save_state(tmp_path, "subtyper", model.to_state())
-    alone = Subtyper.from_state(load_state(tmp_path, "subtyper")).transform(cohort.subset(cohort.patients[:1]))
+    alone = Subtyper.from_state(load_model(tmp_path, "subtyper", dict)).transform(cohort.subset(cohort.patients[:1]))
     pd.testing.assert_frame_equal(alone, model.latent_[:1], atol=1e-5)
 
 

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import adjusted_rand_score as rand
 
 from omics import InputError
-from omics.core.storage import load_state, save_state
+from omics.core.storage import load_model, save_state
 from omics.preprocessing.layer import ScaleMismatchError
 from omics.simulation import simulate_cohort
 from omics.subtyping import Subtyper, paper_network
@@ -108,7 +108,7 @@ def test_other_features_or_scales_are_refused_or_adapted_to(cohort, model):
 
 def test_a_saved_model_assigns_the_same_and_names_no_patient(cohort, model, tmp_path):
     save_state(tmp_path, "subtyper", model.to_state())
-    loaded = Subtyper.from_state(load_state(tmp_path, "subtyper"))
+    loaded = Subtyper.from_state(load_model(tmp_path, "subtyper", dict))
     pd.testing.assert_frame_equal(loaded.assign(cohort), model.assign(cohort))
     assert "SIM-" not in json.dumps(model.to_state(), default=lambda array: array.ravel()[:5].tolist())
 
@@ -118,10 +118,10 @@ def test_assigning_does_not_load_tensorflow(fitted, tmp_path):
     code = """
 import sys
 from omics.simulation import simulate_cohort
-from omics.core.storage import load_state
+from omics.core.storage import load_model
 from omics.subtyping import Subtyper
 cohort = simulate_cohort(100, features={"mrna": 200})
-assert len(Subtyper.from_state(load_state(sys.argv[1], "subtyper")).predict(cohort)) == 100
+assert len(Subtyper.from_state(load_model(sys.argv[1], "subtyper", dict)).predict(cohort)) == 100
 assert "tensorflow" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code, tmp_path], check=True)
