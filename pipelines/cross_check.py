@@ -1,15 +1,14 @@
 """Recomputes a report's statistics in R, and sets them beside Python's."""
 
 from collections.abc import Iterator
-from types import ModuleType
 
 import numpy as np
 import pandas as pd
 
-import omics.stats
-import wrappers.r.survival
 from omics.core.cohort import Cohort
 from omics.core.units import DAYS
+from omics.stats import BUILTIN, Engine
+from wrappers.r.survival import REngine
 
 TOLERANCE = 1e-6
 """The difference, relative to R's value or to 1 if that is smaller, up to which the two are said to agree."""
@@ -43,11 +42,11 @@ def cross_check(
     """
     outcome = cohort.outcome(endpoint)
 
-    def compute(engine: ModuleType) -> pd.Series:
+    def compute(engine: Engine) -> pd.Series:
         values = [*_curves(engine, outcome, groups), *_cox(engine, outcome, covariates)]
         return pd.Series(dict([*values, *_scores(engine, outcome, risk, survival)]), dtype=float)
 
-    table = pd.DataFrame({"python": compute(omics.stats), "r": compute(wrappers.r.survival)}).dropna(how="all")
+    table = pd.DataFrame({"python": compute(BUILTIN), "r": compute(REngine())}).dropna(how="all")
     table["difference"] = table["python"] - table["r"]
     table["agrees"] = table["difference"].abs() <= TOLERANCE * table["r"].abs().clip(lower=1)
     return table.rename_axis("statistic").reset_index()
@@ -58,7 +57,7 @@ def _matched(outcome: pd.DataFrame, values: pd.Series | pd.DataFrame) -> tuple[n
     return outcome["time"][known.index].to_numpy(), outcome["event"][known.index].to_numpy(), known.to_numpy()
 
 
-def _curves(engine: ModuleType, outcome: pd.DataFrame, groups: pd.Series | None) -> Statistics:
+def _curves(engine: Engine, outcome: pd.DataFrame, groups: pd.Series | None) -> Statistics:
     yield "Median survival in days, all patients", engine.kaplan_meier(outcome["time"], outcome["event"]).median
     if groups is None:
         return
@@ -75,7 +74,7 @@ def _curves(engine: ModuleType, outcome: pd.DataFrame, groups: pd.Series | None)
     yield "Log-rank p, from the chi-square", test.p_chi2
 
 
-def _cox(engine: ModuleType, outcome: pd.DataFrame, covariates: pd.DataFrame) -> Statistics:
+def _cox(engine: Engine, outcome: pd.DataFrame, covariates: pd.DataFrame) -> Statistics:
     if covariates.empty:
         return
     for row in engine.hazard_ratios(covariates, outcome).itertuples():
@@ -87,23 +86,13 @@ def _cox(engine: ModuleType, outcome: pd.DataFrame, covariates: pd.DataFrame) ->
         yield f"Proportional hazards p, {row.term}", row.p_value
 
 
-def _scores(
-    engine: ModuleType, outcome: pd.DataFrame, risk: pd.Series | None, survival: pd.DataFrame | None
-) -> Statistics:
-    def censoring(time: np.ndarray, event: np.ndarray) -> dict[str, object]:
-        # R estimates censoring from the patients that it scores, so Python is given the same ones.
-        return {"censoring": omics.stats.Censoring(time, event)} if engine is omics.stats else {}
-
+def _scores(engine: Engine, outcome: pd.DataFrame, risk: pd.Series | None, survival: pd.DataFrame | None) -> Statistics:
     tau = np.inf if survival is None else float(survival.columns[-1])
     if risk is not None:
-        time, event, values = _matched(outcome, risk)
-        yield "Harrell's C", engine.harrell_c(time, event, values)
-        yield "Uno's C", engine.uno_c(time, event, values, tau=tau, **censoring(time, event))
+        yield "Harrell's C", engine.harrell_c(*_matched(outcome, risk))
+        yield "Uno's C", engine.uno_c(*_matched(outcome, risk), tau=tau)
     if survival is not None:
         time, event, values = _matched(outcome, survival)
         times = survival.columns.to_numpy(float)
         within = times < time.max()  # pec has no weights past the end of follow-up.
-        score = engine.integrated_brier_score(
-            time, event, values[:, within], times=times[within], **censoring(time, event)
-        )
-        yield "Integrated Brier score", score
+        yield "Integrated Brier score", engine.integrated_brier_score(time, event, values[:, within], times[within])

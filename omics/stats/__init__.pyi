@@ -6,6 +6,7 @@ from .cox import (
     proportional_hazards_test as proportional_hazards_test,
 )
 from .delong import delong_test as delong_test
+from .engine import BUILTIN as BUILTIN, Engine as Engine
 from .metrics import (
     Censoring as Censoring,
     brier_scores as brier_scores,

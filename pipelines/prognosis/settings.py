@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-import omics.stats
 from omics.core.cohort import Cohort
 from omics.core.presets import check_preset
 from omics.errors import InputError
+from omics.stats import BUILTIN, Engine
 from omics.subtyping import Subtyper
 from omics.subtyping.features import chosen_layers
 from omics.survival.model import PrognosisModel, with_omics
@@ -51,13 +50,13 @@ class RunSettings:
         return with_omics(replace(cohort, layers=chosen_layers(cohort, self.layers)))
 
     @property
-    def statistics(self) -> Any:
-        """The module that computes survival statistics."""
+    def statistics(self) -> Engine:
+        """What computes survival statistics."""
         if self.engine == "builtin":
-            return omics.stats
-        import wrappers.r.survival
+            return BUILTIN
+        from wrappers.r.survival import REngine
 
-        return wrappers.r.survival
+        return REngine()
 
     def model(self) -> PrognosisModel:
         """Return the unfitted model that these settings describe."""

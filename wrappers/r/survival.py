@@ -92,3 +92,17 @@ def _cox_inputs(X: ArrayLike, time: ArrayLike, event: ArrayLike) -> tuple[np.nda
     if not (event.any() and np.isfinite(X).all()):  # R would drop the patients, or return no estimate, in silence.
         raise InputError("A Cox model needs at least one event, and terms that are never missing.")
     return X, time, event
+
+
+class REngine:
+    """The `omics.stats.Engine` that computes in R."""
+
+    kaplan_meier = staticmethod(kaplan_meier)
+    logrank_test = staticmethod(logrank_test)
+    fit_cox = staticmethod(fit_cox)
+    hazard_ratios = staticmethod(hazard_ratios)
+    proportional_hazards_test = staticmethod(proportional_hazards_test)
+    stepwise_logistic = staticmethod(stepwise_logistic)
+    harrell_c = staticmethod(harrell_c)
+    uno_c = staticmethod(uno_c)
+    integrated_brier_score = staticmethod(integrated_brier_score)

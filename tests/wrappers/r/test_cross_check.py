@@ -26,5 +26,5 @@ def test_both_engines_agree_on_every_statistic(arguments):
 
 
 def test_a_fault_in_python_shows(arguments, monkeypatch):
-    monkeypatch.setattr(omics.stats, "harrell_c", lambda *_: 0.99)
+    monkeypatch.setattr(omics.stats.BUILTIN, "harrell_c", lambda *_: 0.99)
     assert list(cross_check(*arguments).query("not agrees")["statistic"]) == ["Harrell's C"]

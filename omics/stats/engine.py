@@ -1,0 +1,62 @@
+"""The statistics that a second engine can compute in place of the built-in ones. R is one."""
+# ruff: noqa: D102
+
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from omics.stats import cox, metrics, nonparametric, stepwise
+
+
+class Engine(Protocol):
+    """What an engine supplies. Each method does as its namesake in `omics.stats`.
+
+    Censoring is estimated from the patients who are scored.
+    """
+
+    def kaplan_meier(self, time: ArrayLike, event: ArrayLike) -> nonparametric.SurvivalCurve: ...
+
+    def logrank_test(
+        self, time: ArrayLike, event: ArrayLike, groups: ArrayLike, *, permutations: int = ..., seed: int = ...
+    ) -> nonparametric.LogRank: ...
+
+    def fit_cox(self, X: ArrayLike, time: ArrayLike, event: ArrayLike, *, penalty: ArrayLike = ...) -> cox.CoxFit: ...
+
+    def hazard_ratios(self, covariates: pd.DataFrame, outcome: pd.DataFrame) -> pd.DataFrame: ...
+
+    def proportional_hazards_test(self, covariates: pd.DataFrame, outcome: pd.DataFrame) -> pd.DataFrame: ...
+
+    def stepwise_logistic(
+        self, X: np.ndarray, y: np.ndarray, terms: Mapping[str, Sequence[int]], weights: np.ndarray | None = ...
+    ) -> list[str]: ...
+
+    def harrell_c(self, time: ArrayLike, event: ArrayLike, risk: ArrayLike) -> float: ...
+
+    def uno_c(self, time: ArrayLike, event: ArrayLike, risk: ArrayLike, *, tau: float = ...) -> float: ...
+
+    def integrated_brier_score(
+        self, time: ArrayLike, event: ArrayLike, survival: ArrayLike, times: ArrayLike
+    ) -> float: ...
+
+
+class _Builtin:
+    kaplan_meier = staticmethod(nonparametric.kaplan_meier)
+    logrank_test = staticmethod(nonparametric.logrank_test)
+    fit_cox = staticmethod(cox.fit_cox)
+    hazard_ratios = staticmethod(cox.hazard_ratios)
+    proportional_hazards_test = staticmethod(cox.proportional_hazards_test)
+    stepwise_logistic = staticmethod(stepwise.stepwise_logistic)
+    harrell_c = staticmethod(metrics.harrell_c)
+
+    def uno_c(self, time: ArrayLike, event: ArrayLike, risk: ArrayLike, *, tau: float = np.inf) -> float:
+        return metrics.uno_c(time, event, risk, metrics.Censoring(time, event), tau=tau)
+
+    def integrated_brier_score(self, time: ArrayLike, event: ArrayLike, survival: ArrayLike, times: ArrayLike) -> float:
+        return metrics.integrated_brier_score(time, event, survival, metrics.Censoring(time, event), times)
+
+
+BUILTIN: Engine = _Builtin()
+"""The default engine."""
