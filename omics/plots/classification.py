@@ -8,15 +8,13 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn.metrics import roc_curve
 
-from omics.plots.style import COLORS, GREY, axes, color, literal
+from omics.plots.style import COLORS, GREY, color, literal, named_rows, unit_square
 from omics.stats.binary import auc
-
-_SQUARE = (5.0, 4.6)
 
 
 def plot_roc(y: ArrayLike, scores: Mapping[str, ArrayLike], *, ax: Axes | None = None) -> Axes:
     """Draw each model's ROC curve. Scores of shape (repeats, rows) are pooled, and labelled with their mean AUC."""
-    ax = _unit_square(ax, "1 − specificity", "Sensitivity")
+    ax = unit_square(ax, "1 − specificity", "Sensitivity")
     for position, (name, values) in enumerate(scores.items()):
         repeats = np.atleast_2d(values)
         false, true, _ = roc_curve(np.tile(y, len(repeats)), repeats.ravel())
@@ -30,7 +28,7 @@ def plot_reliability(
     y: ArrayLike, predictions: Mapping[str, ArrayLike], *, weights: ArrayLike | None = None, ax: Axes | None = None
 ) -> Axes:
     """Draw the observed against the predicted risk, in groups of equal size."""
-    ax = _unit_square(ax, "Predicted risk", "Observed risk")
+    ax = unit_square(ax, "Predicted risk", "Observed risk")
     labels = np.asarray(y, dtype=float)
     sizes = np.ones(len(labels)) if weights is None else np.asarray(weights)
     for position, (name, values) in enumerate(predictions.items()):
@@ -47,7 +45,7 @@ def plot_reliability(
 
 def plot_intervals(table: pd.DataFrame, name: str, value: str, label: str, *, ax: Axes | None = None) -> Axes:
     """Draw the column ``value`` with its interval (``value_lower``, ``value_upper``) for each ``name``, beside zero."""
-    ax = _rows(ax, list(table[name]), label)
+    ax = named_rows(ax, table[name], label, 0, 3.2)
     ax.hlines(range(len(table)), table[f"{value}_lower"], table[f"{value}_upper"], color=color(1))
     ax.plot(table[value], range(len(table)), "o", color=color(1), markersize=5)
     return ax
@@ -56,7 +54,7 @@ def plot_intervals(table: pd.DataFrame, name: str, value: str, label: str, *, ax
 def plot_shap(shap: pd.DataFrame, features: pd.DataFrame, *, top: int = 12, ax: Axes | None = None) -> Axes:
     """Draw each patient's SHAP value for the leading columns, coloured by the rank of the patient's own value."""
     names = list(shap.drop(columns="base_value").abs().mean().nlargest(top).index)
-    ax = _rows(ax, names, "SHAP value (log-odds)")
+    ax = named_rows(ax, names, "SHAP value (log-odds)", 0, 3.2)
     ranks = features[names].select_dtypes(["number", "bool"]).rank(pct=True).reindex(columns=names).to_numpy().ravel()
     across = shap[names].to_numpy().ravel()
     down = np.tile(np.arange(len(names)), len(shap)) + np.random.default_rng(0).uniform(-0.25, 0.25, len(across))
@@ -65,21 +63,4 @@ def plot_shap(shap: pd.DataFrame, features: pd.DataFrame, *, top: int = 12, ax: 
     points = ax.scatter(across[ranked], down[ranked], s=7, c=ranks[ranked], vmin=0, vmax=1, linewidths=0)
     bar = ax.figure.colorbar(points, ax=ax, aspect=35, label="Value (grey: text or missing)")
     bar.set_ticks([0, 1], labels=["low", "high"])
-    return ax
-
-
-def _unit_square(ax: Axes | None, across: str, up: str) -> Axes:
-    ax = axes(ax, _SQUARE)
-    ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
-    ax.set(xlabel=across, ylabel=up, xlim=(-0.01, 1.01), ylim=(-0.01, 1.01), aspect="equal")
-    return ax
-
-
-def _rows(ax: Axes | None, names: list[str], label: str) -> Axes:
-    labels = [literal(name) for name in names]
-    ax = axes(ax, (4.6 + 0.075 * max(map(len, labels)), max(3.2, 1.0 + 0.26 * len(names))))
-    ax.axvline(0, color=GREY, linewidth=0.8)
-    ax.locator_params("x", nbins=5)
-    ax.set_yticks(range(len(names)), labels, fontsize="small")
-    ax.set(xlabel=label, ylim=(len(names) - 0.4, -0.6))
     return ax

@@ -1,11 +1,10 @@
 """Figures that compare prognostic models."""
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
 from omics.core.units import DAYS
-from omics.plots.style import GREY, axes, color, literal
+from omics.plots.style import GREY, axes, color, literal, named_rows, unit_square
 
 _COLORS = {"integrated_cox": color(0), "clinical_cox": color(1), "kaplan_meier": GREY}
 _LABELS = {"c_index": "C-index", "uno_c": "Uno's C-index", "ibs": "Integrated Brier score", "auc": "AUC"}
@@ -13,14 +12,11 @@ _LABELS = {"c_index": "C-index", "uno_c": "Uno's C-index", "ibs": "Integrated Br
 
 def plot_model_comparison(metrics: pd.DataFrame, score: str = "c_index", *, ax: Axes | None = None) -> Axes:
     """Draw one score of each model with its 95% interval, from one endpoint's rows of ``metrics.tsv``."""
-    ax = axes(ax, (5.5, 1.1 + 0.33 * len(metrics)))
-    rows, colours = np.arange(len(metrics)), [_COLORS.get(model, "black") for model in metrics["model"]]
-    for baseline in metrics.loc[metrics["model"] == "clinical_cox", score]:
-        ax.axvline(baseline, color=_COLORS["clinical_cox"], linewidth=0.8, linestyle="--")
+    baseline = metrics.loc[metrics["model"] == "clinical_cox", score].mean()
+    ax = named_rows(ax, metrics["model"], f"{_LABELS.get(score, score)} (95% interval)", baseline)
+    rows, colours = range(len(metrics)), [_COLORS.get(model, "black") for model in metrics["model"]]
     ax.hlines(rows, metrics[f"{score}_lower"], metrics[f"{score}_upper"], colors=colours)
     ax.scatter(metrics[score], rows, c=colours, s=28, zorder=3)
-    ax.set_yticks(rows, [literal(model) for model in metrics["model"]])
-    ax.set(xlabel=f"{_LABELS.get(score, score)} (95% interval)", ylim=(len(rows) - 0.5, -0.5))
     return ax
 
 
@@ -40,14 +36,12 @@ def plot_auc_over_time(curves: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 
 def plot_calibration(tables: dict[str, pd.DataFrame], horizon: float, *, ax: Axes | None = None) -> Axes:
     """Draw each model's `Evaluation.calibration`: observed against predicted risk at a horizon in days."""
-    ax = axes(ax)
-    ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle="--")
+    across = f"Predicted probability of an event by {horizon / DAYS['months']:.0f} months"
+    ax = unit_square(ax, across, "Observed (Kaplan-Meier, 95% interval)")
     for position, (model, table) in enumerate(tables.items()):
         colour = _COLORS.get(model, color(position + 2))
         ax.vlines(table["predicted"], table["lower"], table["upper"], color=colour, alpha=0.5)
         ax.plot(table["predicted"], table["observed"], "o-", color=colour, markersize=4, label=literal(model))
-    ax.set(xlim=(0, 1), ylim=(0, 1), ylabel="Observed (Kaplan-Meier, 95% interval)")
-    ax.set_xlabel(f"Predicted probability of an event by {horizon / DAYS['months']:.0f} months")
     ax.legend(frameon=False, fontsize=9)
     return ax
 

@@ -1,10 +1,12 @@
 """What all figures share: colours, axes, safe text and saving."""
 
 import re
+import sys
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-import matplotlib.pyplot as plt
+import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -14,6 +16,7 @@ GREY = "#777777"
 
 # Text stays editable, in the TrueType fonts that journals ask for, and an SVG's identifiers are the same each time.
 _VECTOR_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "prognomics", "pdf.fonttype": 42, "ps.fonttype": 42}
+_BY_FORMAT: Any = {"png": {"pil_kwargs": {"compress_level": 3}}, "svg": {"metadata": {"Date": None}}}
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]+")
 
 
@@ -22,11 +25,42 @@ def color(position: int) -> str:
     return COLORS[position % len(COLORS)]
 
 
+def new_figure(size: tuple[float, float], layout: Any = "constrained") -> Figure:
+    """Return a figure of this size in inches.
+
+    At a prompt, in a notebook, or in a program that has imported pyplot, it is pyplot's, so that it can be shown.
+    Elsewhere it needs no display and no backend.
+    """
+    if hasattr(sys, "ps1") or "matplotlib.pyplot" in sys.modules:
+        from matplotlib import pyplot
+
+        return pyplot.figure(figsize=size, layout=layout)
+    return Figure(size, layout=layout)
+
+
 def axes(ax: Axes | None = None, size: tuple[float, float] = (5.5, 4.0)) -> Axes:
     """Return ``ax``, or the Axes of a new figure of this size in inches, without its top and right spines."""
-    if ax is None:
-        _, ax = plt.subplots(figsize=size, layout="constrained")
+    ax = ax or new_figure(size).add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def unit_square(ax: Axes | None, across: str, up: str) -> Axes:
+    """Return square Axes from 0 to 1 with these labels, and the diagonal."""
+    ax = axes(ax, (5.0, 4.6))
+    ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
+    ax.set(xlabel=across, ylabel=up, xlim=(-0.01, 1.01), ylim=(-0.01, 1.01), aspect="equal")
+    return ax
+
+
+def named_rows(ax: Axes | None, names: Iterable[Any], across: str, mark: float, least_height: float = 0) -> Axes:
+    """Return Axes with a row for each name, from the top down, and an upright line at ``mark``."""
+    labels = [literal(name) for name in names]
+    ax = axes(ax, (4.6 + 0.075 * max(map(len, labels)), max(least_height, 1.0 + 0.3 * len(labels))))
+    ax.axvline(mark, color=GREY, linewidth=0.8, linestyle="--")
+    ax.locator_params("x", nbins=5)
+    ax.set_yticks(range(len(labels)), labels)
+    ax.set(xlabel=across, ylim=(len(labels) - 0.4, -0.6))
     return ax
 
 
@@ -43,11 +77,11 @@ def literal(text: Any, width: int = 60) -> str:
     return f" {escaped}" if escaped.startswith("_") else escaped
 
 
-def save_figure(plot: Axes | Figure, path: str | Path, *, dpi: float = 300, **options: Any) -> None:
-    """Save a figure in the format of the path's suffix. In PDF, SVG and EPS its text stays editable.
-
-    ``options`` go to Matplotlib's ``savefig``.
-    """
+def save_figure(
+    plot: Axes | Figure, path: str | Path | IO[bytes], *, dpi: float = 300, format: str | None = None
+) -> None:
+    """Save a figure, by default in the format of the path's suffix. In PDF, SVG and EPS its text stays editable."""
     figure: Any = plot.figure
-    with plt.rc_context(_VECTOR_SETTINGS):
-        figure.savefig(path, dpi=dpi, **options)
+    format = format or Path(str(path)).suffix[1:].lower() or None
+    with matplotlib.rc_context(_VECTOR_SETTINGS):
+        figure.savefig(path, dpi=dpi, format=format, **_BY_FORMAT.get(format, {}))

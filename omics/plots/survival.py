@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator
 from matplotlib.transforms import offset_copy
 
 from omics.core.cohort import Cohort
 from omics.core.units import DAYS, Unit
 from omics.errors import InputError
-from omics.plots.style import COLORS, GREY, axes, color, literal
+from omics.plots.style import COLORS, GREY, axes, color, literal, named_rows
 from omics.stats.cox import hazard_ratios
 from omics.stats.nonparametric import LogRank, SurvivalCurve, check_outcome, kaplan_meier, logrank_test
 
@@ -90,14 +90,17 @@ def plot_survival(
     data = pd.DataFrame({"time": times * _conversion(time_unit, unit), "event": events, "group": group.array.codes})
     keys = list(group.cat.categories)
     names = [literal((labels or {}).get(key, _label(key, group.name)), 40) for key in keys]
-    colours = _colours(colors, keys)
+    chosen = colors if isinstance(colors, Mapping) else dict(zip(keys, colors or (), strict=False))
+    colours = [chosen.get(key, color(position)) for position, key in enumerate(keys)]
     curves = [kaplan_meier(part["time"], part["event"]) for _, part in data.groupby("group")]
     end = data["time"].max() if until is None else until
     if not 0 < end < math.inf:
         raise InputError(f"The time axis cannot end at {end}. It needs a time above zero.")
+    if reference is not None and reference not in keys:
+        raise InputError(f"There is no group {reference!r}. The groups are: {', '.join(map(repr, keys))}.")
     notes, heading = [""] * len(keys), None
     if test and len(keys) > 1 and data["event"].any():
-        notes = _ratios(data, len(keys) - 1 if reference is None else _position(reference, keys))
+        notes = _ratios(data, len(keys) - 1 if reference is None else keys.index(reference))
         heading = (
             f"Permutation log-rank {format_p(logrank_test(data['time'], data['event'], data['group'], seed=seed))}"
         )
@@ -124,16 +127,12 @@ def plot_survival(
 
 def plot_forest(ratios: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Draw the table of `omics.survival.hazard_ratios`: each term's hazard ratio with its 95% interval."""
-    ax = axes(ax, (6.0, 1.0 + 0.36 * len(ratios)))
-    rows = np.arange(len(ratios))
-    ax.axvline(1, color=GREY, linewidth=0.8, linestyle="--")
+    ax, rows = named_rows(ax, ratios["term"], "Hazard ratio (95% interval)", 1), range(len(ratios))
     ax.hlines(rows, ratios["lower"], ratios["upper"], color=color(1))
     ax.plot(ratios["hazard_ratio"], rows, "s", color=color(1), markersize=5)
-    ax.set(xscale="log", xlabel="Hazard ratio (95% interval)", ylim=(len(ratios) - 0.5, -0.5))
-    ax.set_yticks(rows, [literal(term, 40) for term in ratios["term"]])
+    ax.set_xscale("log")
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=8))
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.xaxis.set(major_formatter="{x:g}", minor_formatter="")
     for row, ratio in enumerate(ratios.itertuples()):
         text = _interval(ratio) + ("" if np.isnan(ratio.p_value) else f"  {format_p(ratio.p_value)}")
         ax.text(1.03, row, text, transform=ax.get_yaxis_transform(), va="center", fontsize=9)
@@ -184,17 +183,6 @@ def _label(key: Any, column: Any) -> str:
         return str(key)
     name = str(column or "group")
     return f"{name.capitalize() if name.islower() else name} {str(key).removesuffix('.0')}"
-
-
-def _position(key: Any, keys: list[Any]) -> int:
-    if key not in keys:
-        raise InputError(f"There is no group {key!r}. The groups are: {', '.join(map(repr, keys))}.")
-    return keys.index(key)
-
-
-def _colours(colors: Mapping[Any, Any] | Sequence[Any] | None, keys: list[Any]) -> list[Any]:
-    chosen = colors if isinstance(colors, Mapping) else dict(zip(keys, colors or (), strict=False))
-    return [chosen.get(key, color(position)) for position, key in enumerate(keys)]
 
 
 def _ticks(end: float, unit: Unit | None) -> np.ndarray:

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter1d
 
-from omics.plots.style import axes, color, literal
+from omics.plots.style import axes, color, literal, new_figure
 
 _MOST_BARS = 8
 _GRID = 200
@@ -47,7 +46,7 @@ def plot_densities(real: pd.DataFrame, synthetic: pd.DataFrame, columns: Sequenc
     """Draw `plot_density` for several columns, three to a row."""
     rows = -(-len(columns) // 3)
     height = 2.1 * rows + 0.4
-    figure = plt.figure(figsize=(9, height))
+    figure = new_figure((9, height), layout=None)
     grid = figure.add_gridspec(rows, 3, left=0.12, right=0.98, bottom=0.35 / height, top=1 - 0.65 / height)
     grid.update(wspace=0.55, hspace=0.45)
     for position, name in enumerate(columns):

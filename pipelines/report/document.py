@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -53,9 +52,12 @@ class Section:
         if engine := figure.get_layout_engine():  # Left to savefig, the layout would cost a drawing for each file.
             engine.execute(figure)
         figure.set_layout_engine(None)
-        save_figure(figure, path, dpi=_DPI, pil_kwargs={"compress_level": 3})
-        save_figure(figure, path.with_suffix(".svg"), dpi=_DPI, metadata={"Date": None})
-        plt.close(figure)
+        save_figure(figure, path, dpi=_DPI)
+        save_figure(figure, path.with_suffix(".svg"), dpi=_DPI)
+        if figure.canvas.manager:
+            from matplotlib import pyplot
+
+            pyplot.close(figure)
         image = base64.b64encode(path.read_bytes()).decode()
         self.blocks.append({"kind": "figure", "image": image, "name": name, "caption": caption})
 

@@ -1,4 +1,7 @@
 import io
+import os
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import matplotlib.pyplot as plt
@@ -84,3 +87,13 @@ def test_a_reports_figures_stay_in_their_folder_under_names_of_their_own(tmp_pat
 def test_groups_without_identifiers_are_refused(cohort):
     with pytest.raises(InputError, match="patient identifier"):
         plot_survival(cohort, cohort.clinical["sex"].to_numpy())
+
+
+def test_a_report_needs_no_backend(tmp_path):
+    code = (
+        "import pandas, pathlib; from omics.plots import plot_survival; from pipelines.report.document import Report;"
+        "plot = plot_survival(pandas.DataFrame({'time': [1, 2], 'event': 1}));"
+        f"Report('', pathlib.Path({str(tmp_path)!r})).section('').figure(plot, 'curve')"
+    )
+    subprocess.run([sys.executable, "-c", code], env=os.environ | {"MPLBACKEND": "module://absent"}, check=True)
+    assert (tmp_path / "figures/curve.png").exists()
