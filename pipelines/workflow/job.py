@@ -26,7 +26,6 @@ def main() -> None:
     """Run a step. Its log ends with what the step cost, or with why it failed."""
     step, cores = sys.argv[1], int(sys.argv[2])
     gc.set_threshold(200_000)  # Imports make many objects and no garbage.
-    os.environ.setdefault("MPLBACKEND", "Agg")
     logging.basicConfig(format="%(message)s")
     for package in ("omics", "wrappers", "pipelines"):
         logging.getLogger(package).setLevel(logging.INFO)
