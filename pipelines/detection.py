@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,31 +34,6 @@ _SEARCH = {"default": (6, 3), "paper": (20, 5)}
 """Hyperparameter settings to try, and folds to judge them on."""
 
 
-@dataclass(frozen=True, eq=False)
-class Detection:
-    """A study with its further results, each an empty table where the data do not allow it.
-
-    Attributes
-    ----------
-    features
-        Each feature's ``confounder_auc`` in the training rows, and whether the saved model has ``selected`` it.
-    subgroups, controls, ablation
-        The saved model's kind within strata of scans, on controls-only tables, and without each of its features.
-    ratings, agreement, readers
-        The readers' ratings of the scored cases, their kappas, and each model's comparison with them.
-    """
-
-    study: Study
-    confounders: list[str]
-    features: pd.DataFrame
-    subgroups: pd.DataFrame
-    controls: pd.DataFrame
-    ablation: pd.DataFrame
-    ratings: pd.DataFrame
-    agreement: pd.DataFrame
-    readers: pd.DataFrame
-
-
 def train_detector(
     table: str | Path,
     out: str | Path,
@@ -75,7 +50,7 @@ def train_detector(
     seed: int = 0,
     validation: dict[str, Any] | None = None,
     **options: Any,
-) -> Detection:
+) -> Study:
     """Select features, tune and compare classifiers, and write their scores, a report and the best model.
 
     Parameters
@@ -117,14 +92,15 @@ def train_detector(
     with output_folder(out, "radiomics train") as folder:
         study = run_study(task, recipe, test=held_out, **(validation or {}))
         study = replace(study, model=replace(study.model, details=details))
-        detection = _examine(study, selector, strata, healthy, ratings)
+        tables = _examine(study, selector, healthy) | _reader_study(study, ratings)
+        tables |= {"subgroups": subgroup_scores(study, study.evaluations[-1], strata), "ablation": ablation(study)}
+        tables = {name: result for name, result in tables.items() if len(result)}
         write_study(study, folder, {"preset": preset, "confounders": confounders, **(validation or {})})
-        for name in ("features", "subgroups", "controls", "ablation", "agreement", "readers"):
-            if len(getattr(detection, name)):
-                write_table(getattr(detection, name), folder / f"{name}.tsv")
-        for question, answer in write_report(detection, folder, Path(table).name).answers:
+        for name, result in tables.items():
+            write_table(result, folder / f"{name}.tsv")
+        for question, answer in write_report(study, tables, confounders, ratings, folder, Path(table).name).answers:
             logger.info("%s %s", question, answer)
-    return detection
+    return study
 
 
 def predict_scans(
@@ -133,12 +109,13 @@ def predict_scans(
     out: str | Path,
     *,
     mask: str | Path | None = None,
+    label: int = 1,
+    align_mask: bool = False,
     cores: int | None = None,
-    **options: Any,
 ) -> pd.DataFrame:
     """Apply a detection model to a feature table, a sheet of cases, or one scan with its ``mask``.
 
-    Scans are extracted with the settings of the training table. The options are ``label`` and ``align_mask``.
+    Scans are extracted with the settings of the training table.
     """
     check_not_input(out, path, mask)
     fitted = TableModel.load(model)
@@ -152,12 +129,11 @@ def predict_scans(
             )
         settings = radiomics.Settings.parse(extraction)
         if mask:
-            rows = pd.DataFrame(
-                [{"case": radiomics.case_name(path)} | radiomics.extract(path, mask, settings, **options)]
-            )
+            row = radiomics.extract(path, mask, settings, label=label, align_mask=align_mask)
+            rows = pd.DataFrame([{"case": radiomics.case_name(path)} | row])
         else:
             features = Path(out).with_suffix(".features.tsv")
-            radiomics.extract_sheet(path, features, settings, cores=cores, **options)
+            radiomics.extract_sheet(path, features, settings, label=label, align_mask=align_mask, cores=cores)
             rows = load_table(features)
     predictions = predict_rows(fitted, rows, path)
     write_table(predictions, out)
@@ -185,12 +161,8 @@ def _task(
         raise InputError(f"Name the column of {source} that tells cases from controls, with --outcome.")
     outcome = require_column(rows, outcome, source=source)
     features = set(feature_columns(rows)) - {find_column(rows, name) for name in context}
-    used = {
-        *features,
-        outcome,
-        *_columns(rows, [*(options.get("keep") or ()), *filter(None, [options.get("time")])], source),
-    }
-    used.update(follow_up_columns(rows))  # So that a horizon is asked for.
+    named = _columns(rows, [*(options.get("keep") or ()), *filter(None, [options.get("time")])], source)
+    used = {*features, outcome, *named, *follow_up_columns(rows)}  # With follow-up, so that a horizon is asked for.
     others = [name for name in rows.columns if name not in used]
     drop = [*(options.get("drop") or ()), *others]
     # A measurement of the image cannot have been copied from the outcome, however well it tells it.
@@ -233,10 +205,9 @@ def _ratings(rows: pd.DataFrame, readers: Sequence[str] | None, task: Task, sour
     return ratings
 
 
-def _examine(
-    study: Study, selector: FeatureSelector, strata: pd.DataFrame, healthy: dict[str, Task], ratings: pd.DataFrame
-) -> Detection:
-    model, task, final, seed = study.model, study.validation.task, study.evaluations[-1], study.recipe.seed
+def _examine(study: Study, selector: FeatureSelector, healthy: dict[str, Task]) -> dict[str, pd.DataFrame]:
+    """Return the saved model's ``features``, and its specificity on other ``controls``."""
+    model, task, seed = study.model, study.validation.task, study.recipe.seed
     features = pd.DataFrame({"feature": model.encoder.get_feature_names_out()})
     features["selected"] = features.index.isin(model.selected)
     if selector.confounders.shape[1]:
@@ -246,17 +217,17 @@ def _examine(
         score_task(controls, {name: model.probability(controls.features)}, threshold=model.threshold, seed=seed)
         for name, controls in healthy.items()
     ]
-    controls = pd.DataFrame()
-    if scores:
-        controls = pd.concat(scores).rename(columns={"model": "table"}).filter(regex="^(table|rows|specificity)")
-    kappas = comparisons = pd.DataFrame()
-    if len(ratings):
-        is_rated = final.task.features.index.isin(ratings.index)
-        rated = final.task.subset(is_rated)
-        risks = {str(variant): values[0, is_rated] for variant, values in final.predictions.items()}
-        kappas = agreement(ratings, groups=rated.groups, seed=seed)
-        comparisons = reader_comparisons(rated.y, risks, ratings, rated.groups)
-    subgroups = subgroup_scores(study, final, strata)
-    return Detection(
-        study, list(selector.confounders), features, subgroups, controls, ablation(study), ratings, kappas, comparisons
-    )
+    controls = pd.concat(scores or [pd.DataFrame()]).rename(columns={"model": "table"})
+    return {"features": features, "controls": controls.filter(regex="^(table|rows|specificity)")}
+
+
+def _reader_study(study: Study, ratings: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Return the readers' ``agreement``, and each model's comparison with the ``readers``."""
+    if ratings.empty:
+        return {}
+    final = study.evaluations[-1]
+    is_rated = final.task.features.index.isin(ratings.index)
+    rated = final.task.subset(is_rated)
+    risks = {str(variant): values[0, is_rated] for variant, values in final.predictions.items()}
+    kappas = agreement(ratings, groups=rated.groups, seed=study.recipe.seed)
+    return {"agreement": kappas, "readers": reader_comparisons(rated.y, risks, ratings, rated.groups)}

@@ -86,7 +86,8 @@ def draw_texture_map(
     settings: Settings | None = None,
     *,
     feature: str = "glszm_SmallAreaEmphasis",
-    **options: Any,
+    label: int = 1,
+    align_mask: bool = False,
 ) -> None:
     """Save the overlay of a local feature on the scan, as PNG, SVG or PDF. The options are those of `extract_case`."""
     import matplotlib.pyplot as plt
@@ -97,7 +98,8 @@ def draw_texture_map(
     if Path(out).suffix.casefold() not in (".png", ".svg", ".pdf"):
         raise InputError(f"{out} is no name for a figure. End it with .png, .svg or .pdf.")
     settings = settings or Settings()
-    region = load_region(open_volume(image), open_volume(mask), settings, margin=_MAP_MARGIN_MM, **options)
+    scan, outline = open_volume(image), open_volume(mask)
+    region = load_region(scan, outline, settings, label=label, align_mask=align_mask, margin=_MAP_MARGIN_MM)
     figure: Any = plot_texture_map(region, feature=feature, bin_width=settings.bin_width).figure
     with atomic_file(out) as partial:
         save_figure(figure, partial, dpi=200)
@@ -137,15 +139,11 @@ def read_sheet(sheet: str | Path, label: int = 1) -> list[Case]:
         raise InputError(f"The column '{labels}' of {sheet} has {wrong[0]:g}. Give the mask's value, a whole number.")
     identifier, cases = patient_column(table), []
     for row, value in zip(table.astype(object).where(table.notna(), None).to_dict("records"), values, strict=True):
-        image, mask = (Path(sheet).parent / _typed_path(row[column] or f"(no {column})") for column in paths)
+        typed = [(row[column] or f"(no {column})").replace("\\", "/").replace("\0", "") for column in paths]
+        image, mask = (Path(sheet).parent / os.path.expanduser(text) for text in typed)
         columns = row if identifier else {"case": str(row[paths[0]]), **row}
         cases.append(Case(str(columns[identifier or "case"]), image, mask, int(value), columns))
     return cases
-
-
-def _typed_path(text: str) -> str:
-    """Read a path as a sheet made on any system has it."""
-    return os.path.expanduser(text.replace("\\", "/").replace("\0", ""))
 
 
 def _extract_cases(
@@ -159,21 +157,20 @@ def _extract_cases(
         logger.info("Resuming: %d of %d cases are done already.", finished, len(cases))
     journal.parent.mkdir(parents=True, exist_ok=True)
 
-    def measure(case: Case) -> Row | Exception:
+    def measure(case: Case) -> Row | str:
         try:
             return extract(case.image, case.mask, settings, label=case.label, align_mask=align_mask)
         except Exception as error:  # noqa: BLE001 (one case must not end the others)
-            return error
+            return str(error) if isinstance(error, InputError) else repr(error)
 
-    with journal.open("a") as file:
+    with journal.open("a", buffering=1) as file:
         for key, result in zip(waiting, in_threads(measure, waiting.values(), cores, "Cases"), strict=True):
-            if isinstance(result, Exception):
-                reasons[key] = str(result) if isinstance(result, InputError) else repr(result)
-                logger.warning("Case %s failed: %s", waiting[key].name, reasons[key])
+            if isinstance(result, str):
+                reasons[key] = result
+                logger.warning("Case %s failed: %s", waiting[key].name, result)
             else:
                 done[key] = result
                 file.write(f"\n{json.dumps([key, result])}")
-                file.flush()
     pairs = list(zip(keys, cases, strict=True))
     rows = [_merged(case.columns, done[key]) for key, case in pairs if key in done]
     return rows, [{"case": case.name, "reason": reasons[key]} for key, case in pairs if key in reasons]
@@ -192,15 +189,10 @@ def _merged(sheet: Row, measured: Row) -> Row:
 def _fingerprint(case: Case, settings: list[object]) -> str:
     facts: list[object] = [*settings, case.label]
     for path in (case.image, case.mask):
-        facts.append(str(path.resolve()))
-        with suppress(OSError):  # The extraction says what is wrong.
-            folder = path if path.is_dir() else path.parent  # One file of a DICOM series stands for them all.
-            for file in (
-                [path] if path.name.casefold().endswith(WHOLE_FILES) and path.is_file() else sorted(folder.iterdir())
-            ):
-                with suppress(OSError):
-                    status = file.stat()
-                    facts.append([status.st_size, status.st_mtime_ns])
+        folder = path if path.is_dir() else path.parent  # One file of a DICOM series stands for them all.
+        files = [path] if path.name.casefold().endswith(WHOLE_FILES) and path.is_file() else sorted(folder.glob("*"))
+        statuses = [file.stat() for file in files if os.path.exists(file)]
+        facts += [str(path.resolve()), *([status.st_size, status.st_mtime_ns] for status in statuses)]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 

@@ -44,9 +44,9 @@ class Settings:
     def __post_init__(self) -> None:
         check_preset(self.preset)
         if not 0 < self.bin_width < np.inf:
-            raise InputError(f"--bin-width is {self.bin_width:g}. Give a positive number.")
+            raise InputError(f"`bin_width` is {self.bin_width:g}. Give a positive number.")
         if self.resample and (len(self.resample) != 3 or not all(0.001 <= size <= 100 for size in self.resample)):
-            raise InputError("--resample takes one or three sizes from 0.001 to 100 mm, as in 1 or 1,1,3.")
+            raise InputError("`resample` takes one or three sizes from 0.001 to 100 mm, as in 1 or 1,1,3.")
 
     def __str__(self) -> str:
         resample = "x".join(f"{size:.12g}" for size in self.resample) if self.resample else "none"
@@ -69,7 +69,7 @@ def parse_spacing(text: str | None) -> tuple[float, ...] | None:
     try:
         sizes = tuple(float(size) for size in text.replace("x", ",").split(","))
     except ValueError as error:
-        raise InputError(f"--resample is '{text}'. Give millimetres, as in 1 or 1,1,3.") from error
+        raise InputError(f"`resample` is '{text}'. Give millimetres, as in 1 or 1,1,3.") from error
     return sizes * 3 if len(sizes) == 1 else sizes
 
 
@@ -110,15 +110,11 @@ def extract(
     except InputError as error:
         raise InputError(f"{image} with {mask}: {error}") from error
     if 0 < (span := features["original_firstorder_Range"]) < settings.bin_width:
-        logger.warning("The region of %s spans only %.3g, so its texture says little. Lower --bin-width.", image, span)
+        logger.warning("The region of %s spans only %.3g, so its texture says little. Lower `bin_width`.", image, span)
     voxels = int(np.count_nonzero(region.mask))
     size = {"voxels": voxels, "volume_ml": voxels * region.voxel_volume / 1000}
-    return size | {
-        "slice_thickness": scan.slice_thickness,
-        "vendor": scan.vendor,
-        "extraction": str(settings),
-        **features,
-    }
+    acquisition = {"slice_thickness": scan.slice_thickness, "vendor": scan.vendor, "extraction": str(settings)}
+    return size | acquisition | features
 
 
 def load_region(
@@ -130,7 +126,7 @@ def load_region(
     if not (align_mask or _coincides(mask.grid, scan.grid)):
         raise InputError(
             f"{mask.path} ({_describe(mask.grid)}) is on another grid than {scan.path} ({_describe(scan.grid)}). "
-            "Check that they belong together; --align-mask then resamples the mask onto the scan."
+            "Check that they belong together; `align_mask` then resamples the mask onto the scan."
         )
     if (corners < -1).any() or (corners > scan.grid.shape).any():
         raise InputError(f"The region in {mask.path} reaches outside {scan.path}. Check that they belong together.")
@@ -138,7 +134,7 @@ def load_region(
     reach += _SPLINE_MARGIN * bool(settings.resample)
     start = np.maximum(np.rint(corners.min(axis=0)) - reach, 0).astype(int)
     stop = np.minimum(np.rint(corners.max(axis=0)) + reach + 1, scan.grid.shape).astype(int)
-    _check_box(stop - start, f"The region of {mask.path}", "Check the mask and --label.")
+    _check_box(stop - start, f"The region of {mask.path}")
     box = scan.grid.part(start, stop)
     if not np.allclose(grid.corners_in(box), box.corners_in(box), atol=_TOLERANCE):
         inside = grid.resample(inside.view(np.uint8), box, sitk.sitkNearestNeighbor).view(bool)
@@ -166,18 +162,18 @@ def _labelled(mask: Volume, label: int) -> tuple[np.ndarray, Grid, int]:
         if not len(found):
             raise InputError(f"{mask.path} is empty: every voxel is 0.")
         listed = ", ".join(f"{value:g}" for value in found[:10])
-        raise InputError(f"{mask.path} has no label {label}. Its values include {listed}: choose one with --label.")
+        raise InputError(f"{mask.path} has no label {label}. Its values include {listed}: choose one with `label`.")
     starts = np.array(list(pieces))
     stops = starts + [piece.shape for piece in pieces.values()]
     start, stop = starts.min(axis=0), stops.max(axis=0)
-    _check_box(stop - start, f"The region of {mask.path}", "Check the mask and --label.")
+    _check_box(stop - start, f"The region of {mask.path}")
     inside = np.zeros(stop - start, dtype=bool)
     for first, last, piece in zip(starts - start, stops - start, pieces.values(), strict=True):
         inside[tuple(map(slice, first, last))] = piece
     return inside, mask.grid.part(start, stop), labels
 
 
-def _check_box(shape: np.ndarray, subject: str, remedy: str) -> None:
+def _check_box(shape: np.ndarray, subject: str, remedy: str = "Check the mask and `label`.") -> None:
     if (voxels := shape.prod(dtype=float)) > MAX_BOX_VOXELS:
         raise InputError(f"{subject} spans {voxels:,.0f} voxels, and the limit is {MAX_BOX_VOXELS:,}. {remedy}")
 
@@ -205,7 +201,7 @@ def _resampled(region: Region, scan: Grid, spacing: np.ndarray) -> Region:
         return region  # To be refused as it is.
     corners = region.grid.part(found.min(axis=0) - 1, found.max(axis=0) + 2).corners_in(whole)
     start, stop = np.floor(corners.min(axis=0)), np.ceil(corners.max(axis=0)) + 1
-    _check_box(stop - start, "The resampled region", "Raise --resample.")
+    _check_box(stop - start, "The resampled region", "Raise `resample`.")
     grid = whole.part(start.astype(int), stop.astype(int))
     # A spline would carry a non-finite voxel from outside the region into it.
     filled = np.where(is_finite, region.image, region.image[region.mask].mean())

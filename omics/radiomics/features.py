@@ -74,9 +74,7 @@ def texture_map(
 
 def bounding_box(mask: np.ndarray) -> tuple[slice, ...]:
     """Return the smallest box that holds the true voxels of a three-dimensional mask, which has some."""
-    planes = np.flatnonzero(mask.any(axis=(1, 2)))
-    shadow = mask[planes[0] : planes[-1] + 1].any(axis=0)
-    spans = (planes, np.flatnonzero(shadow.any(axis=1)), np.flatnonzero(shadow.any(axis=0)))
+    spans = [np.flatnonzero(mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
     return tuple(slice(int(span[0]), int(span[-1]) + 1) for span in spans)
 
 
@@ -145,15 +143,13 @@ def _grey_levels(values: np.ndarray, bin_width: float) -> np.ndarray:
             return levels
     raise InputError(
         f"A bin width of {bin_width:g} is too fine for values from {low:g} to {high:g}: the limit is {MAX_LEVELS:,} "
-        f"grey levels in use, among {MAX_BINS:,} bins. Raise --bin-width."
+        f"grey levels in use, among {MAX_BINS:,} bins. Raise `bin_width`."
     )
 
 
 def _first_order(values: np.ndarray, histogram: np.ndarray, voxel_volume: float) -> dict[str, float]:
     ordered = np.sort(values)
-    ranks = np.array([0, 0.1, 0.25, 0.5, 0.75, 0.9, 1]) * (len(values) - 1)
-    below, above = ordered[np.floor(ranks).astype(int)], ordered[np.ceil(ranks).astype(int)]
-    low, p10, p25, median, p75, p90, high = below + (above - below) * (ranks % 1)
+    low, p10, p25, median, p75, p90, high = np.quantile(ordered, [0, 0.1, 0.25, 0.5, 0.75, 0.9, 1])
     mean = values.mean() if high > low else low
     centred = values - mean
     variance, energy = (centred * centred).mean(), (values * values).sum()

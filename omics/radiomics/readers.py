@@ -49,8 +49,8 @@ def agreement(ratings: pd.DataFrame, *, groups: ArrayLike | None = None, seed: i
     counts = bootstrap_weights(len(ratings), _RESAMPLES, groups=groups, seed=seed)
     rows = []
     for pair in combinations(ratings, 2):
+        first, second = (ratings[reader] for reader in pair)
         for weights, power in (("linear", 1), ("quadratic", 2)):
-            first, second = (ratings[reader] for reader in pair)
             interval = percentile_interval(weighted_kappa(first, second, power=power, counts=counts))
             rows.append((*pair, weights, float(weighted_kappa(first, second, power=power)), *interval))
     return pd.DataFrame(rows, columns=["reader", "versus", "weights", "kappa", "kappa_lower", "kappa_upper"])
@@ -73,9 +73,7 @@ def compare_with_readers(
     labels, ratings = np.asarray(y, dtype=bool), np.atleast_2d(np.asarray(ratings, dtype=float))
     readers = len(ratings)
     if readers < 2 or min(labels.sum(), (~labels).sum()) < 2:
-        raise InputError(
-            "A reader study needs at least two readers, two cases and two controls that all of them rated."
-        )
+        raise InputError("A reader study needs two or more readers who all rated two cases and two controls.")
     pairs = zip(np.broadcast_to(np.asarray(scores, dtype=float), ratings.shape), ratings, strict=True)
     gains = np.array([placements(labels, one) - placements(labels, other) for one, other in pairs])
     differences = gains[:, labels].mean(axis=1)

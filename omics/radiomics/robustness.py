@@ -18,20 +18,15 @@ _MAX_STRATA = 30
 def subgroup_scores(study: Study, evaluation: Evaluation, columns: pd.DataFrame) -> pd.DataFrame:
     """Score the chosen model within each stratum of each column, such as site, vendor and slice thickness."""
     task, risk = evaluation.task, evaluation.predictions[study.best]
-    tables = []
+    tables, threshold = {}, study.model.threshold
     for name, column in columns.loc[task.features.index].items():
         groups = strata(column).fillna("unknown")
         groups = groups.where(groups.isin(groups.value_counts().index[:_MAX_STRATA]), "all others").to_numpy()
         for level in np.unique(groups):
             rows = groups == level
-            scores = score_task(
-                task.subset(rows),
-                {str(study.best): risk[:, rows]},
-                threshold=study.model.threshold,
-                seed=study.recipe.seed,
-            )
-            tables.append(pd.concat([pd.DataFrame({"column": [name], "stratum": level}), scores], axis=1))
-    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+            risks = {str(study.best): risk[:, rows]}
+            tables[name, level] = score_task(task.subset(rows), risks, threshold=threshold, seed=study.recipe.seed)
+    return pd.concat(tables).droplevel(-1).reset_index(names=["column", "stratum"]) if tables else pd.DataFrame()
 
 
 def ablation(study: Study) -> pd.DataFrame:

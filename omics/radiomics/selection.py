@@ -5,7 +5,7 @@ from threading import Lock
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
+from scipy.stats import mannwhitneyu
 from sklearn.linear_model import LogisticRegression
 
 from omics.classification.task import Task
@@ -42,12 +42,10 @@ def confounding(X: np.ndarray, confounders: pd.DataFrame) -> np.ndarray:
     highest = np.full(X.shape[1], 0.5)
     for _, column in confounders.items():
         groups = strata(column)
-        known = groups.notna().to_numpy()
-        ranks = rankdata(X[known], axis=0)
         for level, count in groups.value_counts().items():
-            if min(count, known.sum() - count) >= _MIN_STRATUM:
-                wins = ranks[(groups[known] == level).to_numpy()].sum(axis=0) - count * (count + 1) / 2
-                highest = np.maximum(highest, 0.5 + np.abs(wins / (count * (known.sum() - count)) - 0.5))
+            if min(count, others := groups.count() - count) >= _MIN_STRATUM:
+                wins = mannwhitneyu(X[groups == level], X[groups.notna() & (groups != level)]).statistic
+                highest = np.maximum(highest, 0.5 + np.abs(wins / (count * others) - 0.5))
     return highest
 
 

@@ -23,7 +23,7 @@ def test_a_turned_and_cropped_mask_marks_the_same_voxels(phantom, save, is_phant
 
 def test_a_mask_on_another_grid_needs_leave(phantom, save, is_phantoms):
     image, fine = save(phantom[0], "image.nii"), sitk.Expand(phantom[1], [3, 3, 1], sitk.sitkNearestNeighbor)
-    with pytest.raises(InputError, match=r"another grid.*--align-mask"):
+    with pytest.raises(InputError, match=r"another grid.*align.mask"):
         extract(image, save(fine, "mask.nii"))
     assert is_phantoms(extract(image, save(fine, "mask.nii"), align_mask=True))
     phantom[1].SetOrigin((-10, 4, 32.5))
@@ -130,7 +130,7 @@ def test_a_mask_that_its_writer_scaled_keeps_its_labels(phantom, save, is_phanto
 
 def test_a_region_within_one_bin_gets_a_warning(phantom, save, caplog):
     extract(save(phantom[0], "image.nii"), save(phantom[1], "mask.nii"), Settings(bin_width=1000))
-    assert "Lower --bin-width" in caplog.text
+    assert "Lower `bin_width`" in caplog.text
 
 
 def test_a_vast_region_is_refused_before_it_is_read():

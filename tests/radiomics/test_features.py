@@ -106,8 +106,8 @@ def test_a_single_slice_has_runs_in_its_own_four_directions():
         ([1, np.nan], [1, 1], "not finite"),
         ([1, 2], [1], "shape"),
         ([1, -3e38], [1, 1], "Check the scan"),
-        ([1, 1e9], [1, 1], "--bin-width"),
-        (np.arange(2000) * 25, np.ones(2000), "--bin-width"),
+        ([1, 1e9], [1, 1], "`bin_width`"),
+        (np.arange(2000) * 25, np.ones(2000), "`bin_width`"),
     ],
 )
 def test_regions_without_features_are_refused(image, mask, message):
