@@ -20,7 +20,7 @@ from omics import Cohort
 from omics.clonality.copy_number.seqz import write_seqz
 from omics.clonality.reads.simulate import simulate_genome, simulate_pair
 from omics.core.builds import BUILDS
-from omics.io.folder import clinical_with_outcomes, write_cohort
+from omics.io.folder import write_cohort
 from omics.simulation import simulate_cohort
 from pipelines.workflow.example import simulate_reads, write_example_config
 
@@ -38,7 +38,7 @@ def _write(columns: dict, path: Path, preamble: str = "", header: bool = True) -
 
 
 def _write_cohort(cohort: Cohort, folder: Path) -> None:
-    clinical_with_outcomes(cohort).drop(columns="true_subtype").to_csv(folder / "clinical.tsv", sep="\t")
+    cohort.with_outcomes().drop(columns="true_subtype").to_csv(folder / "clinical.tsv", sep="\t")
     for name, layer in cohort.layers.items():
         values = dict(zip(layer.index, layer.to_numpy().round(4), strict=True))
         _write({"feature": layer.columns} | values, folder / f"{name}.tsv")
@@ -74,7 +74,7 @@ def probes(folder: Path, count: int, seed: int) -> None:
 
 def mutations(folder: Path, patients: int, seed: int) -> None:
     """A cohort with about 100 calls a patient in 20,000 genes, a few of them often mutated, and measured purities."""
-    rng, clinical = np.random.default_rng(seed), clinical_with_outcomes(simulate_cohort(patients, seed=seed))
+    rng, clinical = np.random.default_rng(seed), simulate_cohort(patients, seed=seed).with_outcomes()
     tumours = [simulate_counts(seed + n, mutations=100).assign(sample=name) for n, name in enumerate(clinical.index)]
     calls = pd.concat(tumours, ignore_index=True)
     often = (rng.random(len(calls)) < 0.03) & (calls["truth"] == 1)

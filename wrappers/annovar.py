@@ -9,9 +9,9 @@ import pandas as pd
 
 from omics.clonality.annotation.annotate import Annotation
 from omics.clonality.variants import check_build, minimal_edits
+from omics.core.builds import genome_build
 from omics.errors import InputError, ToolError
 from omics.io.formats.consequences import consequence_term
-from omics.io.tables.fields import genome_build
 from omics.io.tables.reader import read_table
 from wrappers.process import DEFAULT_TIME_LIMIT, Launcher, Tool, workspace
 

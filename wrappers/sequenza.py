@@ -17,10 +17,10 @@ import pandas as pd
 from omics.clonality.copy_number.fit import SEGMENT_COLUMNS, CopyNumber, Genome
 from omics.clonality.reads.alignments import Pair, chromosomes
 from omics.clonality.reads.calling import count_threads
+from omics.core.builds import plain_chromosome
 from omics.core.outputs import atomic_file
 from omics.core.parallel import in_threads
 from omics.errors import InputError, ToolError
-from omics.io.tables.fields import plain_chromosome
 from wrappers.process import DEFAULT_TIME_LIMIT, Launcher, Tool, last_lines, workspace
 from wrappers.r.session import RSession, RWarning
 from wrappers.varscan import require_same_names

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
@@ -15,7 +14,6 @@ from omics.clinical.outcomes import settle_outcomes
 from omics.clinical.samples import Registry, Sample, preference, sample_kind
 from omics.core.columns import column_key, find_column, require_column
 from omics.errors import InputError
-from omics.io.tables.reader import read_table
 
 PATIENT_COLUMNS = (
     *("patient_id", "patient", "bcr_patient_barcode", "case_submitter_id", "submitter_id", "icgc_donor_id"),
@@ -40,11 +38,9 @@ class ClinicalTable(NamedTuple):
     source: str
 
 
-def read_clinical_table(path: Path, patient_column: str | None = None, *, allow_repeats: bool = False) -> ClinicalTable:
-    """Read a table of patients or samples, keeping whatever may be an identifier as text."""
-    keys = _IDENTIFIER_KEYS | {column_key(patient_column or "")}
-    table = read_table(path, text=lambda name: column_key(bare_name(name)) in keys, allow_repeats=allow_repeats)
-    return ClinicalTable(table, path.name)
+def may_identify(column: str, patient_column: str | None = None) -> bool:
+    """Say whether a column of this name may hold identifiers, which a reader must keep as text."""
+    return column_key(bare_name(column)) in _IDENTIFIER_KEYS | {column_key(patient_column or "")}
 
 
 def bare_name(column: str) -> str:

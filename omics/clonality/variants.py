@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from omics.core.builds import genome_build, plain_chromosome
 from omics.errors import InputError
 from omics.io.formats.consequences import consequence_term
 from omics.io.formats.maf import (
@@ -25,7 +26,7 @@ from omics.io.formats.maf import (
     read_whole_numbers,
 )
 from omics.io.formats.vcf import is_vcf, read_sites
-from omics.io.tables.fields import CHROMOSOME, PATIENT, SAMPLE, Fields, genome_build, named, plain_chromosome, recode
+from omics.io.tables.fields import CHROMOSOME, PATIENT, SAMPLE, Fields, named, recode
 from omics.io.tables.reader import read_table
 from omics.io.tables.records import open_text, read_line
 

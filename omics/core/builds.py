@@ -4,13 +4,14 @@ Lengths and the boundaries between arms are those of the UCSC Genome Browser's c
 The pseudoautosomal regions are the Genome Reference Consortium's.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from omics.errors import InputError
-from omics.io.tables.fields import genome_build, plain_chromosome
 
 CHROMOSOMES = (*map(str, range(1, 23)), "X", "Y")
+_MENTIONS = {"GRCh36": "grch36|ncbi36|hg18|^36", "GRCh37": "grch37|hg19|b37|hs37|^37", "GRCh38": "grch38|hg38|^38"}
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,18 @@ BUILDS = {
         (2_781_479, 155_701_383),
     ),
 }
+
+
+def plain_chromosome(name: object) -> str:
+    """Spell a human chromosome as Ensembl does: ``chr1`` and ``NC_000001.11`` are ``1``; ``23`` is ``X``."""
+    plain = re.sub(r"^(?:chr|NC_0000(?=\d\d\.)0?)?(?:(\d\d?)\.\d+$)?", r"\1", str(name), count=1, flags=re.IGNORECASE)
+    aliases = {"23": "X", "24": "Y", "X": "X", "Y": "Y", "M": "MT", "MT": "MT", "NC_012920.1": "MT"}
+    return aliases.get(plain.upper(), plain)
+
+
+def genome_build(text: str) -> str | None:
+    """Return the GRC name of the genome build that a value or file name mentions."""
+    return next((build for build, pattern in _MENTIONS.items() if re.search(pattern, text, re.IGNORECASE)), None)
 
 
 def build_with_length(chrom: str, length: int) -> Build | None:

@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
+from omics.core.columns import column_key
 from omics.errors import InputError
 
 if TYPE_CHECKING:
     from mudata import MuData
 
 Scale = Literal["counts", "linear", "log", "zscore", "beta", "mvalue", "other"]
+GENOMIC = ("mutations", "purity", "segments")
+LISTS = ("samples", "exclusions", "conflicts")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -120,15 +123,23 @@ class Cohort:
         listed = pd.DataFrame({"patient": list(patients), "reason": reason, "scope": scope}, dtype=object)
         return replace(self, exclusions=pd.concat([self.exclusions, listed], ignore_index=True))
 
+    def with_outcomes(self) -> pd.DataFrame:
+        """Return the clinical table with each endpoint in a pair of columns such as ``OS`` and ``OS.time``."""
+        outcomes = {}
+        for name, outcome in self.endpoints.items():
+            outcomes[name] = outcome["event"].astype("Int8").reindex(self.patients)
+            outcomes[f"{name}.time"] = outcome["time"].reindex(self.patients)
+        replaced = {"patient", *map(column_key, outcomes)}
+        kept = [column for column in self.clinical if column_key(column) not in replaced]
+        table = self.clinical[kept].assign(**outcomes).rename_axis("patient")
+        table.attrs = {"units": {f"{name}.time": "days" for name in self.endpoints}}
+        return table
+
     def to_mudata(self) -> "MuData":
         """Return the cohort as MuData: a modality for each layer, clinical data and outcomes in ``obs``."""
-        from omics.io.formats.h5mu import to_mudata
+        from omics.core.container import as_mudata
 
-        return to_mudata(self)
-
-    @staticmethod
-    def from_mudata(data: "MuData") -> "Cohort":
-        """Make a cohort from MuData or AnnData, whether `to_mudata` or another tool made it."""
-        from omics.io.formats.h5mu import from_mudata
-
-        return from_mudata(data)
+        about = {name: getattr(self, name) for name in ("name", "simulated", "notes", "scales")}
+        about |= {"noncoding_genes": sorted(self.noncoding_genes), "endpoints": [*self.endpoints]}
+        tables = {name: table for name in GENOMIC + LISTS if (table := getattr(self, name)) is not None and len(table)}
+        return as_mudata(self.with_outcomes(), self.layers, self.normals, tables, about)

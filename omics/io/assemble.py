@@ -9,7 +9,7 @@ from omics.clinical.endpoints import Declared
 from omics.clinical.findings import Findings
 from omics.clinical.patients import ClinicalTable, build_clinical, identify_rows, outcomes_of
 from omics.clinical.samples import Registry, choose_samples, some
-from omics.core.cohort import Cohort, Scale
+from omics.core.cohort import GENOMIC, Cohort, Scale
 from omics.core.columns import column_key, find_column
 from omics.errors import InputError
 from omics.io.flagged import ON_REQUEST, named_patients
@@ -19,7 +19,6 @@ from omics.io.matrices import as_matrix
 from omics.io.tables.reader import tidy_table
 
 LAYERS = ("mrna", "mirna", "methylation")
-GENOMIC = ("mutations", "purity", "segments")
 _PROJECT_COLUMNS = ("type", "project_id", "project_code", "cancer_type_acronym")
 
 

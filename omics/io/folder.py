@@ -8,10 +8,9 @@ import yaml
 
 from omics.clinical.barcodes import patient_id
 from omics.clinical.endpoints import may_be_months
-from omics.core.cohort import Cohort
-from omics.core.columns import column_key
+from omics.core.cohort import GENOMIC, Cohort
 from omics.core.outputs import check_not_input, output_folder, write_table
-from omics.io.assemble import GENOMIC, LAYERS
+from omics.io.assemble import LAYERS
 from omics.io.files import Patterns, match_roles
 from omics.io.scales import settle_scale
 
@@ -41,7 +40,7 @@ def write_cohort(cohort: Cohort, folder: str | Path) -> None:
     if short := [name for name, outcome in cohort.endpoints.items() if may_be_months(outcome["time"])]:
         description["endpoints"] = {name: {"time": f"{name}.time", "event": name, "unit": "days"} for name in short}
     with output_folder(folder, "cohort") as staging:
-        write_table(clinical_with_outcomes(cohort), staging / "clinical.tsv", index=True)
+        write_table(cohort.with_outcomes(), staging / "clinical.tsv", index=True)
         samples = [_write_layer(cohort, name, staging / extra.get(name, f"{name}.tsv")) for name in cohort.layers]
         if samples := [table for table in samples if _says_more(table)]:
             write_table(pd.concat(samples).drop_duplicates(), staging / "samples.tsv")
@@ -49,19 +48,6 @@ def write_cohort(cohort: Cohort, folder: str | Path) -> None:
             if (table := getattr(cohort, name)) is not None and len(table):
                 write_table(table, staging / f"{name}.tsv")
         (staging / DESCRIPTION).write_text(yaml.safe_dump(description, sort_keys=False), encoding="utf-8")
-
-
-def clinical_with_outcomes(cohort: Cohort) -> pd.DataFrame:
-    """Return the clinical table with each endpoint in a pair of columns such as ``OS`` and ``OS.time``."""
-    outcomes = {}
-    for name, outcome in cohort.endpoints.items():
-        outcomes[name] = outcome["event"].astype("Int8").reindex(cohort.patients)
-        outcomes[f"{name}.time"] = outcome["time"].reindex(cohort.patients)
-    replaced = {"patient", *map(column_key, outcomes)}
-    kept = [column for column in cohort.clinical if column_key(column) not in replaced]
-    table = cohort.clinical[kept].assign(**outcomes).rename_axis("patient")
-    table.attrs = {"units": {f"{name}.time": "days" for name in cohort.endpoints}}
-    return table
 
 
 def layer_by_sample(cohort: Cohort, name: str) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -23,8 +23,8 @@ from omics.core.cells import (
 from omics.core.columns import column_key
 from omics.core.parallel import in_threads
 from omics.errors import InputError
-from omics.io.tables.arrow import EditedError, untouched_blocks
-from omics.io.tables.layout import Grid, open_grid
+from omics.io.tables.arrow import IrregularError, regular_blocks
+from omics.io.tables.layout import OpenTable, open_table
 from omics.io.tables.reader import is_stored, read_stored
 
 Block = tuple[list[pa.Array], np.ndarray]
@@ -53,22 +53,22 @@ def read_matrix(path: str | Path) -> pd.DataFrame:
     path = Path(path)
     if is_stored(path):
         return as_matrix(read_stored(path), str(path))
-    with open_grid(path) as grid:
-        grid.require_rows()
-        is_text = [_is_text(grid.lead, position) for position in range(len(grid.names))]
-        described = _described(grid.names, is_text, str(path))
-        measured = np.setdiff1d([n for n, name in enumerate(grid.names) if name], described).astype(int)
-        mark = _decimal_mark(grid, measured)
+    with open_table(path) as opened:
+        opened.require_rows()
+        is_text = [_is_text(opened.lead, position) for position in range(len(opened.names))]
+        described = _described(opened.names, is_text, str(path))
+        measured = np.setdiff1d([n for n, name in enumerate(opened.names) if name], described).astype(int)
+        mark = _decimal_mark(opened, measured)
         try:
-            buffer, labels = _gather(_untouched_blocks(grid, measured, described, mark), path)
-        except EditedError:
-            buffer, labels = _gather(_edited_blocks(grid, measured, described, mark), path)
-    texts = [(grid.names[position], text) for position, text in zip(described, labels, strict=True)]
+            buffer, labels = _gather(_regular_blocks(opened, measured, described, mark), path)
+        except IrregularError:
+            buffer, labels = _gather(_irregular_blocks(opened, measured, described, mark), path)
+    texts = [(opened.names[position], text) for position, text in zip(described, labels, strict=True)]
     for position, (name, text) in zip(described, texts, strict=True):
         if not name and position and any(map(looks_numeric, text[pd.notna(text)][:20])):
             raise InputError(f"{path}: column {position + 1} has values but no name. Name it or remove it.")
     values = np.frombuffer(buffer, np.float32).reshape(len(texts[0][1]), len(measured))
-    return _labelled(values, texts, [grid.names[position] for position in measured], str(path))
+    return _labelled(values, texts, [opened.names[position] for position in measured], str(path))
 
 
 def as_matrix(table: pd.DataFrame, source: str) -> pd.DataFrame:
@@ -128,10 +128,10 @@ def _described(names: list[str], is_text: list[bool], source: str) -> list[int]:
     return [int(label), *(int(position) for position in found if position != label)]
 
 
-def _decimal_mark(grid: Grid, measured: np.ndarray) -> str:
-    lead = {row[position] for row in grid.lead for position in measured[:20] if position < len(row)}
+def _decimal_mark(opened: OpenTable, measured: np.ndarray) -> str:
+    lead = {row[position] for row in opened.lead for position in measured[:20] if position < len(row)}
     marks = decimal_marks(lead)
-    return choose_mark(marks, set(), sorted(lead), str(grid.path)) if marks else "."
+    return choose_mark(marks, set(), sorted(lead), str(opened.path)) if marks else "."
 
 
 def _gather(blocks: Iterator[Block], path: Path) -> tuple[bytearray, list[np.ndarray]]:
@@ -146,37 +146,37 @@ def _gather(blocks: Iterator[Block], path: Path) -> tuple[bytearray, list[np.nda
     return buffer, [as_text(pa.concat_arrays(chunks)) for chunks in zip(*labels, strict=True)]
 
 
-def _untouched_blocks(grid: Grid, measured: np.ndarray, described: list[int], mark: str) -> Iterator[Block]:
+def _regular_blocks(opened: OpenTable, measured: np.ndarray, described: list[int], mark: str) -> Iterator[Block]:
     if mark != "." or not len(measured):
-        raise EditedError
+        raise IrregularError
     types = dict.fromkeys(described, pa.string()) | dict.fromkeys(measured.tolist(), pa.float32())
 
     def convert(batch: pa.RecordBatch) -> Block:
         numbers = batch.select(range(len(described), len(types))).to_tensor(null_to_nan=True)
         return [batch.column(n) for n in range(len(described))], numbers.to_numpy()
 
-    return untouched_blocks(grid, types, described[0], convert)
+    return regular_blocks(opened, types, described[0], convert)
 
 
-def _edited_blocks(grid: Grid, measured: np.ndarray, described: list[int], mark: str) -> Iterator[Block]:
-    is_measured = np.isin(np.arange(len(grid.names)), measured)
+def _irregular_blocks(opened: OpenTable, measured: np.ndarray, described: list[int], mark: str) -> Iterator[Block]:
+    is_measured = np.isin(np.arange(len(opened.names)), measured)
 
     def convert(cells: pa.Array) -> Block:
-        texts = cells.filter(pa.array(np.tile(is_measured, len(cells) // len(grid.names))))
+        texts = cells.filter(pa.array(np.tile(is_measured, len(cells) // len(opened.names))))
         numbers = plain_numbers(texts, pa.float32()) if mark == "." else None
         if numbers is None:
             distinct = pc.unique(texts).to_pylist()
             if wrong := [text for text in distinct if mark not in decimal_marks([text])]:
                 row, column = divmod(pc.index(texts, wrong[0]).as_py(), len(measured))
-                label, name = grid.column(cells, described[0])[row], grid.names[measured[column]]
+                label, name = opened.column(cells, described[0])[row], opened.names[measured[column]]
                 raise InputError(
-                    f"{grid.path}, row '{label}', column '{name}' holds '{wrong[0]}', which is not a number like the "
+                    f"{opened.path}, row '{label}', column '{name}' holds '{wrong[0]}', which is not a number like the "
                     "others. Correct it, or write NA if it is missing."
                 )
             numbers = written_numbers(texts, mark).astype(np.float32)
-        return [grid.column(cells, position) for position in described], numbers
+        return [opened.column(cells, position) for position in described], numbers
 
-    return in_threads(convert, grid.blocks(pad=False))
+    return in_threads(convert, opened.blocks(pad=False))
 
 
 def _labelled(values: np.ndarray, texts: list[tuple[str, np.ndarray]], names: list[str], source: str) -> pd.DataFrame:

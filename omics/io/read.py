@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from omics.clinical.endpoints import Declared
-from omics.core.cohort import Cohort
+from omics.core.cohort import GENOMIC, Cohort
 from omics.errors import InputError
 from omics.io.archives import is_archive, unpacked
-from omics.io.assemble import GENOMIC, LAYERS, Parts, assemble
+from omics.io.assemble import LAYERS, Parts, assemble
 from omics.io.files import entries, match_roles
 from omics.io.flagged import Exclude, apply_exclusions, read_identifiers
 from omics.io.folder import DESCRIPTION, PLAIN_FILES

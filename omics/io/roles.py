@@ -7,12 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from omics.clinical.barcodes import parse_barcode
-from omics.clinical.patients import PATIENT_COLUMNS, SAMPLE_COLUMNS, ClinicalTable, bare_name, read_clinical_table
-from omics.core.cohort import Cohort
+from omics.clinical.patients import PATIENT_COLUMNS, SAMPLE_COLUMNS, ClinicalTable, bare_name, may_identify
+from omics.core.cohort import GENOMIC, Cohort
 from omics.core.columns import column_key
 from omics.errors import InputError
-from omics.io.assemble import GENOMIC, LAYERS, Parts, table_in_memory
-from omics.io.folder import clinical_with_outcomes, layer_by_sample
+from omics.io.assemble import LAYERS, Parts, table_in_memory
+from omics.io.folder import layer_by_sample
 from omics.io.formats.maf import read_mutations
 from omics.io.formats.purity import read_purity
 from omics.io.formats.segments import read_segments
@@ -68,6 +68,11 @@ def add_files(parts: Parts, role: str, paths: Sequence[Path]) -> None:
         add_layer(parts, role, paths[0])
 
 
+def read_clinical_table(path: Path, patient_column: str | None = None) -> ClinicalTable:
+    """Read a table of patients or samples, keeping whatever may be an identifier as text."""
+    return ClinicalTable(read_table(path, text=lambda name: may_identify(name, patient_column)), path.name)
+
+
 def add_layer(parts: Parts, name: str, path: Path) -> None:
     """Read a layer from a matrix, or from ICGC's table with one row for each measurement."""
     parts.scales.pop(name, None)
@@ -100,7 +105,7 @@ def _radiomic_cases(path: Path) -> pd.DataFrame | None:
 
 def add_cohort(parts: Parts, cohort: Cohort, source: str, layers: Mapping[str, str]) -> None:
     """Add a cohort's clinical data, and some of its layers under new names."""
-    parts.clinical.append(table_in_memory(clinical_with_outcomes(cohort), source))
+    parts.clinical.append(table_in_memory(cohort.with_outcomes(), source))
     for old, new in layers.items():
         parts.layers[new], samples = layer_by_sample(cohort, old)
         parts.samples.append(ClinicalTable(samples, source))

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from omics.core.cohort import Cohort
-from omics.io.assemble import GENOMIC
+from omics.core.cohort import GENOMIC, Cohort
 
 
 def summarise(recorded: Cohort, used: Cohort) -> dict[str, Any]:

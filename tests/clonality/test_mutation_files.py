@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from omics.core.builds import plain_chromosome
 from omics.core.outputs import write_table
 from omics.errors import InputError
 from omics.io.formats.consequences import SEVERITY
 from omics.io.formats.maf import read_mutations, tidy_mutations
 from omics.io.formats.purity import read_purity
 from omics.io.formats.segments import read_segments
-from omics.io.tables.fields import plain_chromosome
 
 VCF = "##fileformat=VCFv4.2\n{meta}#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t{samples}\n{records}"
 

@@ -3,6 +3,7 @@ import pytest
 
 from omics import InputError, read_cohort
 from omics.io.folder import write_cohort
+from omics.io.formats.h5mu import from_mudata
 
 
 @pytest.mark.parametrize(
@@ -160,7 +161,7 @@ def test_a_short_follow_up_in_days_survives_being_written(write, tmp_path):
     cohort = read_cohort(short_times(write, "OS_days"))
     cohort.clinical.pop("OS_days")
     write_cohort(cohort, tmp_path / "copy")
-    for copy in (read_cohort(tmp_path / "copy"), cohort.from_mudata(cohort.to_mudata())):
+    for copy in (read_cohort(tmp_path / "copy"), from_mudata(cohort.to_mudata())):
         assert copy.outcome("OS")["time"].tolist() == MONTHS
 
 

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from omics import Cohort, InputError, read_cohort
 from omics.io.folder import write_cohort
-from omics.io.formats.h5mu import write_h5mu
+from omics.io.formats.h5mu import from_mudata, write_h5mu
 from omics.simulation import simulate_cohort
 
 
@@ -67,7 +67,7 @@ def test_mudata_and_anndata_from_other_tools(tmp_path):
     obs = pd.DataFrame({"OS": [1, 0], "OS.time": [5, 9]}, ["TCGA-ZZ-0001-01A", "TCGA-ZZ-0002-01A"])
     rna = anndata.AnnData(sparse.csr_matrix([[1.0, 0.0], [3.0, 4.0]]), obs=obs, var=pd.DataFrame(index=["A", "B"]))
     meth = anndata.AnnData(pd.DataFrame({"cg00000001": [0.5]}, ["TCGA-ZZ-0002-01A"]))
-    cohort = Cohort.from_mudata(mudata.MuData({"rna": rna, "meth": meth}))
+    cohort = from_mudata(mudata.MuData({"rna": rna, "meth": meth}))
     assert cohort.scales == {"mrna": "counts", "methylation": "beta"}
     assert cohort.outcome("OS")["time"].to_dict() == {"TCGA-ZZ-0001": 5, "TCGA-ZZ-0002": 9}
     rna.write_h5ad(tmp_path / "rna.h5ad")

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from omics.clonality.annotation.gene_features import read_features
-from omics.core.builds import choose_build
+from omics.core.builds import choose_build, genome_build, plain_chromosome
 from omics.errors import InputError
 from omics.io.formats.maf import LAST_POSITION
-from omics.io.tables.fields import genome_build, plain_chromosome, recode
+from omics.io.tables.fields import recode
 from omics.io.tables.strict_tsv import cast_numbers, read_batches, read_lead
 
 APART = 2**32

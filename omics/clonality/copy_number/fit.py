@@ -16,9 +16,9 @@ from omics.clonality.copy_number.purity_model import (
 )
 from omics.clonality.copy_number.segmentation import correct_gc, segment
 from omics.clonality.copy_number.seqz import BIN
-from omics.core.builds import BUILDS, CHROMOSOMES, Build, choose_build
+from omics.core.builds import BUILDS, CHROMOSOMES, Build, choose_build, plain_chromosome
 from omics.errors import InputError
-from omics.io.tables.fields import plain_chromosome, recode
+from omics.io.tables.fields import recode
 
 SEGMENT_COLUMNS = [
     "chrom",

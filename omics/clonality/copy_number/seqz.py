@@ -18,7 +18,7 @@ from omics.core.columns import require_column
 from omics.core.outputs import atomic_file
 from omics.errors import InputError
 from omics.io.tables.fields import CHROMOSOME, Fields, named, recode
-from omics.io.tables.layout import open_grid
+from omics.io.tables.layout import open_table
 
 BIN = 1000
 MIN_NORMAL_DEPTH = 8
@@ -81,14 +81,14 @@ def read_seqz(path: str | Path) -> pd.DataFrame:
     if Path(path).suffix in (".bam", ".cram"):
         raise InputError(f"{path} is not a seqz file. Give reads with --normal, --tumor and --reference.")
     hets, sums = [], []
-    with open_grid(path) as grid:
+    with open_table(path) as opened:
         for names in (CHROMOSOME, ["zygosity.normal"], *([name] for name in _NUMBERS)):
-            require_column(pd.DataFrame(columns=grid.names), *names, source=path)
+            require_column(pd.DataFrame(columns=opened.names), *names, source=path)
         is_number, is_text = named(*_NUMBERS), named(*CHROMOSOME, "zygosity.normal", "AB.normal")
         first_row = 0
-        for block in grid.blocks(pad=False):
+        for block in opened.blocks(pad=False):
             cells = {
-                name: grid.column(block, i) for i, name in enumerate(grid.names) if is_number(name) or is_text(name)
+                name: opened.column(block, i) for i, name in enumerate(opened.names) if is_number(name) or is_text(name)
             }
             columns = typed_columns({name: column for name, column in cells.items() if is_number(name)}, path)
             columns |= {name: as_text(column) for name, column in cells.items() if is_text(name)}

@@ -13,8 +13,9 @@ from omics.clonality.prevalence.copy_states import (
     site_columns,
 )
 from omics.clonality.prevalence.counted_calls import is_call, is_measured
+from omics.core.builds import plain_chromosome
 from omics.errors import InputError
-from omics.io.tables.fields import plain_chromosome, recode
+from omics.io.tables.fields import recode
 
 _ASSUMPTIONS = ["tumour_content", "purity_source", "copy_number_source"]
 _COUNTS = ["ref_counts", "alt_counts", "major_cn", "minor_cn", "normal_cn"]

@@ -10,9 +10,8 @@ from pathlib import Path
 import pysam
 
 from omics.clonality.reads.bam_index import find_index
-from omics.core.builds import CHROMOSOMES, build_with_length
+from omics.core.builds import CHROMOSOMES, build_with_length, plain_chromosome
 from omics.errors import InputError
-from omics.io.tables.fields import plain_chromosome
 
 logger = logging.getLogger(__name__)
 

@@ -9,8 +9,9 @@ import pandas as pd
 
 from omics.clonality.copy_number.seqz import BIN
 from omics.clonality.reads.alignments import Contig, Pair, chromosomes
+from omics.core.builds import plain_chromosome
 from omics.errors import InputError
-from omics.io.tables.fields import plain_chromosome, recode
+from omics.io.tables.fields import recode
 from omics.io.tables.reader import read_table
 
 logger = logging.getLogger(__name__)

@@ -3,9 +3,7 @@
 import json
 import math
 import re
-import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -19,20 +17,17 @@ from scipy import sparse
 
 from omics.clinical.endpoints import Declared
 from omics.core import limits
-from omics.core.cohort import Cohort
+from omics.core.cohort import GENOMIC, LISTS, Cohort
+from omics.core.container import KEY, VERSION, quietly, storable, storable_names
 from omics.core.outputs import atomic_file
 from omics.errors import InputError
-from omics.io.assemble import GENOMIC, Parts, assemble, table_in_memory
-from omics.io.folder import clinical_with_outcomes
+from omics.io.assemble import Parts, assemble, table_in_memory
 from omics.io.layers import layer_of_features
 from omics.io.matrices import as_matrix
 from omics.io.tables.records import file_kind
 
 Container: TypeAlias = mudata.MuData | anndata.AnnData
 
-_KEY = "prognomics"
-_VERSION = 1
-_LISTS = ("samples", "exclusions", "conflicts")
 _LAYER_NAMES = {
     "mirna": r"mi(cro)?_?rna.*|mir",
     "methylation": r"(dna_?)?meth.*|dnam",
@@ -40,48 +35,16 @@ _LAYER_NAMES = {
 }
 
 
-def to_mudata(cohort: Cohort) -> mudata.MuData:
-    """Return a cohort as MuData. An empty modality, ``clinical``, keeps the patients who lack all layers."""
-    keys = _keys(["clinical", *cohort.layers])[1:]
-    with _quietly():
-        modalities = dict(zip(keys, map(_annotated, cohort.layers.values()), strict=True))
-        data = mudata.MuData(modalities | {"clinical": _annotated(cohort.clinical[[]])})
-        table = _storable(clinical := clinical_with_outcomes(cohort))
-        data.obs = table.reindex(data.obs_names).rename_axis("patient")
-    about = {"version": _VERSION, "name": cohort.name, "simulated": cohort.simulated, "notes": cohort.notes}
-    about["noncoding_genes"] = sorted(cohort.noncoding_genes)
-    about["layers"] = dict(zip(keys, cohort.layers, strict=True))
-    about["columns"] = dict(zip(table.columns, map(str, clinical.columns), strict=True))
-    data.uns[_KEY] = {
-        "about": json.dumps(about | {"scales": cohort.scales, "endpoints": [*cohort.endpoints]}),
-        "tables": {
-            name: _storable(table.reset_index(drop=True))
-            for name in GENOMIC + _LISTS
-            if (table := getattr(cohort, name)) is not None and len(table)
-        },
-        "normals": {
-            keys[[*cohort.layers].index(name)]: {
-                "samples": table.index.to_numpy(object),
-                "features": table.columns.to_numpy(object),
-                "values": table.to_numpy(),
-            }
-            for name, table in cohort.normals.items()
-            if name in cohort.layers
-        },
-    }
-    return data
-
-
 def from_mudata(data: Container, name: str = "cohort", *, outcomes: bool = True) -> Cohort:
     """Make a cohort from MuData or AnnData: ``X`` of each modality is a layer, and ``obs`` is the clinical table."""
     parts = Parts(name, outcomes=outcomes)
     add_container(parts, data)
     cohort = assemble(parts)
-    if _KEY not in data.uns:
+    if KEY not in data.uns:
         return cohort
-    stored = data.uns[_KEY]
+    stored = data.uns[KEY]
     names = json.loads(stored["about"])["layers"]
-    lists = {name: _plain(stored["tables"][name]) for name in _LISTS if name in stored["tables"]}
+    lists = {name: _plain(stored["tables"][name]) for name in LISTS if name in stored["tables"]}
     normals = {
         names[key]: pd.DataFrame(table["values"], pd.Index(table["samples"], name="sample"), table["features"])
         for key, table in stored["normals"].items()
@@ -94,9 +57,9 @@ def from_mudata(data: Container, name: str = "cohort", *, outcomes: bool = True)
 
 def write_h5mu(cohort: Cohort, path: str | Path, *, results: Mapping[str, pd.DataFrame] | None = None) -> None:
     """Write a cohort as ``.h5mu``. Results go in ``uns["results"]``, so they never come back as clinical data."""
-    data = to_mudata(cohort)
-    data.uns["results"] = dict(zip(_keys(results or {}), map(_storable, (results or {}).values()), strict=True))
-    with atomic_file(path) as partial, _quietly():
+    data = cohort.to_mudata()
+    data.uns["results"] = dict(zip(storable_names(results or {}), map(storable, (results or {}).values()), strict=True))
+    with atomic_file(path) as partial, quietly():
         data.write_h5mu(partial)
 
 
@@ -105,7 +68,7 @@ def read_container(path: Path) -> Container:
     file_kind(path)
     try:
         if _claimed_values(path) <= limits.MATRIX_VALUES:
-            with _quietly():
+            with quietly():
                 return mudata.read_h5mu(path) if path.suffix.lower() == ".h5mu" else anndata.read_h5ad(path)
     except (OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(
@@ -135,8 +98,8 @@ def add_container(parts: Parts, data: Container) -> None:
     obs = pd.DataFrame(data.obs).rename(
         columns=lambda column: re.sub(rf"^({'|'.join(map(re.escape, modalities))}):", "", column)
     )
-    about = json.loads(data.uns[_KEY]["about"]) if _KEY in data.uns else {}
-    if about.get("version", _VERSION) > _VERSION:
+    about = json.loads(data.uns[KEY]["about"]) if KEY in data.uns else {}
+    if about.get("version", VERSION) > VERSION:
         raise InputError(f"{parts.name} was written by a later release of Prognomics. Upgrade to read it.")
     obs = obs.loc[:, ~obs.columns.duplicated()].rename(columns=about.get("columns", {}))
     for modality in modalities.values():
@@ -152,7 +115,7 @@ def add_container(parts: Parts, data: Container) -> None:
             table = pd.DataFrame(values, modality.obs_names.rename("sample"), modality.var_names)
             parts.layers[name] = as_matrix(table, f"The modality '{key or 'X'}'")
     if about:
-        _add_own(parts, data.uns[_KEY], about, obs)
+        _add_own(parts, data.uns[KEY], about, obs)
 
 
 def _add_own(parts: Parts, stored: dict[str, Any], about: dict[str, Any], obs: pd.DataFrame) -> None:
@@ -174,40 +137,5 @@ def _layer_name(key: str, features: pd.Index, parts: Parts) -> str:
     return key if name in parts.layers and key else name
 
 
-def _annotated(layer: pd.DataFrame) -> anndata.AnnData:
-    obs, var = pd.DataFrame(index=layer.index.astype(str)), pd.DataFrame(index=layer.columns.astype(str))
-    return anndata.AnnData(layer.to_numpy(np.float32), obs=obs, var=var)
-
-
-def _storable(table: pd.DataFrame) -> pd.DataFrame:
-    """Make text categorical and outcomes floats, which HDF5 can hold with their missing values."""
-
-    def convert(column: pd.Series) -> pd.Series:
-        if column.isna().all() or column.dtype == "Int8":
-            return column.astype(float)
-        return column.map(str, na_action="ignore").astype("category") if column.dtype == object else column
-
-    keys = _keys(["_index", *table.columns])[1:]
-    return pd.DataFrame({key: convert(table.iloc[:, n]) for n, key in enumerate(keys)}, table.index)
-
-
-def _keys(names: Iterable[object]) -> list[str]:
-    """Make names fit for HDF5, which takes them for paths, and keep them distinct."""
-    keys: dict[str, None] = {}
-    for name in names:
-        key = re.sub(r"[/\0]|^\.*$", "_", str(name))
-        while key in keys:
-            key += "_"
-        keys[key] = None
-    return [*keys]
-
-
 def _plain(table: pd.DataFrame) -> pd.DataFrame:
     return table.astype(dict.fromkeys(table.select_dtypes("category"), object)).reset_index(drop=True)
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="mudata|anndata")
-        yield

@@ -7,6 +7,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
+from omics.core.builds import genome_build, plain_chromosome
 from omics.core.columns import column_key, find_column
 from omics.errors import InputError
 from omics.io.formats.consequences import SEVERITY, consequence_term
@@ -16,9 +17,7 @@ from omics.io.tables.fields import (
     PATIENT,
     SAMPLE,
     Fields,
-    genome_build,
     named,
-    plain_chromosome,
     recode,
     stem,
 )

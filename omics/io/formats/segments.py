@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from omics.core.builds import genome_build, plain_chromosome
 from omics.errors import InputError
 from omics.io.formats.maf import LAST_POSITION
-from omics.io.tables.fields import CHROMOSOME, PATIENT, SAMPLE, Fields, genome_build, named, plain_chromosome, recode
+from omics.io.tables.fields import CHROMOSOME, PATIENT, SAMPLE, Fields, named, recode
 from omics.io.tables.reader import read_table
 
 _START = ("start", "loc.start", "start.pos", "chromosome_start", "Start_Position", "chr_start")

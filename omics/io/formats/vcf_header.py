@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from omics.core.builds import name_by_lengths
+from omics.core.builds import genome_build, name_by_lengths
 from omics.errors import InputError
-from omics.io.tables.fields import genome_build, stem
+from omics.io.tables.fields import stem
 from omics.io.tables.strict_tsv import read_lead
 
 _NORMAL = re.compile(r"(^|[\W_])(normal|germline|blood|control)($|[\W_\d])|^TCGA-\w\w-\w{4}-1\d", re.IGNORECASE)

@@ -20,7 +20,7 @@ from omics.io.files import Patterns, files_below
 from omics.io.formats.maf import read_mutations, tidy_mutations
 from omics.io.formats.segments import read_segments
 from omics.io.sources.gdc_files import noncoding_genes, read_layer
-from omics.io.tables.layout import open_grid
+from omics.io.tables.layout import open_table
 from omics.io.tables.reader import read_header, read_table
 
 # For each role, the names that its pipelines give their files. The first pipeline that a download has is used.
@@ -197,8 +197,8 @@ def _add_role(parts: Parts, role: str, ranked: list[tuple[int, _File]]) -> None:
 def _genomic(role: str, file: _File, path: Path) -> pd.DataFrame:
     if role == "segments":
         return read_segments(path).assign(sample=file.sample, build="GRCh38")
-    with open_grid(path) as grid:
-        if not grid.lead:  # Sequenced, and nothing was called.
+    with open_table(path) as opened:
+        if not opened.lead:  # Sequenced, and nothing was called.
             return tidy_mutations(pd.DataFrame({"sample": [file.sample], "gene": None}), path)
     calls = read_mutations(path)
     is_own = calls["sample"].nunique() == 1 and not parse_barcode(calls["sample"].iloc[0])

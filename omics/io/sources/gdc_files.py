@@ -18,8 +18,8 @@ from omics.core.cells import as_numbers, is_gap, looks_numeric
 from omics.core.columns import column_key
 from omics.core.parallel import in_threads
 from omics.errors import InputError
-from omics.io.tables.arrow import EditedError, untouched_blocks
-from omics.io.tables.layout import Grid, open_grid
+from omics.io.tables.arrow import IrregularError, regular_blocks
+from omics.io.tables.layout import OpenTable, open_table
 from omics.io.tables.reader import is_stored, read_header, read_table
 
 # The layer, the columns that name a feature, and the column of values.
@@ -63,12 +63,12 @@ def read_quantification(path: Path) -> Quantification | None:
     """Read a file of one sample's counts or beta values. Return None if it is something else."""
     if is_stored(path):
         return None
-    with open_grid(path, header=False) as grid:
-        layout = _find_format(grid.lead)
+    with open_table(path, header=False) as opened:
+        layout = _find_format(opened.lead)
     if layout is None:
         return None
-    with suppress(EditedError):
-        return _read_untouched(replace(grid, lead=grid.lead[layout.first_row :]), layout)
+    with suppress(IrregularError):
+        return _read_regular(replace(opened, lead=opened.lead[layout.first_row :]), layout)
     table = read_table(path, header=layout.has_header).iloc[0 if layout.has_header else layout.first_row :]
     if table.shape[1] <= max(*layout.labels, layout.values):
         raise InputError(f"{path} names features but has no column of values. Download it again.")
@@ -159,11 +159,11 @@ def _find_format(rows: list[list[str]]) -> _Format | None:
     return None
 
 
-def _read_untouched(grid: Grid, layout: _Format) -> Quantification:
+def _read_regular(opened: OpenTable, layout: _Format) -> Quantification:
     types = dict.fromkeys(layout.labels, pa.string()) | {layout.values: pa.float32()}
-    table = pa.Table.from_batches(untouched_blocks(grid, types, layout.labels[-1], lambda batch: batch))
+    table = pa.Table.from_batches(regular_blocks(opened, types, layout.labels[-1], lambda batch: batch))
     values = table[-1].to_numpy()
     if layout.layer != "methylation" and np.any(values != np.floor(values)):
-        raise EditedError  # Counts are whole, so the points may separate thousands.
+        raise IrregularError  # Counts are whole, so the points may separate thousands.
     labels = table.select(range(len(layout.labels))).rename_columns([*map(str, range(len(layout.labels)))])
     return Quantification(layout.layer, labels, values)

@@ -17,8 +17,8 @@ from omics.core.columns import column_key, find_column
 from omics.errors import InputError
 from omics.io.assemble import Parts
 from omics.io.files import Patterns
-from omics.io.tables.arrow import EditedError, untouched_blocks
-from omics.io.tables.layout import open_grid
+from omics.io.tables.arrow import IrregularError, regular_blocks
+from omics.io.tables.layout import open_table
 from omics.io.tables.records import UNIT
 
 ICGC_FILES: Patterns = {
@@ -99,16 +99,16 @@ def _drop_untyped(parts: Parts, name: str, owners: pd.DataFrame) -> None:
 
 
 def _read_totals(path: Path) -> tuple[pd.Index, Totals]:
-    with open_grid(path) as grid:
-        grid.require_rows()
-        wanted = {name: n for n, name in enumerate(grid.names) if column_key(name) in (*_FEATURES, *_VALUES, *_OWNER)}
+    with open_table(path) as opened:
+        opened.require_rows()
+        wanted = {name: n for n, name in enumerate(opened.names) if column_key(name) in (*_FEATURES, *_VALUES, *_OWNER)}
         donor = next(n for name, n in wanted.items() if column_key(name) == "icgcdonorid")
-        with suppress(EditedError):
+        with suppress(IrregularError):
             types = {n: pa.float32() if column_key(name) in _VALUES else pa.string() for name, n in wanted.items()}
             return _accumulate(
-                untouched_blocks(grid, types, donor, lambda batch: _rows(wanted, batch.columns, path)), path
+                regular_blocks(opened, types, donor, lambda batch: _rows(wanted, batch.columns, path)), path
             )
-        return _accumulate((_rows(wanted, columns, path) for columns in grid.columns([*wanted.values()])), path)
+        return _accumulate((_rows(wanted, columns, path) for columns in opened.columns([*wanted.values()])), path)
 
 
 def _rows(names: Collection[str], columns: list[pa.Array], path: Path) -> _Rows:

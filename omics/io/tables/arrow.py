@@ -11,7 +11,7 @@ from pyarrow import csv
 from omics.core import limits
 from omics.core.cells import MISSING
 from omics.core.parallel import in_threads
-from omics.io.tables.layout import TOTALS, Grid
+from omics.io.tables.layout import TOTALS, OpenTable
 from omics.io.tables.records import file_kind, open_bytes, read_line
 
 T = TypeVar("T")
@@ -22,20 +22,20 @@ _ROOM_FOR_A_LINE = 50_000
 BLOCK_BYTES, BYTES_A_COLUMN = 1 << 21, 4096
 
 
-class EditedError(Exception):
-    """The file needs `Grid.blocks`, which mends or explains whatever is unusual in it."""
+class IrregularError(Exception):
+    """The file needs `OpenTable.blocks`, which mends or explains whatever is unusual in it."""
 
 
-def untouched_blocks(
-    grid: Grid, types: Mapping[int, pa.DataType], label: int, convert: Callable[[pa.RecordBatch], T]
+def regular_blocks(
+    opened: OpenTable, types: Mapping[int, pa.DataType], label: int, convert: Callable[[pa.RecordBatch], T]
 ) -> Iterator[T]:
-    """Convert blocks of the columns at these positions. Raise `EditedError` at the first sign of an edit.
+    """Convert blocks of the columns at these positions. Raise `IrregularError` at the first sign of an edit.
 
     ``label`` is the position of a column of text that every row fills. It is read even if ``types`` lacks it.
     """
-    if not (grid.lead and 1 < len(grid.names) <= _MOST_COLUMNS) or file_kind(grid.path) == "workbook":
-        raise EditedError
-    names = [str(position) for position in range(len(grid.names))]
+    if not (opened.lead and 1 < len(opened.names) <= _MOST_COLUMNS) or file_kind(opened.path) == "workbook":
+        raise IrregularError
+    names = [str(position) for position in range(len(opened.names))]
     kinds = {names[position]: kind for position, kind in {**types, label: pa.string()}.items()}
     conversion = csv.ConvertOptions(column_types=kinds, include_columns=list(kinds), null_values=sorted(MISSING))
 
@@ -44,40 +44,40 @@ def untouched_blocks(
         try:
             rows = csv.read_csv(pa.BufferReader(text), reading, csv.ParseOptions(delimiter=separator), conversion)
         except pa.ArrowInvalid as error:
-            raise EditedError from error
+            raise IrregularError from error
         labels = rows[names[label]]
         # Blanks and comments sort before "$". Files that were joined repeat the header.
-        is_other = pc.or_(pc.less(labels, "$"), pc.equal(labels, grid.names[label]))
+        is_other = pc.or_(pc.less(labels, "$"), pc.equal(labels, opened.names[label]))
         if len(labels) and (pc.any(is_other).as_py() or TOTALS.match(labels[-1].as_py())):
-            raise EditedError
+            raise IrregularError
         if b'"' in text and (len(rows) != text.count(b"\n") + (not text.endswith(b"\n")) or text.count(b'"') % 2):
-            raise EditedError  # Arrow would join the rows between two stray quotation marks.
+            raise IrregularError  # Arrow would join the rows between two stray quotation marks.
         return [convert(batch) for batch in rows.to_batches()]
 
-    with open_bytes(grid.path) as stream:
-        first, separator = _first_row(grid, stream)
-        for blocks in in_threads(parse, _texts(first, stream, grid)):
+    with open_bytes(opened.path) as stream:
+        first, separator = _first_row(opened, stream)
+        for blocks in in_threads(parse, _texts(first, stream, opened)):
             yield from blocks
 
 
-def _first_row(grid: Grid, stream: IO[bytes]) -> tuple[bytes, str]:
+def _first_row(opened: OpenTable, stream: IO[bytes]) -> tuple[bytes, str]:
     """Read on to the first row of data. Return it and the separator."""
-    spellings = {separator.join(grid.lead[0]).encode(): separator for separator in ",\t"}
-    is_header = grid.header is not None and grid.lead[0] == grid.names
+    spellings = {separator.join(opened.lead[0]).encode(): separator for separator in ",\t"}
+    is_header = opened.header is not None and opened.lead[0] == opened.names
     for _ in range(0 if is_header else _MOST_LINES_ABOVE):
         line = stream.readline(limits.LINE_CHARACTERS).removeprefix(BOM_UTF8)
         if separator := spellings.get(line.rstrip(b"\r\n").replace(b'"', b"")):
             return line, separator
-    raise EditedError
+    raise IrregularError
 
 
-def _texts(line: bytes, stream: IO[bytes], grid: Grid) -> Iterator[bytearray]:
+def _texts(line: bytes, stream: IO[bytes], opened: OpenTable) -> Iterator[bytearray]:
     """Yield blocks of whole lines. Each is filled in place, as copies would cost fresh pages of memory."""
-    size = max(BLOCK_BYTES, BYTES_A_COLUMN * len(grid.names))
+    size = max(BLOCK_BYTES, BYTES_A_COLUMN * len(opened.names))
     while line:
         text = bytearray(len(line) + size + _ROOM_FOR_A_LINE)
         text[: len(line)] = line
         end = len(line) + stream.readinto(memoryview(text)[len(line) : len(line) + size])  # type: ignore[attr-defined]
-        text[end:] = read_line(stream, grid.path)
+        text[end:] = read_line(stream, opened.path)
         yield text
-        line = read_line(stream, grid.path)
+        line = read_line(stream, opened.path)

@@ -16,7 +16,6 @@ from omics.errors import InputError
 SAMPLE = ("Tumor_Sample_Barcode", "sample", "sample_id", "icgc_sample_id", "barcodeTumour", "GDC_Aliquot", "barcode")
 PATIENT = ("patient", "patient_id", "icgc_donor_id", "bcr_patient_barcode")
 CHROMOSOME = ("chrom", "chromosome", "chr", "seqnames", "contig")
-_BUILDS = {"GRCh36": "grch36|ncbi36|hg18|^36", "GRCh37": "grch37|hg19|b37|hs37|^37", "GRCh38": "grch38|hg38|^38"}
 
 
 @dataclass(frozen=True)
@@ -85,18 +84,6 @@ def recode(values: pd.Series, convert: Callable[[Any], Any]) -> pd.Series:
     codes, distinct = pd.factorize(values)
     converted = [np.nan if (result := convert(value)) is None else result for value in distinct]
     return pd.Series(np.array([*converted, np.nan], dtype=object)[codes], index=values.index)
-
-
-def plain_chromosome(name: object) -> str:
-    """Spell a human chromosome as Ensembl does: ``chr1`` and ``NC_000001.11`` are ``1``; ``23`` is ``X``."""
-    plain = re.sub(r"^(?:chr|NC_0000(?=\d\d\.)0?)?(?:(\d\d?)\.\d+$)?", r"\1", str(name), count=1, flags=re.IGNORECASE)
-    aliases = {"23": "X", "24": "Y", "X": "X", "Y": "Y", "M": "MT", "MT": "MT", "NC_012920.1": "MT"}
-    return aliases.get(plain.upper(), plain)
-
-
-def genome_build(text: str) -> str | None:
-    """Return the GRC name of the genome build that a value or file name mentions."""
-    return next((build for build, pattern in _BUILDS.items() if re.search(pattern, text, re.IGNORECASE)), None)
 
 
 def stem(path: str | Path) -> str:

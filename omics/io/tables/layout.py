@@ -25,7 +25,7 @@ TOTALS = re.compile(rf"((grand )?totals?|sum):? *({UNIT}|$)", re.IGNORECASE)
 
 
 @dataclass
-class Grid:
+class OpenTable:
     """A table that is being read.
 
     Attributes
@@ -96,7 +96,7 @@ class Grid:
 
 
 @contextmanager
-def open_grid(path: str | Path, *, header: bool = True) -> Iterator[Grid]:
+def open_table(path: str | Path, *, header: bool = True) -> Iterator[OpenTable]:
     """Open a text table or workbook, passing over comments, titles and repeated headers."""
     path = Path(path)
     with open_records(path) as records:
@@ -112,7 +112,7 @@ def open_grid(path: str | Path, *, header: bool = True) -> Iterator[Grid]:
             names.insert(0, "")  # R writes no name above the row names.
         units = [clean_text(cell) for cell in body.pop(0)] if header and _starts_with_units(body) else []
         rest = chain(lead[len(lead) - len(body) :], records)
-        yield Grid(path, names, units, body, lead[start] if header else None, rest)
+        yield OpenTable(path, names, units, body, lead[start] if header else None, rest)
 
 
 def _is_comment(record: str) -> bool:

@@ -13,8 +13,8 @@ from omics.core import limits
 from omics.core.cells import as_text, clean_text, typed_columns
 from omics.core.cohort import Cohort
 from omics.errors import InputError
-from omics.io.tables.arrow import EditedError, untouched_blocks
-from omics.io.tables.layout import Grid, open_grid
+from omics.io.tables.arrow import IrregularError, regular_blocks
+from omics.io.tables.layout import OpenTable, open_table
 from omics.io.tables.records import file_kind
 
 Reader = Callable[[Path], pd.DataFrame | Cohort]
@@ -62,12 +62,12 @@ def read_table(
         table = tidy_table(read_stored(path), text=is_text)
         table = table[[name for name in table.columns if columns is None or columns(name)]]
     else:
-        with open_grid(path, header=header) as grid:
-            cells = _read_columns(grid, columns, allow_repeats)
+        with open_table(path, header=header) as opened:
+            cells = _read_columns(opened, columns, allow_repeats)
         typed = typed_columns({name: column for name, column in cells.items() if not is_text(name)}, path)
         table = pd.DataFrame({name: typed[name] if name in typed else as_text(cells[name]) for name in cells})
-        if grid.units:
-            table.attrs["units"] = dict(zip(grid.names, grid.units, strict=False))
+        if opened.units:
+            table.attrs["units"] = dict(zip(opened.names, opened.units, strict=False))
     if not len(table) and not allow_empty:
         raise InputError(f"{path} has a header but no rows. Export or download it again.")
     return table
@@ -83,8 +83,8 @@ def read_header(path: str | Path) -> list[str]:
     if is_stored(Path(path)):
         table = read_stored(Path(path))
         return [*tidy_table(table.iloc[:0, :1]).columns, *map(str, table.columns[1:])]
-    with open_grid(path) as grid:
-        return grid.names
+    with open_table(path) as opened:
+        return opened.names
 
 
 @contextmanager
@@ -146,31 +146,31 @@ def tidy_table(table: pd.DataFrame, *, text: Callable[[str], bool] = lambda _: F
     return pd.DataFrame(tidy, index=table.index)
 
 
-def _read_columns(grid: Grid, wanted: Callable[[str], bool] | None, allow_repeats: bool) -> dict[str, pa.Array]:
-    names = [name or f"column_{position + 1}" for position, name in enumerate(grid.names)]
+def _read_columns(opened: OpenTable, wanted: Callable[[str], bool] | None, allow_repeats: bool) -> dict[str, pa.Array]:
+    names = [name or f"column_{position + 1}" for position, name in enumerate(opened.names)]
     positions = [n for n, name in enumerate(names) if wanted is None or wanted(name)]
-    limits.check_size(grid.path, len(positions), limits.TABLE_COLUMNS, "columns")
+    limits.check_size(opened.path, len(positions), limits.TABLE_COLUMNS, "columns")
     try:
         types = dict.fromkeys(positions, pa.string())
-        parts = _gather(grid, positions, untouched_blocks(grid, types, 0, lambda batch: batch.columns))
-    except EditedError:
-        parts = _gather(grid, positions, grid.columns(positions))
+        parts = _gather(opened, positions, regular_blocks(opened, types, 0, lambda batch: batch.columns))
+    except IrregularError:
+        parts = _gather(opened, positions, opened.columns(positions))
     columns: dict[str, pa.Array] = {}
     for position in positions:
         name, cells = names[position], pa.concat_arrays(parts.pop(position) or [pa.array([], pa.string())])
-        if not grid.names[position] and pd.isna(as_text(cells)).all():
+        if not opened.names[position] and pd.isna(as_text(cells)).all():
             continue
         if not columns.setdefault(name, cells).equals(cells) and not allow_repeats:
-            raise InputError(f"{grid.path} has two different columns named '{name}'. Rename or remove one of them.")
+            raise InputError(f"{opened.path} has two different columns named '{name}'. Rename or remove one of them.")
     return columns
 
 
-def _gather(grid: Grid, positions: list[int], blocks: Iterable[list[pa.Array]]) -> dict[int, list[pa.Array]]:
+def _gather(opened: OpenTable, positions: list[int], blocks: Iterable[list[pa.Array]]) -> dict[int, list[pa.Array]]:
     parts: dict[int, list[pa.Array]] = {position: [] for position in positions}
     count = 0
     for block in blocks:
         for chunks, cells in zip(parts.values(), block, strict=False):
             chunks.append(cells)
             count += len(cells)
-        limits.check_size(grid.path, count, limits.TABLE_CELLS, "cells")
+        limits.check_size(opened.path, count, limits.TABLE_CELLS, "cells")
     return parts
