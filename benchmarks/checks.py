@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.stats import false_discovery_control
 
 from benchmarks import peers, toy_genes
 from benchmarks.clonal_simulation import mean_error
 from benchmarks.reads import same_state
-from omics.stats.multiplicity import adjust_p_values
 
 
 def _read(path: Path) -> pd.DataFrame:
@@ -65,7 +65,7 @@ def consequences(ours: Path, theirs: Path, _: Path) -> str:
 
 def genes(ours: Path, theirs: Path, _: Path) -> str:
     results = np.load(ours / "result.npy"), pd.read_csv(theirs / "result.csv").to_numpy()
-    found, reference = (adjust_p_values(result[:, 2]) <= 0.05 for result in results)
+    found, reference = (false_discovery_control(np.nan_to_num(result[:, 2], nan=1)) <= 0.05 for result in results)
     change, wald, _ = np.nanquantile(np.abs(results[0] - results[1]), 0.99, axis=0)
     return (
         f"Genes at an FDR of 5%: ours {found.sum():,}, R's {reference.sum():,}, both {sum(found & reference):,};"

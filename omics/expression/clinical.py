@@ -4,8 +4,6 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from omics.stats.multiplicity import adjust_p_values
-
 _SHUFFLES = 9999
 _CATEGORIES_SHOWN = 3
 
@@ -36,7 +34,7 @@ def clinical_associations(variables: pd.DataFrame, subtypes: pd.Series, *, seed:
             summaries, test, p_value = _compare_categories(values, groups, seed)
         rows.append([name, len(values), *summaries.reindex(headings), test, p_value])
     table = pd.DataFrame(rows, columns=["variable", "patients", *headings.values(), "test", "p_value"])
-    return table.assign(adjusted_p=adjust_p_values(table["p_value"]))
+    return table.assign(adjusted_p=stats.false_discovery_control(table["p_value"].astype(float)))
 
 
 def _compare_numbers(values: pd.Series, groups: pd.Series) -> tuple[pd.Series, str, float]:

@@ -4,7 +4,6 @@ import logging
 import threading
 import warnings
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -63,14 +62,8 @@ def deseq2(counts: np.ndarray, group: np.ndarray, pairs: Sequence[tuple[int, int
             test.summary()
             results.append(test.results_df[["log2FoldChange", "stat", "pvalue"]].to_numpy())
     for message in {str(warning.message) for warning in caught if warning.category is UserWarning}:
-        _log_once(message)
+        logger.debug("PyDESeq2: %s", message)
     return results
-
-
-@cache
-def _log_once(message: str) -> None:
-    """The paper's gene filter is refitted in every fold and subsample, where PyDESeq2 says the same each time."""
-    logger.info("PyDESeq2: %s", message)
 
 
 class GroupInference(DefaultInference):

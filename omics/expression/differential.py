@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import false_discovery_control
 
 from omics.core.cohort import Cohort, Scale
 from omics.errors import InputError
 from omics.expression.two_groups import moderated_t_test, rank_sum_test
-from omics.stats.multiplicity import adjust_p_values
+from omics.preprocessing.depth import comparable_values
 
 CountTest = Callable[[np.ndarray, np.ndarray, Sequence[tuple[int, int]]], list[np.ndarray]]
 """An engine for raw counts, such as `omics.expression.counts.deseq2`."""
@@ -104,7 +105,9 @@ def differential_expression(
     for (first, second), result in zip(pairs, results, strict=True):
         names = pd.DataFrame({"feature": layer.columns[tested], "group": labels[first], "reference": labels[second]})
         table = names.join(pd.DataFrame(result, columns=["effect", "statistic", "p_value"]))
-        tables.append(table.assign(adjusted_p=adjust_p_values(table["p_value"])).sort_values("p_value", kind="stable"))
+        known = table["p_value"].dropna()
+        table["adjusted_p"] = pd.Series(false_discovery_control(known), known.index)
+        tables.append(table.sort_values("p_value", kind="stable"))
     return Differences(pd.concat(tables, ignore_index=True), test, _EFFECTS.get(scale, _FOLD_CHANGE))
 
 
@@ -136,20 +139,6 @@ def comparable_groups(groups: pd.Series, layer: pd.DataFrame, scale: Scale) -> p
     samples = layer.index[layer.to_numpy().any(axis=1)] if scale == "counts" else layer.index
     groups = groups[groups.index.isin(samples)].dropna().astype(object)
     return groups[groups.map(groups.value_counts()) >= MIN_GROUP].infer_objects()
-
-
-def comparable_values(values: np.ndarray, scale: Scale) -> np.ndarray:
-    """Return counts divided by each sample's depth, and these and linear values as log2(x + 1)."""
-    if scale == "counts":
-        values = values / _depths(values)[:, None]
-    return np.log2(np.maximum(values, 0) + 1) if scale in ("counts", "linear") else values
-
-
-def _depths(counts: np.ndarray) -> np.ndarray:
-    """Return each sample's median ratio to the typical sample, over the features that most samples have."""
-    common = counts[:, (counts > 0).mean(axis=0) > 0.5]
-    logs = pd.DataFrame(np.log(np.where(common > 0, common, np.nan)))
-    return np.exp((logs - logs.mean()).median(axis=1).fillna(0)).to_numpy(np.float32)
 
 
 def _are_raw_counts(values: np.ndarray) -> bool:

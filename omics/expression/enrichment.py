@@ -5,12 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.stats import hypergeom
+from scipy.stats import false_discovery_control, hypergeom
 
 from omics.errors import InputError
-from omics.io.genes import match_features
 from omics.io.tables.records import open_text
-from omics.stats.multiplicity import adjust_p_values
+from omics.preprocessing.identifiers import match_features
 
 GeneSets = Mapping[str, Collection[str]]
 
@@ -96,6 +95,6 @@ def over_representation(
     table["fold_enrichment"] = table["overlap"] / table["expected"]
     p_values = hypergeom.sf(table["overlap"] - 1, len(measured), table["set_size"], chosen.sum())
     table["p_value"] = np.where(table["overlap"] > 0, p_values, 1.0)
-    table["adjusted_p"] = adjust_p_values(table["p_value"])
+    table["adjusted_p"] = false_discovery_control(table["p_value"])
     table["genes"] = hits.agg(",".join).reindex(table.index, fill_value="")
     return table.sort_values("p_value", kind="stable").reset_index()

@@ -2,27 +2,15 @@
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import digamma, ndtr, polygamma, stdtr
+from scipy.special import digamma, ndtri, polygamma, stdtr
+from scipy.stats import mannwhitneyu
 
 
 def rank_sum_test(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return Wilcoxon's z and two-sided p-value of each column, corrected for ties and continuity."""
-    values = np.concatenate([first, second]).T.copy()
-    order = np.argsort(values, axis=1)
-    ordered = np.take_along_axis(values, order, axis=1)
-    known = ~np.isnan(ordered)
-    position = np.arange(values.shape[1], dtype=np.int32)
-    is_start = np.ones(values.shape, dtype=bool)
-    is_start[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
-    start = np.maximum.accumulate(np.where(is_start, position, 0), axis=1)
-    end = np.minimum.accumulate(np.where(np.roll(is_start, -1, axis=1), position, len(position))[:, ::-1], axis=1)
-    size, in_first = known.sum(axis=1), known & (order < len(first))
-    ranks = np.where(known, start + end[:, ::-1] + 1 - size[:, None], 0) / 2  # Mid-ranks, less their mean.
-    excess, size_first = (ranks * in_first).sum(axis=1), in_first.sum(axis=1)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        variance = np.square(ranks).sum(axis=1) * size_first * (size - size_first) / (size * (size - 1))
-        z = (excess - np.sign(excess) / 2) / np.sqrt(variance)
-    return z, 2 * ndtr(-np.abs(z))
+    u, p_value = mannwhitneyu(first.astype(float), second.astype(float), method="asymptotic", nan_policy="omit")
+    excess = u - np.isfinite(first).sum(axis=0) * np.isfinite(second).sum(axis=0) / 2
+    return np.copysign(ndtri((p_value / 2).clip(1e-300)), excess), p_value
 
 
 def moderated_t_test(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from omics.core.cohort import GENOMIC, Cohort
 from omics.core.outputs import check_not_input, output_folder, write_table
 from omics.io.assemble import LAYERS
 from omics.io.files import Patterns, match_roles
-from omics.io.scales import settle_scale
+from omics.preprocessing.scales import settle_scale
 
 DESCRIPTION = "cohort.yaml"
 PLAIN_FILES: Patterns = {

@@ -13,7 +13,7 @@ from omics.core.columns import column_key
 from omics.errors import InputError
 from omics.io.genes import restore_symbols
 from omics.io.matrices import SAMPLE_LABELS
-from omics.io.scales import settle_scale
+from omics.preprocessing.scales import settle_scale
 
 _COUNTER_TOTALS = (
     *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),

@@ -1,7 +1,7 @@
+from .depth import working_scale as working_scale
 from .layer import (
     LayerNormalizer as LayerNormalizer,
     ScaleMismatchError as ScaleMismatchError,
     select_features as select_features,
     usable_rows as usable_rows,
-    working_scale as working_scale,
 )

@@ -5,14 +5,15 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit, ndtri
+from scipy.special import logit, ndtri
 
 from omics.core.cohort import Scale
 from omics.core.kernels import kernel
 from omics.core.storage import State
 from omics.errors import InputError
-from omics.io.genes import match_features
-from omics.io.scales import LARGEST_LOG
+from omics.preprocessing.depth import depths, typical_counts, working_scale
+from omics.preprocessing.identifiers import match_features
+from omics.preprocessing.scales import LARGEST_LOG
 
 MAX_MISSING = 0.2
 """A feature that more than this share of the training patients lack is not used."""
@@ -24,7 +25,6 @@ _KNOTS = 64
 _LEVELS = (np.arange(_KNOTS) + 0.5) / _KNOTS
 _SCORES = ndtri(np.linspace(_LEVELS[0], _LEVELS[-1], 2 * _KNOTS - 1))  # At each knot, and half way to the next.
 _BLOCK_CELLS = 4_000_000
-_DEPTH_FEATURES = 2000
 _MIN_PATIENTS_FOR_SHIFT = 10
 _PATIENT_BLOCK = 64
 _CONVERTIBLE_TO = {"beta": ("beta", "mvalue"), "counts": ("counts",)}
@@ -32,13 +32,6 @@ _CONVERTIBLE_TO = {"beta": ("beta", "mvalue"), "counts": ("counts",)}
 
 class ScaleMismatchError(InputError):
     """New values are not on the scale that the model was trained on."""
-
-
-def working_scale(values: np.ndarray, scale: Scale) -> np.ndarray:
-    """Return counts and linear values as log2(x + 1), M-values as beta values, and the rest as they are."""
-    if scale in ("counts", "linear"):
-        return np.log2(np.maximum(values, 0) + np.float32(1))
-    return expit(values * np.float32(np.log(2))) if scale == "mvalue" else values
 
 
 class LayerNormalizer:
@@ -168,17 +161,12 @@ class LayerNormalizer:
 
     def _learn_depth(self, layer: pd.DataFrame, scale: Scale) -> None:
         self.scale_ = scale
-        self.reference_ = pd.Series([], dtype=np.float32)
-        if scale == "counts":
-            typical = np.expm1(np.log1p(layer).mean())
-            self.reference_ = typical[typical >= min(10, typical.max() / 2)].nlargest(_DEPTH_FEATURES).rename(index=str)
+        self.reference_ = typical_counts(layer).rename(index=str) if scale == "counts" else pd.Series(dtype=np.float32)
 
     def _depth(self, layer: pd.DataFrame, scale: Scale) -> np.ndarray:
         if self.reference_.empty or scale not in ("counts", "linear"):
             return np.ones((len(layer), 1), dtype=np.float32)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            ratios = pd.DataFrame(select_features(layer, self.reference_.index) / self.reference_.to_numpy())
-        return ratios.where(ratios > 0).median(axis=1).fillna(1).to_numpy(np.float32)[:, None]
+        return depths(select_features(layer, self.reference_.index), self.reference_)
 
     def _working_values(self, layer: pd.DataFrame, scale: Scale) -> np.ndarray:
         alike = {scale, self.scale_} <= {"log", "zscore", "mvalue"}

@@ -15,7 +15,6 @@ from .metrics import (
     time_dependent_auc as time_dependent_auc,
     uno_c as uno_c,
 )
-from .multiplicity import adjust_p_values as adjust_p_values
 from .nonparametric import (
     LogRank as LogRank,
     SurvivalCurve as SurvivalCurve,

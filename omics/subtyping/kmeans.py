@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from sklearn.metrics import silhouette_score
 
 from omics.errors import InputError
 
@@ -117,14 +117,5 @@ def silhouettes(points: np.ndarray) -> dict[int, float]:
     for k in range(2, np.clip(len(points) // 10, 2, MAX_SUBTYPES) + 1):
         with suppress(NoSplitError):
             found = split(points, k)
-            widths[k] = silhouette(points[found.core], found.labels[found.core])
+            widths[k] = silhouette_score(points[found.core], found.labels[found.core])
     return widths
-
-
-def silhouette(points: np.ndarray, labels: np.ndarray) -> float:
-    """Return the mean silhouette width of groups of two or more points."""
-    members = labels[:, None] == np.unique(labels)
-    blocks = np.array_split(points, len(points) // 500 + 1)
-    distance = np.vstack([cdist(block, points) @ members for block in blocks]) / (members.sum(0) - members)
-    own, other = distance[members], np.where(members, np.inf, distance).min(1)
-    return float(np.mean((other - own) / np.maximum(own, other)))

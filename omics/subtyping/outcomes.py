@@ -1,7 +1,9 @@
 """Survival by subtype: out of fold for the guided mode, and beside the baselines over repeated fits."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -44,7 +46,7 @@ def out_of_fold(subtyper: Subtyper, cohort: Cohort, *, permutations: int = 199, 
     time, event = subtyper.outcome(cohort, patients)
     check_events(event, 2 * MIN_EVENTS)
     [folds] = assign_folds(event, folds=_FOLDS, seed=seed)
-    latents = []
+    latents, chi_square = [], partial(logrank_test, permutations=0)
     for fold in track(range(_FOLDS), "Refitting without each fold"):
         model = clone(subtyper).fit(cohort.subset(patients[folds != fold]))
         latents.append(model.transform(cohort).reindex(patients, fill_value=0).to_numpy())
@@ -55,7 +57,7 @@ def out_of_fold(subtyper: Subtyper, cohort: Cohort, *, permutations: int = 199, 
             seen = folds != fold
             labels[~seen] = _held_out_labels(latent[seen], latent[~seen], k, time[order][seen], event[order][seen])
         groups = pd.Series(labels, patients[order])
-        return labels, {name: survival_test(cohort, name, groups, permutations=0) for name in cohort.endpoints}
+        return labels, {name: survival_test(cohort, name, groups, chi_square) for name in cohort.endpoints}
 
     rng, known = np.random.default_rng(seed), np.isfinite(time)
     order = np.arange(len(patients))
@@ -78,7 +80,7 @@ def _held_out_labels(seen: np.ndarray, unseen: np.ndarray, k: int, time: np.ndar
 
 
 def survival_test(
-    cohort: Cohort, endpoint: str, groups: pd.Series, *, test: Any = logrank_test, **options: int
+    cohort: Cohort, endpoint: str, groups: pd.Series, test: Callable[..., LogRank] = logrank_test
 ) -> LogRank | None:
     """Return the log-rank test of the patients who have a group and the endpoint, or None if it has no meaning."""
     outcome = cohort.outcome(endpoint)
@@ -86,7 +88,7 @@ def survival_test(
     groups = groups.loc[outcome.index]
     if groups.nunique() < 2 or not outcome["event"].any():
         return None
-    return test(outcome["time"], outcome["event"], groups, **options)
+    return test(outcome["time"], outcome["event"], groups)
 
 
 def compare_methods(subtyper: Subtyper, cohort: Cohort, *, fits: int = 1) -> pd.DataFrame:
@@ -117,7 +119,7 @@ def compare_methods(subtyper: Subtyper, cohort: Cohort, *, fits: int = 1) -> pd.
                 continue
         agreement = adjusted_rand_score(*labels.align(subtyper.labels_, join="inner"))
         for endpoint in cohort.endpoints:
-            if test := survival_test(cohort, endpoint, labels, seed=subtyper.random_state or 0):
+            if test := survival_test(cohort, endpoint, labels, partial(logrank_test, seed=subtyper.random_state or 0)):
                 rows.append((method, endpoint, test.p_value, test.p_value < LEVEL, agreement))
     tests = pd.DataFrame(rows, columns=["method", "endpoint", "p", "significant", "agreement"])
     summary = tests.groupby(["method", "endpoint"], sort=False, as_index=False)

@@ -9,8 +9,9 @@ import pandas as pd
 from omics.core.cohort import Cohort
 from omics.core.storage import State
 from omics.errors import InputError
-from omics.io.genes import match_features
-from omics.preprocessing.layer import MAX_MISSING, MIN_PATIENTS_TO_ADAPT, ScaleMismatchError, working_scale
+from omics.preprocessing.depth import working_scale
+from omics.preprocessing.identifiers import match_features
+from omics.preprocessing.layer import MAX_MISSING, MIN_PATIENTS_TO_ADAPT, ScaleMismatchError
 from omics.subtyping.components import Inputs, patterns
 from omics.subtyping.features import MIN_PATIENTS, measured, no_layer_error, usable_layers
 

@@ -120,10 +120,8 @@ def _together(refits: np.ndarray) -> np.ndarray:
 
 
 def _jaccard(labels: pd.Series, refit: np.ndarray) -> pd.Series:
-    names = np.unique(labels)
-    ours, theirs = labels.to_numpy()[:, None] == names, refit[:, None] == np.unique(refit)
-    both = ours.T.astype(float) @ theirs
-    return pd.Series((both / (ours.sum(0)[:, None] + theirs.sum(0) - both)).max(1), index=names)
+    both = pd.crosstab(labels.to_numpy(), refit)
+    return (both / (np.add.outer(both.sum(axis=1).to_numpy(), both.sum().to_numpy()) - both)).max(axis=1)
 
 
 def _continuum_test(latent: np.ndarray, k: int, rng: np.random.Generator) -> float:

@@ -120,10 +120,6 @@ class Subtyper(TransformerMixin, BaseEstimator):
         """Learn the subtypes, and return each patient's."""
         return self.fit(cohort).labels_.copy()
 
-    def fit_transform(self, cohort: Layers, y: object = None) -> pd.DataFrame:
-        """Learn the subtypes, and return the latent vectors."""
-        return self.fit(cohort).latent_.copy()
-
     def transform(self, cohort: Layers) -> pd.DataFrame:
         """Return each patient's latent vector: the mean of the members' codes."""
         cohort = self._new_cohort(cohort)

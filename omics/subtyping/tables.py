@@ -9,7 +9,7 @@ import pandas as pd
 from omics.core.cohort import Cohort
 from omics.errors import InputError
 from omics.io.layers import layer_of_features
-from omics.io.scales import settle_scale
+from omics.preprocessing.scales import settle_scale
 
 Layers: TypeAlias = Cohort | pd.DataFrame | np.ndarray | Mapping[str, pd.DataFrame]
 """A cohort, one table of patients by features, or such tables by the name of their layer."""

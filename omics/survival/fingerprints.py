@@ -9,7 +9,7 @@ import pandas as pd
 
 from omics.clinical.covariates import baseline_covariates, covariate_table
 from omics.core.cohort import Cohort
-from omics.io.genes import match_features
+from omics.preprocessing.identifiers import match_features
 
 _CONSORTIUM_ID = re.compile(r"TCGA-\w\w-\w{4}|TARGET-\w\w-\w+|C3[LN]-\d+|DO\d{3,}")
 _PROBED_FEATURES = 32

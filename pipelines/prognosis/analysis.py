@@ -22,19 +22,17 @@ from omics.survival.cross_validation import MAX_CORES, CrossValidation, Folds, c
 from omics.survival.evaluation import Evaluation
 from omics.survival.features import FeatureBuilder
 from omics.survival.follow_up import MIN_EVENTS, FollowUp
-from pipelines.biology import analyse_biology, load_gene_sets, write_biology
+from pipelines.biology import add_biology, analyse_biology, load_gene_sets, write_biology
 from pipelines.cohorts import load_table
 from pipelines.drivers import analyse_drivers, write_drivers
 from pipelines.prognosis.scores import write_scores
 from pipelines.prognosis.settings import RunSettings
 from pipelines.provenance import write_provenance
-from pipelines.report.biology import add_biology
 from pipelines.report.cohort import add_cohort, describe
 from pipelines.report.document import Report, Section
 from pipelines.report.drivers import add_drivers
 from pipelines.report.prognosis import add_evaluation, add_hazards, answer_gain
-from pipelines.report.subtypes import add_subtypes
-from pipelines.subtyping import analyse_subtypes, reference_labels, write_subtypes
+from pipelines.subtyping import add_subtypes, analyse_subtypes, reference_labels, write_subtypes
 
 logger = logging.getLogger(__name__)
 

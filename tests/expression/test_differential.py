@@ -13,13 +13,6 @@ from omics import InputError
 from omics.expression import differential, differential_expression, tumour_normal_genes
 from omics.expression.two_groups import rank_sum_test
 from omics.simulation import simulate_cohort
-from omics.stats.multiplicity import adjust_p_values
-
-
-@given(st.lists(st.floats(0, 1), min_size=1, max_size=30))
-def test_adjustment_is_benjamini_hochberg_and_skips_missing_values(p_values):
-    adjusted = adjust_p_values([np.nan, *p_values])
-    assert_allclose(adjusted, [np.nan, *stats.false_discovery_control(p_values)], atol=1e-300)
 
 
 @given(st.integers(0, 1000), st.integers(5, 30), st.integers(0, 3))
@@ -28,7 +21,9 @@ def test_rank_sum_test_with_ties_and_gaps(seed, size, decimals):
     first, second = rng.normal(0.5, 2, (size, 4)).round(decimals), rng.normal(0, 2, (12, 4)).round(decimals)
     first[0, 0] = second[:3, 1] = np.nan
     expected = stats.mannwhitneyu(first, second, method="asymptotic", nan_policy="omit")
-    assert_allclose(rank_sum_test(first, second)[1], expected.pvalue)
+    z, p_value = rank_sum_test(first, second)
+    assert_allclose([p_value, 2 * stats.norm.sf(abs(z))], [expected.pvalue] * 2)
+    assert (z * stats.ranksums(first, second, nan_policy="omit").statistic >= 0).all()
 
 
 def test_planted_genes_are_found_in_counts_despite_unequal_depth(simulate_counts):

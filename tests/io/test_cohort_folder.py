@@ -9,8 +9,8 @@ from omics import InputError, read_cohort
 from omics.clinical.barcodes import parse_barcode, patient_id
 from omics.io.assemble import assemble_cohort
 from omics.io.description import named_files
-from omics.io.genes import gene_identifiers, match_features
-from omics.io.scales import settle_scale
+from omics.preprocessing.identifiers import gene_identifiers, match_features
+from omics.preprocessing.scales import settle_scale
 
 VALUES = pd.DataFrame(
     {"KRAS": [1.5, 2.5, 3.5], "TP53": [4.25, np.nan, 6.5]}, pd.Index(["P1", "P2", "P3"], name="patient")

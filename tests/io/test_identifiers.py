@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from omics import InputError, read_cohort
-from omics.io.genes import match_features
+from omics.preprocessing.identifiers import match_features
 
 
 @pytest.mark.parametrize(

@@ -4,21 +4,18 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 from sklearn.cluster import KMeans
-from sklearn.metrics import silhouette_score
 
-from omics.subtyping.kmeans import NoSplitError, plain_split, silhouette, smallest_allowed, split
+from omics.subtyping.kmeans import NoSplitError, plain_split, smallest_allowed, split
 
 CASES = {"seed": st.integers(0, 1000), "rows": st.integers(20, 80), "k": st.integers(2, 4)}
 
 
 @given(**CASES)
-def test_kmeans_and_silhouette_match_scikit_learn(seed, rows, k):
+def test_kmeans_matches_scikit_learn(seed, rows, k):
     points = np.random.default_rng(seed).normal(size=(rows, 3))
     found = plain_split(points, k)
     inertia = np.square(points - found.centres[found.labels]).sum()
     assert inertia <= 1.03 * KMeans(k, n_init=5, random_state=0).fit(points).inertia_
-    if np.bincount(found.labels).min() > 1:
-        assert silhouette(points, found.labels) == pytest.approx(silhouette_score(points, found.labels))
 
 
 @given(**CASES)

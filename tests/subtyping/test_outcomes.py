@@ -29,7 +29,7 @@ def test_guided_noise_separates_in_its_own_patients_but_not_out_of_fold(noise):
         outcome = noise.outcome("OS").sample(frac=1, random_state=seed).set_axis(noise.patients)
         cohort = replace(noise, endpoints={"OS": outcome})
         guided = Subtyper(guided=True, method="pca").fit(cohort)
-        own.append(survival_test(cohort, "OS", guided.labels_, permutations=0).p_value)
+        own.append(survival_test(cohort, "OS", guided.labels_).p_value)
         held_out.append(out_of_fold(guided, cohort, permutations=19).tests["OS"].p_value)
     assert min(own) < 0.05 < min(held_out)
 

@@ -14,9 +14,9 @@ from omics.core.outputs import atomic_file
 from omics.errors import InputError
 from omics.io import matrices
 from omics.io.assemble import Parts, assemble, table_in_memory
-from omics.io.genes import gene_identifiers
 from omics.io.layers import layer_of_features
 from omics.io.tables.records import open_bytes
+from omics.preprocessing.identifiers import gene_identifiers
 from wrappers.r.convert import as_matrix
 from wrappers.r.scripts import call_script
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pandas as pd
 from scipy.special import betainc
+from scipy.stats import false_discovery_control
 
 from omics.clonality.prevalence.counted_calls import is_counted, sequenced_patients
-from omics.stats.multiplicity import adjust_p_values
 
 # The 20 genes that exomes of every kind show mutated most often (Shyr et al., BMC Medical Genomics 2014, "FLAGS").
 FLAGS = (
@@ -89,7 +89,7 @@ def _compare_with_background(table: pd.DataFrame, mutations: pd.DataFrame, gene:
     p_values = np.ones(len(table))
     tested = observed > 1
     p_values[tested] = betainc(observed[tested], shape[tested], (expected / (expected + shape))[tested])
-    q_values = adjust_p_values(p_values)
+    q_values = false_discovery_control(p_values)
     in_excess = q_values <= _FALSE_DISCOVERIES
     passenger = table["gene"].isin(FLAGS) | (~in_excess & (expected > _LONG * np.median(expected)))
     status = np.where(passenger, PASSENGER, np.where(in_excess & known, RECURRENT, CANDIDATE))

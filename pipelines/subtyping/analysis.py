@@ -1,7 +1,8 @@
-"""Subtyping from end to end: the fit, its checks, and its tables and report."""
+"""The fit of subtypes, its checks, and their tables."""
 
 import logging
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +10,15 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
 
-from omics import survival
+from omics import stats
 from omics.clinical.barcodes import patient_id
 from omics.core.cohort import Cohort
-from omics.core.outputs import output_folder, write_table
+from omics.core.outputs import write_table
 from omics.errors import InputError
 from omics.subtyping import Subtyper
 from omics.subtyping.artefacts import associations, nuisance_factors
 from omics.subtyping.outcomes import OutOfFold, compare_methods, out_of_fold, survival_test
 from omics.subtyping.stability import Stability, check_size, measure_stability
-from pipelines.provenance import write_provenance
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class SubtypeAnalysis:
     subtyper: Subtyper
     stability: Stability
     out_of_fold: OutOfFold | None
-    tests: dict[str, survival.LogRank]
+    tests: dict[str, stats.LogRank]
     associations: pd.DataFrame
     methods: pd.DataFrame
     references: pd.DataFrame
@@ -71,7 +71,7 @@ def analyse_subtypes(
     resamples: int | None = None,
     fits: int = 1,
     references: pd.DataFrame | None = None,
-    statistics: Any = survival,
+    statistics: Any = stats,
 ) -> SubtypeAnalysis:
     """Fit subtypes, and check their stability, their artefacts and their survival.
 
@@ -99,8 +99,8 @@ def analyse_subtypes(
         logger.warning("Found no stable subtypes: %s.", stability.problem)
     held_out = out_of_fold(subtyper, cohort, seed=seed) if subtyper.guided else None
     if held_out is None:
-        found = {e: survival_test(cohort, e, labels, test=statistics.logrank_test, seed=seed) for e in cohort.endpoints}
-        tests = {endpoint: test for endpoint, test in found.items() if test is not None}
+        logrank = partial(statistics.logrank_test, seed=seed)
+        tests = {name: test for name in cohort.endpoints if (test := survival_test(cohort, name, labels, logrank))}
     else:
         tests = held_out.tests
     references = pd.DataFrame() if references is None else references
@@ -162,23 +162,3 @@ def write_subtypes(analysis: SubtypeAnalysis, folder: Path) -> None:
     for name, check in checks.items():
         if len(check):
             write_table(check.round(6), folder / f"subtype_{name}.tsv")
-
-
-def subtype(cohort: Cohort, out: str | Path, subtyper: Subtyper | None = None, **options: Any) -> SubtypeAnalysis:
-    """Run `analyse_subtypes` with these options, and write its tables, figures and report into ``out``."""
-    from pipelines.report.cohort import add_cohort, describe
-    from pipelines.report.document import Report
-    from pipelines.report.subtypes import add_subtypes
-
-    with output_folder(out, "subtype") as folder:
-        analysis = analyse_subtypes(cohort, subtyper, **options)
-        write_subtypes(analysis, folder)
-        write_table(analysis.cohort.exclusions, folder / "exclusions.tsv")
-        checks = {name: value for name, value in options.items() if name in ("resamples", "fits")}
-        write_provenance(folder, cohort, analysis.subtyper.get_params() | checks)
-        report = Report(f"Subtypes of {cohort.name}", folder, describe(cohort))
-        chosen = analysis.subtyper.endpoint
-        add_subtypes(report, analysis, None if chosen is None else [chosen])
-        add_cohort(report, analysis.cohort)
-        report.write()
-    return analysis

@@ -2,9 +2,10 @@
 
 import pandas as pd
 
-from omics.expression.differential import FDR, comparable_values
+from omics.expression.differential import FDR
 from omics.plots.expression import plot_enrichment, plot_markers, plot_volcano, short_name
-from pipelines.biology import GENE_LAYER, Biology
+from omics.preprocessing.depth import comparable_values
+from pipelines.biology.analysis import GENE_LAYER, Biology
 from pipelines.report.document import Report, Section
 
 _HEAT_MAP_ROWS = 42

@@ -1,7 +1,6 @@
 """The report's answers and sections on subtypes."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,12 +12,10 @@ from omics.subtyping.features import MIN_BATCH, JointFeatures
 from omics.subtyping.outcomes import LEVEL
 from omics.subtyping.stability import STABLE_AGREEMENT
 from pipelines.report.document import Report, Section
-
-if TYPE_CHECKING:
-    from pipelines.subtyping import SubtypeAnalysis
+from pipelines.subtyping.analysis import SubtypeAnalysis
 
 
-def add_subtypes(report: Report, analysis: "SubtypeAnalysis", endpoints: Sequence[str] | None = None) -> None:
+def add_subtypes(report: Report, analysis: SubtypeAnalysis, endpoints: Sequence[str] | None = None) -> None:
     """Answer whether the subtypes are stable and differ in survival, and show why. By default, for every endpoint."""
     wanted = None if endpoints is None else {name.casefold() for name in endpoints}
     tested = [name for name in analysis.tests if wanted is None or name.casefold() in wanted]
@@ -31,7 +28,7 @@ def add_subtypes(report: Report, analysis: "SubtypeAnalysis", endpoints: Sequenc
         _add_artefacts(report.section("What else the subtypes follow"), analysis)
 
 
-def stability_answer(analysis: "SubtypeAnalysis") -> str:
+def stability_answer(analysis: SubtypeAnalysis) -> str:
     """Say in words whether the subtypes can be trusted."""
     stability, sizes = analysis.stability, analysis.subtypes.value_counts().sort_index()
     if analysis.subtyper.n_subtypes_ == 1:
@@ -50,7 +47,7 @@ def stability_answer(analysis: "SubtypeAnalysis") -> str:
     return answer + (f" They follow {_listed(strong)} strongly, so they may be an artefact." if len(strong) else "")
 
 
-def survival_answer(analysis: "SubtypeAnalysis", endpoints: Sequence[str]) -> str:
+def survival_answer(analysis: SubtypeAnalysis, endpoints: Sequence[str]) -> str:
     """Say in words whether the subtypes differ in these endpoints, allowing for their number."""
     if analysis.subtyper.n_subtypes_ == 1:
         return "There are no subtypes to compare."
@@ -70,7 +67,7 @@ def survival_answer(analysis: "SubtypeAnalysis", endpoints: Sequence[str]) -> st
     return f"{verdict} {kind} log-rank tests: {tests}.{doubt}"
 
 
-def _add_structure(section: Section, analysis: "SubtypeAnalysis") -> None:
+def _add_structure(section: Section, analysis: SubtypeAnalysis) -> None:
     subtyper, stability = analysis.subtyper, analysis.stability
     section.text(_method(analysis))
     for note in _safeguards(analysis):
@@ -97,7 +94,7 @@ def _add_structure(section: Section, analysis: "SubtypeAnalysis") -> None:
         section.table(widths, "The number of subtypes has the widest silhouette", folded=True)
 
 
-def _method(analysis: "SubtypeAnalysis") -> str:
+def _method(analysis: SubtypeAnalysis) -> str:
     subtyper = analysis.subtyper
     encoder = (
         "the paper's 500-100-500 autoencoder" if subtyper.preset == "paper" else f"{subtyper.n_members} autoencoders"
@@ -113,7 +110,7 @@ def _method(analysis: "SubtypeAnalysis") -> str:
     return f"{text} Outcomes only number the subtypes: subtype 1 has the worst {subtyper.endpoint_}."
 
 
-def _safeguards(analysis: "SubtypeAnalysis") -> list[str]:
+def _safeguards(analysis: SubtypeAnalysis) -> list[str]:
     subtyper, features, notes = analysis.subtyper, analysis.subtyper.features_, []
     if len(subtyper.outliers_):
         notes.append(
@@ -139,7 +136,7 @@ def _safeguards(analysis: "SubtypeAnalysis") -> list[str]:
     return notes
 
 
-def _add_survival(section: Section, analysis: "SubtypeAnalysis", endpoints: Sequence[str]) -> None:
+def _add_survival(section: Section, analysis: SubtypeAnalysis, endpoints: Sequence[str]) -> None:
     guided, seed = analysis.out_of_fold is not None, analysis.subtyper.random_state or 0
     if guided:
         section.caution(
@@ -170,14 +167,14 @@ def _add_survival(section: Section, analysis: "SubtypeAnalysis", endpoints: Sequ
         )
 
 
-def _held_out_ratio(analysis: "SubtypeAnalysis", endpoint: str) -> str:
+def _held_out_ratio(analysis: SubtypeAnalysis, endpoint: str) -> str:
     groups = analysis.survival_groups
     ends = (groups[groups.isin([1, groups.max()])] == 1).to_frame()
     ratio = hazard_ratios(ends, analysis.cohort.outcome(endpoint))["hazard_ratio"].iloc[0]
     return "" if np.isnan(ratio) else f"\nHazard ratio {ratio:.2f}, Subtype 1 vs Subtype {groups.max()}"
 
 
-def _add_artefacts(section: Section, analysis: "SubtypeAnalysis") -> None:
+def _add_artefacts(section: Section, analysis: SubtypeAnalysis) -> None:
     found = analysis.associations
     if len(found):
         section.table(

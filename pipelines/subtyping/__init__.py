@@ -1,0 +1,5 @@
+"""Subtyping from end to end: the fit, its checks, and its tables and report."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

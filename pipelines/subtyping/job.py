@@ -1,0 +1,37 @@
+"""The `subtype` command's job: from a cohort to a folder of tables, figures and a report."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from omics.core.cohort import Cohort
+from omics.core.outputs import output_folder, write_table
+from omics.subtyping import Subtyper
+from pipelines.provenance import write_provenance
+from pipelines.report.cohort import add_cohort, describe
+from pipelines.report.document import Report
+from pipelines.subtyping.analysis import SubtypeAnalysis, analyse_subtypes, write_subtypes
+from pipelines.subtyping.report import add_subtypes
+
+
+def subtype(
+    cohort: Cohort,
+    out: str | Path,
+    subtyper: Subtyper | None = None,
+    *,
+    resamples: int | None = None,
+    fits: int = 1,
+    references: pd.DataFrame | None = None,
+) -> SubtypeAnalysis:
+    """Run `analyse_subtypes`, and write its tables, figures and report into ``out``."""
+    with output_folder(out, "subtype") as folder:
+        analysis = analyse_subtypes(cohort, subtyper, resamples=resamples, fits=fits, references=references)
+        write_subtypes(analysis, folder)
+        write_table(analysis.cohort.exclusions, folder / "exclusions.tsv")
+        write_provenance(folder, cohort, analysis.subtyper.get_params() | {"resamples": resamples, "fits": fits})
+        report = Report(f"Subtypes of {cohort.name}", folder, describe(cohort))
+        chosen = analysis.subtyper.endpoint
+        add_subtypes(report, analysis, None if chosen is None else [chosen])
+        add_cohort(report, analysis.cohort)
+        report.write()
+    return analysis
