@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -166,7 +167,8 @@ def _test_values(
     spread = _in_blocks(_spread, values)
     tested = np.sort(np.argsort(-spread, kind="stable")[: min(MAX_FEATURES, np.count_nonzero(spread > 0))])
     parts = [values[np.ix_(group == level, tested)] for level in range(group.max() + 1)]
-    centres = [_in_blocks(np.nanmedian if scale in ("zscore", "other") else np.nanmean, part, axis=0) for part in parts]
+    centre = partial(np.nanmedian if scale in ("zscore", "other") else np.nanmean, axis=0)
+    centres = [_in_blocks(centre, part) for part in parts]
     by_rank = scale == "other" or min(map(len, parts)) >= _MIN_GROUP_FOR_RANKS  # Mixed units share no variance.
     if scale == "beta" and not by_rank:
         parts = [np.log2((part + 0.001) / (1.001 - part)) for part in parts]  # M-values are nearer to normal.
@@ -184,8 +186,8 @@ def _spread(values: np.ndarray) -> np.ndarray:
     return np.where(varies & (np.isnan(values).mean(axis=0) <= 0.5), np.nanstd(values, axis=0), 0)
 
 
-def _in_blocks(function: Callable[..., Any], *arrays: np.ndarray, **options: Any) -> np.ndarray:
+def _in_blocks(function: Callable[..., Any], *arrays: np.ndarray) -> np.ndarray:
     """Apply a function of columns to a few thousand at a time, which bounds its memory."""
     starts = range(0, max(arrays[0].shape[1], 1), _BLOCK)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # A feature may have no value at all.
-        return np.hstack([function(*(array[:, at : at + _BLOCK] for array in arrays), **options) for at in starts])
+        return np.hstack([function(*(array[:, at : at + _BLOCK] for array in arrays)) for at in starts])

@@ -10,8 +10,7 @@ from omics.core.cohort import Cohort
 from omics.core.storage import State
 from omics.errors import InputError
 from omics.preprocessing.depth import working_scale
-from omics.preprocessing.identifiers import match_features
-from omics.preprocessing.layer import MAX_MISSING, MIN_PATIENTS_TO_ADAPT, ScaleMismatchError
+from omics.preprocessing.layer import MAX_MISSING, MIN_PATIENTS_TO_ADAPT, ScaleMismatchError, select_features
 from omics.subtyping.components import Inputs, patterns
 from omics.subtyping.features import MIN_PATIENTS, measured, no_layer_error, usable_layers
 
@@ -104,9 +103,7 @@ def _is_methylation(cohort: Cohort, name: str) -> bool:
 
 
 def _values(cohort: Cohort, name: str, layer: pd.DataFrame, features: pd.Index) -> np.ndarray:
-    values = (
-        pd.DataFrame(layer.to_numpy()).reindex(columns=match_features(features, layer.columns)).to_numpy(np.float32)
-    )
+    values = select_features(layer, features)
     return working_scale(values, cohort.scales[name]) if _is_methylation(cohort, name) else values
 
 

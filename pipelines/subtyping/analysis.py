@@ -4,17 +4,16 @@ import logging
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
 
-from omics import stats
 from omics.clinical.barcodes import patient_id
 from omics.core.cohort import Cohort
 from omics.core.outputs import write_table
 from omics.errors import InputError
+from omics.stats import BUILTIN, Engine, LogRank
 from omics.subtyping import Subtyper
 from omics.subtyping.artefacts import associations, nuisance_factors
 from omics.subtyping.outcomes import OutOfFold, compare_methods, out_of_fold, survival_test
@@ -47,7 +46,7 @@ class SubtypeAnalysis:
     subtyper: Subtyper
     stability: Stability
     out_of_fold: OutOfFold | None
-    tests: dict[str, stats.LogRank]
+    tests: dict[str, LogRank]
     associations: pd.DataFrame
     methods: pd.DataFrame
     references: pd.DataFrame
@@ -71,7 +70,7 @@ def analyse_subtypes(
     resamples: int | None = None,
     fits: int = 1,
     references: pd.DataFrame | None = None,
-    statistics: Any = stats,
+    statistics: Engine = BUILTIN,
 ) -> SubtypeAnalysis:
     """Fit subtypes, and check their stability, their artefacts and their survival.
 
