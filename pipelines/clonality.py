@@ -105,10 +105,10 @@ def annotate(
         if reference is None and (unknown := (result.variants["consequence"] == UNTRANSLATED).sum()):
             logger.warning("%d coding substitution(s) need a reference FASTA to tell silent from non-silent.", unknown)
     else:
-        from wrappers.annovar import AnnovarSettings, run_annovar
+        from wrappers.annovar import run_annovar
 
-        settings = AnnovarSettings.for_genes(Path(genes), **_given(launcher=launcher, time_limit=time_limit))
-        result = run_annovar(table, log := _beside(out, "tool.log"), settings)
+        log = _beside(out, "tool.log")
+        result = run_annovar(table, Path(genes), log, **_given(launcher=launcher, time_limit=time_limit))
         _record_version(log, result.engine)
     _log_counts("variant(s) not fully annotated", result.variants["problem"])
     write_table(result.variants, out)

@@ -6,12 +6,13 @@ import re
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, Unpack
 
 import pandas as pd
 
 from omics.clonality.copy_number.fit import CopyNumber, fit_copy_number, survey_genome
 from omics.clonality.copy_number.seqz import read_seqz, write_seqz
+from omics.clonality.reads.calling import call_somatic
 from omics.clonality.reads.calls import SomaticCalls, merge_calls
 from omics.clonality.reads.somatic import PASS, CallSettings
 from omics.core.outputs import output_folder, write_table
@@ -20,10 +21,34 @@ from omics.errors import InputError
 from omics.io.tables.fields import stem
 from pipelines.engines import check_engine
 from wrappers.process import DEFAULT_TIME_LIMIT, Launcher
+from wrappers.varscan import VarScan, read_varscan_profile
 
 logger = logging.getLogger(__name__)
 
 SEQZ = "sample.seqz.gz"
+
+
+class CallOptions(TypedDict, total=False):
+    """The options of `call` and `call_part`.
+
+    Attributes
+    ----------
+    targets, allow_unmatched, cores
+        As in `call_somatic`.
+    preset, settings
+        ``default`` or ``paper``, and a mapping of `CallSettings` to change.
+    engine, launcher, time_limit
+        ``builtin`` or ``varscan``; the prefix of VarScan's and samtools' commands; and the seconds that each may take.
+    """
+
+    targets: str | Path | None
+    allow_unmatched: bool
+    cores: int | None
+    preset: str
+    settings: Mapping[str, float] | None
+    engine: str
+    launcher: Launcher
+    time_limit: float
 
 
 def call(
@@ -33,15 +58,14 @@ def call(
     out: str | Path,
     *,
     sample: str | None = None,
-    **options: Any,
+    **options: Unpack[CallOptions],
 ) -> SomaticCalls:
     """Call somatic variants, and write them with the seqz file that `copy_number` takes.
 
-    ``sample`` adds a column with that name to ``somatic.tsv``. The options are those of `call_part`, and
-    ``allow_unmatched``, which accepts samples that seem to be swapped or from two people.
+    ``sample`` adds a column with that name to ``somatic.tsv``.
     """
     with output_folder(out, "call") as folder:
-        calls = _call(normal, tumor, reference, Path(out, "varscan.log"), **options)
+        calls = _call((normal, tumor, reference), Path(out, "varscan.log"), **options)
         _write_calls(calls, folder, sample)
     return calls
 
@@ -54,23 +78,11 @@ def call_part(
     *,
     part: int,
     parts: int,
-    **options: Any,
+    **options: Unpack[CallOptions],
 ) -> None:
-    """Call one of several parts of the genome, numbered from 0, into one file for `gather_calls`.
-
-    Other Parameters
-    ----------------
-    targets
-        A BED file of the positions to analyse.
-    preset, settings
-        ``default`` or ``paper``, and a mapping of `CallSettings` to change.
-    engine, launcher, time_limit
-        ``builtin`` or ``varscan``; the prefix of VarScan's and samtools' commands; and the seconds that each may take.
-    cores
-        By default, all.
-    """
-    options |= {"part": part, "parts": parts, "allow_unmatched": True}
-    _call(normal, tumor, reference, Path(f"{out}.log"), **options).save(out)
+    """Call one of several parts of the genome, numbered from 0, into one file for `gather_calls`."""
+    options["allow_unmatched"] = True  # `gather_calls` judges the pair.
+    _call((normal, tumor, reference), Path(f"{out}.log"), part, parts, **options).save(out)
 
 
 def gather_calls(parts: Sequence[str | Path], out: str | Path, *, allow_unmatched: bool = False) -> SomaticCalls:
@@ -138,14 +150,12 @@ def copy_number(
             )
             log.write_text("")
         if pair:
-            calls = _call(pair[0], pair[1], pair[2], log, targets=targets, allow_unmatched=allow_unmatched, cores=cores)
+            calls = _call(pair, log, targets=targets, allow_unmatched=allow_unmatched, cores=cores)
             profile, genome = calls.profile, genome or calls.build
             if engine == "sequenza":
                 seqz = folder / SEQZ
                 versions["sequenza-utils"] = sequenza.make_seqz(pair, seqz, log=log, settings=settings, cores=cores)
         elif varscan:
-            from wrappers.varscan import read_varscan_profile
-
             profile = read_varscan_profile(*varscan)
         if seqz is None:
             write_seqz(profile, seqz := folder / SEQZ)
@@ -165,28 +175,31 @@ def copy_number(
 
 
 def _call(
-    normal: str | Path,
-    tumor: str | Path,
-    reference: str | Path,
+    files: Sequence[str | Path],
     log: Path,
+    part: int = 0,
+    parts: int = 1,
     *,
+    targets: str | Path | None = None,
+    allow_unmatched: bool = False,
+    cores: int | None = None,
     preset: str = "default",
-    settings: Mapping[str, Any] | None = None,
+    settings: Mapping[str, float] | None = None,
     engine: str = "builtin",
     launcher: Launcher = (),
     time_limit: float = DEFAULT_TIME_LIMIT,
-    **options: Any,
 ) -> SomaticCalls:
     check_engine(engine, ("varscan",), launcher)
-    rules = CallSettings.preset(preset, **(settings or {}))
-    if engine == "builtin":
-        from omics.clonality.reads.calling import call_somatic
-
-        return call_somatic(normal, tumor, reference, settings=rules, **options)
-    from wrappers.varscan import VarScanSettings, run_varscan
-
-    varscan = VarScanSettings(launcher=launcher, time_limit=time_limit)
-    return run_varscan(normal, tumor, reference, log=log, settings=rules, varscan=varscan, **options)
+    return call_somatic(
+        *files,
+        targets=targets,
+        settings=CallSettings.preset(preset, **(settings or {})),
+        allow_unmatched=allow_unmatched,
+        cores=cores,
+        part=part,
+        parts=parts,
+        engine=VarScan(log, launcher, time_limit) if engine == "varscan" else None,
+    )
 
 
 def _write_calls(calls: SomaticCalls, folder: Path, sample: str | None = None) -> None:

@@ -1,7 +1,7 @@
 """ANNOVAR as an annotation engine. It is written from the documentation and tested on published outputs only."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,58 +18,46 @@ from wrappers.process import DEFAULT_TIME_LIMIT, Launcher, Tool, workspace
 _SITE = ["Chr", "Start", "End", "Ref", "Alt"]
 _FOUND = ["gene", "region", "consequence", "protein_change", "transcript", "coding_position", "genes", "problem"]
 _CHANGE = re.compile(r"([^:,;]+):([^:,;]+):exon\d+:c\.[ACGT]*(\d+)[^:,;]*(?::(p\.[^:,;]+))?")
+ANNOVAR = Tool(
+    "table_annovar.pl",
+    remedy="ANNOVAR (non-profit use only) comes from its authors, after registration at "
+    "annovar.openbioinformatics.org. Put its folder on the search path.",
+    version_arguments=(),
+    version_pattern=r"Version:\W*(?:Date: *)?(\S+)",
+)
 
 
-@dataclass(frozen=True)
-class AnnovarSettings:
-    """Where ANNOVAR's gene database is: ``database/BUILD_PROTOCOL.txt``, with ``BUILD_PROTOCOLMrna.fa`` beside it."""
+def run_annovar(
+    variants: pd.DataFrame, genes: Path, log: Path, *, launcher: Launcher = (), time_limit: float = DEFAULT_TIME_LIMIT
+) -> Annotation:
+    """Annotate the rows of `omics.clonality.variants.read_variants`. Working files lie beside ``log`` meanwhile.
 
-    database: Path = Path("humandb")
-    build: str = "hg19"
-    protocol: str = "refGene"
-    launcher: Launcher = ()
-    time_limit: float = DEFAULT_TIME_LIMIT
-
-    @classmethod
-    def for_genes(
-        cls, genes: Path, *, launcher: Launcher = (), time_limit: float = DEFAULT_TIME_LIMIT
-    ) -> "AnnovarSettings":
-        """Take the settings from the path of a gene database, such as ``humandb/hg38_refGeneWithVer.txt``."""
-        named = re.fullmatch(r"([^_]+)_(.+)\.txt", genes.name)
-        if named is None:
-            raise InputError(f"{genes} is not one of ANNOVAR's gene files. Name one such as humandb/hg19_refGene.txt.")
-        return cls(genes.parent, named[1], named[2], launcher, time_limit)
-
-    def tool(self) -> Tool:
-        """Return the program."""
-        remedy = (
-            "ANNOVAR (non-profit use only) comes from its authors, after registration at "
-            "annovar.openbioinformatics.org. Put its folder on the search path."
-        )
-        return Tool("table_annovar.pl", self.launcher, self.time_limit, remedy, (), r"Version:\W*(?:Date: *)?(\S+)")
-
-
-def run_annovar(variants: pd.DataFrame, log: Path, settings: AnnovarSettings | None = None) -> Annotation:
-    """Annotate the rows of `omics.clonality.variants.read_variants`. Working files lie beside ``log`` meanwhile."""
-    settings = settings or AnnovarSettings()
-    _check(settings, variants)
-    tool, variants = settings.tool(), variants.reset_index(drop=True)
+    ``genes`` is a gene database, ``BUILD_PROTOCOL.txt``, with ``BUILD_PROTOCOLMrna.fa`` beside it.
+    """
+    if (named := re.fullmatch(r"([^\W_]+)_(\w+)\.txt", genes.name, re.ASCII)) is None:
+        raise InputError(f"{genes} is not one of ANNOVAR's gene files. Name one such as humandb/hg19_refGene.txt.")
+    for path in (genes, genes.with_name(f"{genes.stem}Mrna.fa")):
+        if not path.is_file():
+            raise InputError(f"ANNOVAR needs {path}. Fetch it with annotate_variation.pl -downdb.")
+    build, protocol = named.groups()
+    check_build(variants, genome_build(build))
+    tool, variants = replace(ANNOVAR, launcher=launcher, time_limit=time_limit), variants.reset_index(drop=True)
     engine, sites = f"ANNOVAR {tool.version()}", to_avinput(variants)
     usable = sites.loc[sites["problem"].isna(), _SITE]
     if usable.empty:
         return Annotation.joined(variants, sites[["problem"]], engine)
     with workspace(log) as folder:
         # ANNOVAR passes its arguments on through a shell, so it is given only plain names in its working folder.
-        Path(folder, "humandb").symlink_to(settings.database.resolve())
+        Path(folder, "humandb").symlink_to(genes.parent.resolve())
         usable.drop_duplicates().to_csv(Path(folder, "in.avinput"), sep="\t", index=False, header=False)
         tool.run(
-            *("in.avinput", "humandb/", "-buildver", settings.build, "-out", "out", "-protocol", settings.protocol),
+            *("in.avinput", "humandb/", "-buildver", build, "-out", "out", "-protocol", protocol),
             *("-operation", "g", "-remove", "-nastring", ".", "-polish"),
             log=log,
             cwd=Path(folder),
         )
         try:
-            table = read_multianno(Path(folder, f"out.{settings.build}_multianno.txt"))
+            table = read_multianno(Path(folder, f"out.{build}_multianno.txt"))
         except InputError as error:
             raise ToolError(f"{engine} reported success, but its table cannot be read: {error}") from error
     found = usable.merge(table.drop_duplicates(_SITE), on=_SITE, how="left", indicator=True).set_axis(usable.index)
@@ -123,13 +111,3 @@ def _interpret(regions: str, names: str, effects: str, changes: str) -> dict[str
         position, gene, name, protein = max(listed)
         row |= {"gene": gene, "transcript": name, "coding_position": position, "protein_change": protein or None}
     return row
-
-
-def _check(settings: AnnovarSettings, variants: pd.DataFrame) -> None:
-    prefix = f"{settings.build}_{settings.protocol}"
-    if not re.fullmatch(r"\w+", prefix, re.ASCII):
-        raise InputError(f"ANNOVAR's build and protocol may hold only letters and digits, which '{prefix}' does not.")
-    for name in (f"{prefix}.txt", f"{prefix}Mrna.fa"):
-        if not (settings.database / name).is_file():
-            raise InputError(f"ANNOVAR needs {settings.database / name}. Fetch it with annotate_variation.pl -downdb.")
-    check_build(variants, genome_build(settings.build))

@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import PackageNotFoundError, requires, version
 
 from omics.core.parallel import in_threads
 from omics.errors import InputError, MissingExtraError, PrognomicsError
-from wrappers.annovar import AnnovarSettings
+from wrappers.annovar import ANNOVAR
 from wrappers.process import Launcher
 from wrappers.pyclone import PyCloneSettings, PyCloneVISettings
 from wrappers.r.session import RSession
 from wrappers.sequenza import SequenzaSettings
-from wrappers.varscan import VarScanSettings
+from wrappers.varscan import SAMTOOLS, VARSCAN
 
 
 def _r_version(launcher: Launcher) -> str:
@@ -22,13 +22,13 @@ def _r_version(launcher: Launcher) -> str:
 
 
 _TOOLS: dict[str, tuple[str, Callable[[Launcher], str]]] = {
-    "samtools": ("feeds VarScan and Sequenza", lambda way: VarScanSettings(launcher=way).samtools().version()),
-    "varscan": ("call --engine varscan", lambda way: VarScanSettings(launcher=way).tool().version()),
+    "samtools": ("feeds VarScan and Sequenza", lambda way: replace(SAMTOOLS, launcher=way).version()),
+    "varscan": ("call --engine varscan", lambda way: replace(VARSCAN, launcher=way).version()),
     "sequenza": ("copy-number --engine sequenza", lambda way: SequenzaSettings(launcher=way).r_version()),
     "sequenza-utils": ("the same, from BAM files", lambda way: SequenzaSettings(utils_launcher=way).utils_version()),
     "pyclone": ("prevalence --engine pyclone", lambda way: PyCloneSettings(launcher=way).tool().version()),
     "pyclone-vi": ("prevalence --engine pyclone-vi", lambda way: PyCloneVISettings(launcher=way).tool().version()),
-    "annovar": ("annotate --engine annovar", lambda way: AnnovarSettings(launcher=way).tool().version()),
+    "annovar": ("annotate --engine annovar", lambda way: replace(ANNOVAR, launcher=way).version()),
     "r": (".rds files and cross-checks in R", _r_version),
 }
 _EXTRAS = {

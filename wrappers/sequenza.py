@@ -83,10 +83,8 @@ def make_seqz(
 ) -> str:
     """Write the binned seqz file of a normal, a tumour and their reference. Returns the version of the tool."""
     pair, options = Pair.of(*files), settings or SequenzaSettings()
-    tool, names = (
-        replace(options.tool(), stop=threading.Event()),
-        [contig.name for contig in chromosomes(pair.contigs())],
-    )
+    tool = replace(options.tool(), stop=threading.Event())
+    names = [contig.name for contig in chromosomes(pair.contigs())]
     require_same_names(pair)
     with pair.open() as opened:
         if opened.normal.is_cram or opened.tumor.is_cram:  # samtools would then look for it on a remote host.

@@ -14,10 +14,10 @@ import pandas as pd
 
 from omics.clonality.copy_number.seqz import make_profile, sum_bins
 from omics.clonality.reads.alignments import Pair
-from omics.clonality.reads.calling import count_threads, describe_call
-from omics.clonality.reads.calls import SomaticCalls, merge_calls
+from omics.clonality.reads.calling import count_threads
+from omics.clonality.reads.calls import SomaticCalls
 from omics.clonality.reads.pairing import check_reference
-from omics.clonality.reads.regions import Region, plan_regions
+from omics.clonality.reads.regions import Region
 from omics.clonality.reads.somatic import NEAR_MISSES, PASS, CallSettings, judge_sites
 from omics.core.parallel import in_threads
 from omics.errors import InputError, ToolError
@@ -36,86 +36,51 @@ _COUNTS = {
     "normal_ref_counts": "normal_reads1",
     "normal_alt_counts": "normal_reads2",
 }
+_P_VALUE = 0.05  # For calling a variant in one sample.
+VARSCAN = Tool(
+    "varscan",
+    remedy="Install 'varscan' from Debian's non-free component. It is free for non-commercial use only.",
+    version_arguments=(),
+    version_pattern=r"VarScan v(\d+(?:\.\d+)+)",
+)
+SAMTOOLS = Tool("samtools", remedy="Install Debian's 'samtools'.", version_pattern=r"samtools (\d+(?:\.\d+)+)")
 
 
 @dataclass(frozen=True)
-class VarScanSettings:
-    """How to run VarScan and samtools. The thresholds that both engines share are in `CallSettings`.
+class VarScan:
+    """VarScan as the ``engine`` of `call_somatic`. Pileups are written beside ``log`` a few regions at a time.
 
-    Attributes
-    ----------
-    p_value
-        VarScan's threshold for calling a variant in one sample.
-    baq
-        Whether samtools lowers base qualities near indels. VarScan's authors advise against it.
-    launcher, time_limit
-        The prefix of both programs' commands, and the seconds that each run may take.
-    stop
-        An event that ends their runs.
+    ``launcher`` is the prefix of VarScan's and samtools' commands, and ``time_limit`` the seconds that each may take.
     """
 
-    p_value: float = 0.05
-    baq: bool = False
-    executable: str = "varscan"
+    log: Path
     launcher: Launcher = ()
     time_limit: float = DEFAULT_TIME_LIMIT
-    stop: threading.Event | None = None
 
-    def tool(self) -> Tool:
-        """Return VarScan."""
-        remedy = "Install 'varscan' from Debian's non-free component. It is free for non-commercial use only."
-        return Tool(self.executable, self.launcher, self.time_limit, remedy, (), r"VarScan v(\d+(?:\.\d+)+)", self.stop)
+    def __call__(
+        self, pair: Pair, regions: list[Region], rules: CallSettings, cores: int | None
+    ) -> tuple[list[SomaticCalls], dict[str, object]]:
+        """Call the regions."""
+        require_same_names(pair)
+        stop, lock = threading.Event(), threading.Lock()
+        tools = [replace(t, launcher=self.launcher, time_limit=self.time_limit, stop=stop) for t in (VARSCAN, SAMTOOLS)]
+        versions = {tool.executable: tool.version() for tool in tools}
+        self.log.parent.mkdir(parents=True, exist_ok=True)
+        self.log.write_text("".join(f"{name} {version}\n" for name, version in versions.items()))
 
-    def samtools(self) -> Tool:
-        """Return samtools."""
-        remedy = "Install Debian's 'samtools'."
-        pattern = r"samtools (\d+(?:\.\d+)+)"
-        return Tool("samtools", self.launcher, self.time_limit, remedy, version_pattern=pattern, stop=self.stop)
+        def call_batch(batch: list[Region]) -> list[SomaticCalls]:
+            with workspace(self.log) as name:
+                try:
+                    has_reads = _write_pileup(tools[1], pair, batch, rules, Path(name))
+                    return _call_pileup(tools[0], pair, batch, rules, Path(name)) if has_reads else []
+                finally:
+                    with lock, self.log.open("ab") as file:
+                        file.writelines(path.read_bytes() for path in Path(name).glob("log"))
 
-
-def run_varscan(
-    normal: str | Path,
-    tumor: str | Path,
-    reference: str | Path,
-    *,
-    log: Path,
-    targets: str | Path | None = None,
-    settings: CallSettings | None = None,
-    varscan: VarScanSettings | None = None,
-    allow_unmatched: bool = False,
-    cores: int | None = None,
-    part: int = 0,
-    parts: int = 1,
-) -> SomaticCalls:
-    """Call variants with VarScan, by default with the paper's settings. Arguments are those of `call_somatic`.
-
-    Pileups are written beside ``log`` a few regions at a time, and removed.
-    """
-    pair, rules = Pair.of(normal, tumor, reference), settings or CallSettings.preset("paper")
-    options = replace(varscan or VarScanSettings(), stop=threading.Event())
-    regions = plan_regions(pair, targets, part=part, parts=parts)
-    require_same_names(pair)
-    versions = {"varscan": options.tool().version(), "samtools": options.samtools().version()}
-    log.parent.mkdir(parents=True, exist_ok=True)
-    log.write_text("".join(f"{name} {version}\n" for name, version in versions.items()))
-    lock = threading.Lock()
-
-    def call_batch(batch: list[Region]) -> list[SomaticCalls]:
-        with workspace(log) as name:
-            try:
-                return _call_batch(pair, batch, rules, options, Path(name))
-            finally:
-                with lock, log.open("ab") as file:
-                    file.writelines(path.read_bytes() for path in Path(name).glob("log"))
-
-    batch_of = iter(np.cumsum([region.size for region in regions]) // _BYTES_A_BATCH)
-    batches = [list(batch) for _, batch in groupby(regions, lambda _: next(batch_of))]
-    results = in_threads(call_batch, batches, count_threads(cores, len(batches)), "Running VarScan", options.stop)
-    about = describe_call(pair, targets, rules, parts, engine="varscan", versions=versions)
-    calls = merge_calls([piece for pieces in results for piece in pieces], about, (part,))
-    if parts == 1:
-        calls.check(allow_unmatched=allow_unmatched)
-    return calls
+        batch_of = iter(np.cumsum([region.size for region in regions]) // _BYTES_A_BATCH)
+        batches = [list(batch) for _, batch in groupby(regions, lambda _: next(batch_of))]
+        results = in_threads(call_batch, batches, count_threads(cores, len(batches)), "Running VarScan", stop)
+        return [piece for pieces in results for piece in pieces], {"engine": "varscan", "versions": versions}
 
 
 def read_varscan_profile(snp: str | Path, copynumber: str | Path) -> pd.DataFrame:
@@ -142,16 +107,13 @@ def require_same_names(pair: Pair) -> None:
         )
 
 
-def _call_batch(
-    pair: Pair, regions: list[Region], rules: CallSettings, options: VarScanSettings, folder: Path
+def _call_pileup(
+    tool: Tool, pair: Pair, regions: list[Region], rules: CallSettings, folder: Path
 ) -> list[SomaticCalls]:
-    if not _write_pileup(pair, regions, rules, options, folder):
-        return []
-
     def varscan(*arguments: object, closing: str, **values: object) -> str:
         # Debian's start script splits its arguments at spaces, so VarScan sees only plain names in its own folder.
         flags = [word for name, value in values.items() for word in ("--" + name.replace("_", "-"), value)]
-        printed = options.tool().run(*arguments, *flags, log=folder / "log", cwd=folder, env={"LC_ALL": "C"})
+        printed = tool.run(*arguments, *flags, log=folder / "log", cwd=folder, env={"LC_ALL": "C"})
         if closing not in printed or re.search("exception|error", printed, re.IGNORECASE):
             raise ToolError(
                 f"VarScan {arguments[0]} stopped early, although its exit code is 0:\n{last_lines(printed)}"
@@ -164,7 +126,7 @@ def _call_batch(
         min_coverage=_min_coverage(rules),
         min_avg_qual=rules.min_base_quality,
         min_var_freq=rules.min_variant_frequency,
-        p_value=options.p_value,
+        p_value=_P_VALUE,
         somatic_p_value=rules.somatic_p,
         strand_filter=0,  # It is on by default, and would drop rows without a trace.
         closing="were called Variant",
@@ -210,17 +172,15 @@ def _min_coverage(rules: CallSettings) -> int:
     return min(rules.min_normal_depth, rules.min_tumor_depth)
 
 
-def _write_pileup(
-    pair: Pair, regions: list[Region], rules: CallSettings, options: VarScanSettings, folder: Path
-) -> bool:
+def _write_pileup(samtools: Tool, pair: Pair, regions: list[Region], rules: CallSettings, folder: Path) -> bool:
     """Pile up the regions in one file. Returns whether it has any line: VarScan waits 500 s for missing input."""
     bed, piece = folder / "targets.bed", folder / "region.mpileup"
     with (folder / _PILEUP).open("wb") as pileup:
         for region in regions:
             name, first, last = region.contig.name, region.targets[0, 0] + 1, region.targets[-1, 1]
             bed.write_text("".join(f"{name}\t{start}\t{end}\n" for start, end in region.targets))
-            printed = options.samtools().run(
-                *("mpileup", *([] if options.baq else ["-B"]), "-q", rules.min_mapping_quality),
+            printed = samtools.run(
+                *("mpileup", "-B", "-q", rules.min_mapping_quality),
                 *("-f", pair.reference, "-r", f"{name}:{first}-{last}", *(["-l", bed] * (len(region.targets) > 1))),
                 *("-o", piece, pair.normal, pair.tumor),
                 log=folder / "log",

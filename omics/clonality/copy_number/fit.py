@@ -171,12 +171,12 @@ def fit_copy_number(
 
 def _measure_segments(genome: Genome) -> tuple[pd.DataFrame, Evidence]:
     profile, arm = genome.profile, _number_arms(genome)
-    segmentation = segment(profile, arm, correct_gc(profile, arm))
-    table, het = segmentation.table, profile["reads"].to_numpy() > 0
+    table, of_row = segment(profile, arm, correct_gc(profile, arm))
+    het = profile["reads"].to_numpy() > 0
     minor, reads = (profile[name].to_numpy()[het] for name in ("minor_reads", "reads"))
-    likelihood = frequency_log_likelihood(segmentation.of_row[het], minor, reads, len(table))
+    likelihood = frequency_log_likelihood(of_row[het], minor, reads, len(table))
     table = table.assign(
-        normal_cn=profile["normal_cn"].groupby(segmentation.of_row).first(),
+        normal_cn=profile["normal_cn"].groupby(of_row).first(),
         baf=np.where(table["hets"] > 0, FREQUENCIES[likelihood.argmax(axis=1)], np.nan),
         **_fill_gaps(table),
     )

@@ -121,11 +121,8 @@ def best_states(evidence: Evidence, purity: float, ploidy: float) -> tuple[np.nd
         density = _frequency_density(one, purity, total, rarer) * _ratio_density(one, purity, ploidy, total)
         # Where the data cannot tell states apart, as without heterozygous sites, the balanced one is taken.
         best = (density[0] * np.exp(-0.1 * _EVENT_COST * (total - 2 * rarer))).argmax()
-        major[row], minor[row], fits[row] = (
-            total[best] - rarer[best],
-            rarer[best],
-            density[0, best] > _EXPLAINED_DENSITY,
-        )
+        major[row], minor[row] = total[best] - rarer[best], rarer[best]
+        fits[row] = density[0, best] > _EXPLAINED_DENSITY
     return major, minor, fits.astype(bool)
 
 

@@ -4,8 +4,6 @@ Depth ratio and allelic imbalance share their breakpoints, which minimise a pena
 allele-specific piecewise constant fit of Nilsen et al. (BMC Genomics 2012).
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
@@ -17,17 +15,6 @@ _NARROWEST_MARKER = 500
 _CLIP = 3.0
 _GC_DEGREE = 3
 _GC_BLOCK = 200  # Neighbouring rows, taken to share a copy number.
-
-
-@dataclass(frozen=True)
-class Segmentation:
-    """Segments, and the one that holds each row of the profile.
-
-    ``table`` has chrom, first and last (positions of rows), ratio, ratio_error, markers and hets.
-    """
-
-    table: pd.DataFrame
-    of_row: np.ndarray
 
 
 def correct_gc(profile: pd.DataFrame, arm: np.ndarray) -> np.ndarray:
@@ -51,8 +38,8 @@ def correct_gc(profile: pd.DataFrame, arm: np.ndarray) -> np.ndarray:
     return corrected / max(np.average(corrected, weights=_saturate(depth)), 1e-9)
 
 
-def segment(profile: pd.DataFrame, arm: np.ndarray, ratio: np.ndarray) -> Segmentation:
-    """Segment a profile whose rows are in order. ``arm`` numbers each row's chromosome arm, from 0."""
+def segment(profile: pd.DataFrame, arm: np.ndarray, ratio: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
+    """Return the segments of an ordered profile, and each row's segment. ``arm`` numbers the rows' arms, from 0."""
     position, depth, reads = (profile[name].to_numpy(float) for name in ("pos", "normal_depth", "reads"))
     marker = _group_rows(position, arm)
     marker_arm = arm[_firsts(marker)]
@@ -79,7 +66,7 @@ def segment(profile: pd.DataFrame, arm: np.ndarray, ratio: np.ndarray) -> Segmen
         "markers": markers,
         "hets": np.bincount(of_row, reads > 0).astype(int),
     }
-    return Segmentation(pd.DataFrame(columns), of_row)
+    return pd.DataFrame(columns), of_row
 
 
 def _group_rows(position: np.ndarray, arm: np.ndarray) -> np.ndarray:

@@ -79,7 +79,7 @@ def write_seqz(profile: pd.DataFrame, path: str | Path) -> None:
 def read_seqz(path: str | Path) -> pd.DataFrame:
     """Read a ``seqz`` file, binned or not, as a profile. Only the profile is held in memory."""
     if Path(path).suffix in (".bam", ".cram"):
-        raise InputError(f"{path} is not a seqz file. Give reads with --normal, --tumor and --reference.")
+        raise InputError(f"{path} is not a seqz file. Give reads as `normal`, `tumor` and `reference`.")
     hets, sums = [], []
     with open_table(path) as opened:
         for names in (CHROMOSOME, ["zygosity.normal"], *([name] for name in _NUMBERS)):

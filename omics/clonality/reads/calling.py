@@ -1,19 +1,21 @@
-"""The built-in somatic caller."""
+"""Somatic calling: the plan and the checks that every engine shares, and the built-in engine."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
 
 from omics.clonality.reads.alignments import OpenPair, Pair
 from omics.clonality.reads.calls import SomaticCalls, merge_calls
-from omics.clonality.reads.pairing import check_reference
 from omics.clonality.reads.regions import Region, plan_regions
-from omics.clonality.reads.somatic import CallSettings, judge_sites
+from omics.clonality.reads.somatic import CallSettings
 from omics.core.parallel import count_cores, in_threads
 
 MOST_THREADS = 16
+
+Engine = Callable[[Pair, list[Region], CallSettings, int | None], tuple[list[SomaticCalls], dict[str, object]]]
+"""Calls regions on so many cores. Returns their calls, and its name (``engine``) with what else should be recorded."""
 
 
 def call_somatic(
@@ -27,6 +29,7 @@ def call_somatic(
     cores: int | None = None,
     part: int = 0,
     parts: int = 1,
+    engine: Engine | None = None,
 ) -> SomaticCalls:
     """Call somatic SNVs and indels, and measure depth ratios and allele frequencies, in one pass over the reads.
 
@@ -42,45 +45,43 @@ def call_somatic(
         Whether to go on when the samples seem to be swapped or from two people.
     part, parts
         Analyse only this share of the genome, numbered from 0. Join the parts with `merge_calls`, then `check` them.
+    engine
+        An outside caller, in place of the built-in one.
     """
-    from omics.clonality.reads.pileup import pile_up
-
-    pair, rules = Pair.of(normal, tumor, reference), settings or CallSettings()
+    pair, settings = Pair.of(normal, tumor, reference), settings or CallSettings()
     regions = plan_regions(pair, targets, part=part, parts=parts)
-    threads = count_threads(cores, len(regions))
-    idle = SimpleQueue[OpenPair]()
-
-    def call_region(region: Region) -> SomaticCalls:
-        files = idle.get()
-        try:
-            pileup = pile_up(files, region, rules)
-        finally:
-            idle.put(files)
-        check_reference(pileup.tally, pair.reference)
-        bins = pileup.bins.assign(chrom=region.contig.name)
-        return SomaticCalls.from_sites(pileup.sites, judge_sites(pileup.sites, rules), bins, pileup.tally)
-
-    with ExitStack() as stack:
-        for _ in range(threads):
-            idle.put(stack.enter_context(pair.open()))
-        pieces = list(in_threads(call_region, regions, threads, "Calling variants"))
-    about = describe_call(pair, targets, rules, parts, engine="builtin")
-    calls = merge_calls(pieces, about | {"indexed_reads": {} if targets else pair.indexed_reads()}, (part,))
+    pieces, about = (engine or _call_regions)(pair, regions, settings, cores)
+    about |= {name: str(path) for name, path in asdict(pair).items()} | {
+        "targets": targets and str(Path(targets).absolute()),
+        "settings": asdict(settings),
+        "parts": parts,
+        "contigs": [[contig.name, contig.length] for contig in pair.contigs(warn=False)],
+        "indexed_reads": {} if targets or engine else pair.indexed_reads(),
+    }
+    calls = merge_calls(pieces, about, (part,))
     if parts == 1:
         calls.check(allow_unmatched=allow_unmatched)
     return calls
 
 
-def describe_call(pair: Pair, targets: str | Path | None, settings: CallSettings, parts: int, **engine: Any) -> dict:
-    """Return the ``about`` of `SomaticCalls`."""
-    return {
-        **engine,
-        **{name: str(path) for name, path in asdict(pair).items()},
-        "targets": targets and str(Path(targets).absolute()),
-        "settings": asdict(settings),
-        "parts": parts,
-        "contigs": [[contig.name, contig.length] for contig in pair.contigs(warn=False)],
-    }
+def _call_regions(
+    pair: Pair, regions: list[Region], settings: CallSettings, cores: int | None
+) -> tuple[list[SomaticCalls], dict[str, object]]:
+    from omics.clonality.reads.pileup import call_region
+
+    threads, idle = count_threads(cores, len(regions)), SimpleQueue[OpenPair]()
+
+    def call(region: Region) -> SomaticCalls:
+        files = idle.get()
+        try:
+            return call_region(files, region, settings)
+        finally:
+            idle.put(files)
+
+    with ExitStack() as stack:
+        for _ in range(threads):
+            idle.put(stack.enter_context(pair.open()))
+        return list(in_threads(call, regions, threads, "Calling variants")), {"engine": "builtin"}
 
 
 def count_threads(cores: int | None, tasks: int) -> int:

@@ -1,6 +1,5 @@
 """The result of somatic calling, whichever engine made it: built region by region, gathered, and saved."""
 
-import io
 import json
 import logging
 import zipfile
@@ -12,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from omics.clonality.copy_number.seqz import make_profile
-from omics.clonality.reads.pairing import check_pairing, check_reference, compare_genotypes, describe_mismatch
+from omics.clonality.reads.pairing import check_reference, compare_genotypes, describe_mismatch
 from omics.clonality.reads.somatic import HOMOZYGOUS, NEAR_MISSES, PASS, REASONS
 from omics.core.builds import build_with_length
 from omics.core.outputs import atomic_file
@@ -93,9 +92,9 @@ class SomaticCalls:
                     f"lists {promised:,} reads, and {found:,} were found. Copy it again, or run `samtools index`."
                 )
         check_reference(self.tally, self.about["reference"], final=True)
-        if not allow_unmatched:
-            check_pairing(self.tally)
-        elif problem := describe_mismatch(self.tally):
+        if problem := describe_mismatch(self.tally):
+            if not allow_unmatched:
+                raise InputError(f"{problem} Check the two files. If this is intended, set `allow_unmatched`.")
             logger.warning(problem)
         if thinned := self.tally["thinned_reads"]:
             logger.warning("%d reads were left out where the depth passes about 20,000.", thinned)
@@ -123,9 +122,8 @@ class SomaticCalls:
         with atomic_file(path) as partial, zipfile.ZipFile(partial, "w") as archive:
             archive.writestr("part.json", json.dumps({"tally": self.tally, "about": self.about, "parts": self.parts}))
             for name in ("candidates", "profile"):
-                buffer = io.BytesIO()
-                getattr(self, name).to_feather(buffer)
-                archive.writestr(name, buffer.getvalue())
+                with archive.open(name, "w", force_zip64=True) as file:
+                    getattr(self, name).to_feather(file)
 
     @classmethod
     def load(cls, path: str | Path) -> "SomaticCalls":
@@ -133,7 +131,7 @@ class SomaticCalls:
         try:
             with zipfile.ZipFile(path) as archive:
                 state = json.loads(archive.read("part.json"))
-                tables = [pd.read_feather(io.BytesIO(archive.read(name))) for name in ("candidates", "profile")]
+                tables = [pd.read_feather(archive.open(name)) for name in ("candidates", "profile")]
         except (zipfile.BadZipFile, KeyError):
             raise InputError(f"{path} is not a part of a somatic call, or is damaged. Call that part again.") from None
         return cls(tables[0], tables[1], Counter(state["tally"]), state["about"], tuple(state["parts"]))

@@ -9,7 +9,6 @@ import pandas as pd
 from omics.errors import InputError
 
 _MIN_DEPTH = 10
-_OVERRIDE = "If this is intended, pass --allow-unmatched."
 
 
 def compare_genotypes(sites: pd.DataFrame) -> Counter[str]:
@@ -72,12 +71,6 @@ def describe_mismatch(tally: Counter[str]) -> str | None:
             f"{tally['normal_carries']} from the tumour."
         )
     return None
-
-
-def check_pairing(tally: Counter[str]) -> None:
-    """Raise if the samples seem to be swapped or from two people."""
-    if problem := describe_mismatch(tally):
-        raise InputError(f"{problem} Check the two files. {_OVERRIDE}")
 
 
 def _outnumbers(many: int, few: int) -> bool:

@@ -20,9 +20,11 @@ from omics.clonality.reads.bam_kernels import (
     UNKNOWN_BASE,
     count_alleles,
 )
+from omics.clonality.reads.calls import SomaticCalls
+from omics.clonality.reads.pairing import check_reference
 from omics.clonality.reads.read_stream import ReadStream
 from omics.clonality.reads.regions import Region
-from omics.clonality.reads.somatic import MIN_VARIANT_READS, SITE_COUNTS, CallSettings
+from omics.clonality.reads.somatic import MIN_VARIANT_READS, SITE_COUNTS, CallSettings, judge_sites
 from omics.core.kernels import kernel
 from omics.errors import InputError
 
@@ -42,25 +44,6 @@ Indel = tuple[int, str]  # The number of bases deleted, and the bases inserted.
 
 
 @dataclass(frozen=True)
-class Pileup:
-    """What a region's reads show.
-
-    Attributes
-    ----------
-    sites
-        Positions where either sample may hold a variant: chrom, pos, ref, alt and `SITE_COUNTS`.
-    bins
-        The `BIN_SUMS` of each bin that the normal covers.
-    tally
-        The bases counted, the mismatches among them, the bases at an unknown reference, and the reads seen and thinned.
-    """
-
-    sites: pd.DataFrame
-    bins: pd.DataFrame
-    tally: Counter[str]
-
-
-@dataclass(frozen=True)
 class _Window:
     start: int
     reference: np.ndarray
@@ -69,8 +52,8 @@ class _Window:
     records: list[np.ndarray]
 
 
-def pile_up(files: OpenPair, region: Region, settings: CallSettings) -> Pileup:
-    """Count the alleles and the depth of both samples on a region's targets."""
+def call_region(files: OpenPair, region: Region, settings: CallSettings) -> SomaticCalls:
+    """Count the alleles and the depth of both samples on a region's targets, and judge the tumour's variants."""
     sums = np.zeros(((region.end - region.start) // BIN + 1, len(BIN_SUMS)), np.int64)
     bases, tally = np.zeros(3, np.int64), Counter[str]()
     found = [(np.empty((1 + len(SITE_COUNTS), 0), np.int64), np.empty((2, 0), object))]
@@ -90,8 +73,10 @@ def pile_up(files: OpenPair, region: Region, settings: CallSettings) -> Pileup:
     numbers, alleles = (np.concatenate(arrays, axis=1) for arrays in zip(*found, strict=True))
     columns = dict(zip(("pos", "ref", "alt", *SITE_COUNTS), (numbers[0], *alleles, *numbers[1:]), strict=True))
     tally.update(dict(zip(("bases", "mismatches", "unknown_bases"), bases.tolist(), strict=True)))
-    bins = pd.DataFrame(sums[sums[:, 0] > 0], columns=BIN_SUMS)
-    return Pileup(pd.DataFrame({"chrom": region.contig.name, **columns}), bins, tally)
+    check_reference(tally, os.fsdecode(files.reference.filename))
+    sites = pd.DataFrame({"chrom": region.contig.name, **columns})
+    bins = pd.DataFrame(sums[sums[:, 0] > 0], columns=BIN_SUMS).assign(chrom=region.contig.name)
+    return SomaticCalls.from_sites(sites, judge_sites(sites, settings), bins, tally)
 
 
 def _windows(files: OpenPair, region: Region, settings: CallSettings, tally: Counter[str]) -> Iterator[_Window]:

@@ -4,7 +4,6 @@ import struct
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-import deflate
 import numpy as np
 import pysam
 
@@ -19,7 +18,6 @@ POSITION, BASE, INDEL, CARRIER, COPIES, PREVALENCE = range(6)
 _NAME_LENGTH = 12
 _MOST_OPERATIONS = 64
 _READS_A_BATCH = 100_000
-_BLOCK = 65_000
 _QUALITIES = np.repeat([40, 39, 38, 37, 36, 35, 34, 32, 30, 27, 22, 14, 8], [9, 9, 9, 8, 7, 6, 5, 3, 3, 2, 1, 1, 1])
 _ERRORS = (10 ** (_QUALITIES / -10) * 2**24).astype(np.int64)
 
@@ -33,8 +31,9 @@ def write_bam(
     header = b"BAM\1" + struct.pack("<i", len(text)) + text.encode() + struct.pack("<i", len(lengths))
     for name, size in lengths.items():
         header += struct.pack("<i", len(name) + 1) + name.encode() + struct.pack("<xi", size)
-    with path.open("wb") as file:
-        file.write(_compress(header))
+    with pysam.BGZFile(str(path), "wb1", None) as file:
+        file.write(header)
+        file.flush()
         for contig, (bases, fragments, variants) in enumerate(contigs):
             mates = fragments[:, START] + fragments[:, LENGTH] - READ_LENGTH
             order = np.argsort(np.column_stack([fragments[:, START], mates]).ravel(), kind="stable")
@@ -43,19 +42,8 @@ def write_bam(
                 records = np.empty(len(reads) * (36 + _NAME_LENGTH + 4 * _MOST_OPERATIONS + 2 * READ_LENGTH), np.uint8)
                 state = hash((seed, contig, first))
                 size = _write_records(records, contig, bases, fragments, variants, reads, state)
-                file.write(_compress(records[:size].tobytes()))
-        file.write(_block(b"", b"\3\0"))
+                file.write(records[:size].tobytes())
     pysam.index(str(path.absolute()))
-
-
-def _compress(data: bytes) -> bytes:
-    pieces = (data[start : start + _BLOCK] for start in range(0, len(data), _BLOCK))
-    return b"".join(_block(piece, deflate.deflate_compress(piece, 1)) for piece in pieces)
-
-
-def _block(data: bytes, compressed: bytes | bytearray) -> bytes:
-    header = b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x06\0BC\x02\0" + struct.pack("<H", len(compressed) + 25)
-    return header + compressed + struct.pack("<II", deflate.crc32(data), len(data))
 
 
 @kernel()

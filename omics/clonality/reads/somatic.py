@@ -74,7 +74,7 @@ class CallSettings:
                 raise InputError(f"{name} is {value}. It must lie between {low} and {high}.")
 
     @classmethod
-    def preset(cls, name: str = "default", **changes: Any) -> Self:
+    def preset(cls, name: str = "default", **changes: float) -> Self:
         """Return the settings called ``default`` or ``paper``, with any changes.
 
         A lower ``min_tumor_frequency`` takes ``min_variant_frequency`` down with it, or it would find nothing more.

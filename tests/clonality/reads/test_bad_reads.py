@@ -13,7 +13,6 @@ import pytest
 from omics.clonality.reads import bam_kernels, read_stream
 from omics.clonality.reads.calling import call_somatic
 from omics.clonality.reads.simulate import simulate_genome, simulate_pair
-from omics.clonality.reads.simulate_bam import _compress
 from omics.errors import InputError
 
 
@@ -21,6 +20,12 @@ def assert_refused(result, message, tmp_path):
     assert result.code == 2
     assert message in result.err
     assert not (tmp_path / "out").exists()
+
+
+def _compress(data):
+    """Return one BGZF block."""
+    packed = gzip.compress(data, 1)[10:]
+    return b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x06\0BC\x02\0" + struct.pack("<H", len(packed) + 17) + packed
 
 
 def copy_with_index(source, target, data=None):

@@ -1,6 +1,4 @@
-import os
 import random
-import shutil
 from itertools import groupby
 
 import pysam
@@ -30,23 +28,6 @@ def call(cli, genome, patient, tmp_path):
         return cli("call", *named, "--out", tmp_path / out, *options)
 
     return run
-
-
-@pytest.fixture(scope="session")
-def varscan(needs):
-    needs(shutil.which("varscan") and shutil.which("samtools"), "VarScan")
-
-
-@pytest.fixture(scope="session")
-def launcher_of(needs):
-    """The launcher in PROGNOMICS_SEQUENZA or PROGNOMICS_SEQUENZA_UTILS; `env` will do for a tool on the path."""
-
-    def find(tool):
-        launcher = os.environ.get("PROGNOMICS_" + tool.upper().replace("-", "_"))
-        needs(launcher, tool)
-        return launcher
-
-    return find
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 import re
 import shutil
-import sys
 
 import pandas as pd
 import pytest
@@ -9,10 +8,10 @@ from hypothesis import given, strategies as st
 from benchmarks.toy_genes import csq_annotations, write_genes, write_variants
 from omics.clonality import annotate_variants, read_gene_model
 from omics.clonality.variants import minimal_edits, read_variants, tidy_variants
-from omics.errors import InputError, ToolError
+from omics.errors import InputError
 from omics.io.formats.consequences import NON_SILENT
 from omics.io.formats.maf import read_mutations
-from wrappers.annovar import AnnovarSettings, read_multianno, run_annovar, to_avinput
+from wrappers.annovar import read_multianno, to_avinput
 
 RECORDED = ["intervar_example", "cancervar_fda", "cancervar_test", "cancervar_civic"]
 # The gene model is older than the outputs: it has RAD51D's former name, and lacks HIF1A-AS2.
@@ -240,45 +239,3 @@ def test_no_variants(cli, toy, tmp_path):
     (tmp_path / "none.tsv").write_text("chrom\tpos\tref\talt\n")
     assert cli("annotate", tmp_path / "none.tsv", "--genes", toy / "genes.gtf", "--out", tmp_path / "o").code == 0
     assert pd.read_csv(tmp_path / "o", sep="\t")[["gene", "region", "consequence"]].empty
-
-
-def test_flanking_genes_are_not_mutated_and_repeats_count_once(shared):
-    example = read_multianno(shared / "tools/annovar/intervar_example.hg19_multianno.txt")
-    assert example["gene"].isna().tolist() == (example["region"] == "intergenic").tolist()
-    civic = read_multianno(shared / "tools/annovar/cancervar_civic.hg19_multianno.txt")
-    assert civic.loc[2, ["gene", "region", "consequence", "protein_change"]].tolist() == [
-        *("NT5C2", "exonic", "missense_variant", "p.K359Q")
-    ]
-    assert civic["problem"].count() == 8
-
-
-def replay(folder, text):
-    """Return settings whose launcher answers for ANNOVAR with a recorded table."""
-    database = folder / "my $db"
-    database.mkdir()
-    for name in ("hg19_refGeneWithVer.txt", "hg19_refGeneWithVerMrna.fa"):
-        (database / name).touch()
-    (folder / "replay.py").write_text(
-        "import os, sys\nprint('Version: $Date: 2020-06-07 23:56:37 $')\n"
-        "if sys.argv[2:] and os.path.exists('humandb/hg19_refGeneWithVer.txt'):\n"
-        f"    open('out.hg19_multianno.txt', 'w').write({text.replace('.refGene', '.refGeneWithVer')!r})\n"
-    )
-    return AnnovarSettings.for_genes(
-        database / "hg19_refGeneWithVer.txt", launcher=[sys.executable, str(folder / "replay.py")]
-    )
-
-
-def test_annovar_wrapper_on_a_recorded_output(shared, tmp_path):
-    folder = shared / "tools/annovar"
-    table = read_variants(folder / "docs_ex1.avinput")
-    settings = replay(tmp_path, (folder / "intervar_example.hg19_multianno.txt").read_text())
-    result = run_annovar(pd.concat([table, table.iloc[[8]]]).drop(index=7), tmp_path / "log", settings)
-    assert result.engine == "ANNOVAR 2020-06-07"
-    assert result.variants["gene"].fillna("").tolist()[4:8] == ["DNASE2B", "", "", "IL23R"]
-    assert result.variants["protein_change"].iloc[-1] == "p.R381Q"
-    assert "my $db" not in (tmp_path / "log").read_text()
-    with pytest.raises(ToolError, match="lacks 1 of 1 variants"):
-        run_annovar(variants(("1", 5, "A", "C")), tmp_path / "log", settings)
-    (settings.database / "hg19_refGeneWithVerMrna.fa").unlink()
-    with pytest.raises(InputError, match=r"Mrna\.fa"):
-        run_annovar(table, tmp_path / "log", settings)

@@ -112,7 +112,7 @@ def test_from_reads_directly_or_through_call(cli, call, patient, genome, tmp_pat
 
 def test_reads_in_place_of_a_seqz_file(cli, patient, tmp_path):
     result = cli("copy-number", patient.tumor, "--out", tmp_path)
-    assert (result.code, "--normal, --tumor and --reference" in result.err) == (2, True)
+    assert (result.code, "is not a seqz file" in result.err) == (2, True)
 
 
 @settings(max_examples=8)
