@@ -31,7 +31,7 @@ def write_bam(
     header = b"BAM\1" + struct.pack("<i", len(text)) + text.encode() + struct.pack("<i", len(lengths))
     for name, size in lengths.items():
         header += struct.pack("<i", len(name) + 1) + name.encode() + struct.pack("<xi", size)
-    with pysam.BGZFile(str(path), "wb1", None) as file:
+    with pysam.BGZFile(str(path), "wb1", None) as file:  # type: ignore[arg-type]  # Level 1.
         file.write(header)
         file.flush()
         for contig, (bases, fragments, variants) in enumerate(contigs):

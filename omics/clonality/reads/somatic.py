@@ -90,7 +90,8 @@ class CallSettings:
         }
         check_preset(name)
         lowest = {"min_variant_frequency": min(cls.min_variant_frequency, changes.get("min_tumor_frequency", 1))}
-        return cls(**((paper if name == "paper" else {}) | lowest | changes))
+        values: dict[str, Any] = (paper if name == "paper" else {}) | lowest | changes
+        return cls(**values)
 
     def is_variant(self, reads: np.ndarray, total: np.ndarray) -> np.ndarray:
         """Tell whether so many reads of a total make a variant."""
