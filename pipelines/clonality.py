@@ -1,10 +1,9 @@
 """Prevalence and annotation, from files to files. Each function imports only what its engine needs."""
 
 import logging
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,7 @@ from omics.io.formats.consequences import UNTRANSLATED
 from omics.io.tables.fields import CHROMOSOME, named, stem
 from omics.io.tables.reader import read_header, read_table
 from pipelines.engines import check_engine
+from wrappers.process import DEFAULT_TIME_LIMIT, Launcher
 
 if TYPE_CHECKING:
     from omics.clonality.annotation.annotate import Annotation
@@ -35,15 +35,14 @@ def estimate_prevalence(
     sample: str | None = None,
     sex: str | None = None,
     seed: int = 0,
-    launcher: str | list[str] | None = None,
-    time_limit: float | None = None,
-    **settings: Any,
+    launcher: Launcher = (),
+    time_limit: float = DEFAULT_TIME_LIMIT,
 ) -> "Prevalence":
     """Estimate one patient's cellular prevalences from a table in PyClone-VI's input columns, or from calls.
 
     Calls (a VCF, a MAF or ``somatic.tsv``) are joined to ``segments`` and ``purity`` as in `prevalence_input`.
     Beside ``out``, as NAME.clones.tsv, NAME.dropped.tsv and NAME.tool.log, go the clones, the unusable rows and an
-    outside tool's log. ``settings`` go to the engine: "builtin" (which needs no seed), "pyclone" or "pyclone-vi".
+    outside tool's log. The engine is "builtin" (which needs no seed), "pyclone" or "pyclone-vi".
     """
     from omics.clonality.prevalence.inference import check_counts, infer_prevalence, read_counts
 
@@ -61,16 +60,17 @@ def estimate_prevalence(
     else:
         counts = read_counts(table, purity=purity)
     if engine == "builtin":
-        result = infer_prevalence(counts, **settings)
+        result = infer_prevalence(counts)
     else:
         from wrappers import pyclone
 
-        settings |= _given(seed=seed, launcher=launcher, time_limit=time_limit)
         log = _beside(out, "tool.log")
         if engine == "pyclone":
-            result = pyclone.run_pyclone(counts, log, pyclone.PyCloneSettings(**settings))
+            settings = pyclone.PyCloneSettings(seed=seed, launcher=launcher, time_limit=time_limit)
+            result = pyclone.run_pyclone(counts, log, settings)
         else:
-            result = pyclone.run_pyclone_vi(counts, log, pyclone.PyCloneVISettings(**settings))
+            variational = pyclone.PyCloneVISettings(seed=seed, launcher=launcher, time_limit=time_limit)
+            result = pyclone.run_pyclone_vi(counts, log, variational)
         _record_version(log, result.engine)
     for note in result.notes:
         logger.warning(note)
@@ -89,8 +89,8 @@ def annotate(
     genes: File,
     reference: File | None = None,
     engine: str = "builtin",
-    launcher: str | list[str] | None = None,
-    time_limit: float | None = None,
+    launcher: Launcher = (),
+    time_limit: float = DEFAULT_TIME_LIMIT,
 ) -> "Annotation":
     """Write the gene, region and consequence of each variant. For ANNOVAR, ``genes`` is its gene database's file."""
     from omics.clonality.variants import read_variants
@@ -108,7 +108,7 @@ def annotate(
         from wrappers.annovar import run_annovar
 
         log = _beside(out, "tool.log")
-        result = run_annovar(table, Path(genes), log, **_given(launcher=launcher, time_limit=time_limit))
+        result = run_annovar(table, Path(genes), log, launcher=launcher, time_limit=time_limit)
         _record_version(log, result.engine)
     _log_counts("variant(s) not fully annotated", result.variants["problem"])
     write_table(result.variants, out)
@@ -134,38 +134,6 @@ def prevalence_input(
     return table
 
 
-def patient_mutations(
-    patient: str,
-    somatic: File,
-    annotation: File | None,
-    prevalence: File | None,
-    out: File,
-    *,
-    counts: File | None = None,
-) -> pd.DataFrame:
-    """Write one patient's calls with their genes and prevalence. A tumour without calls gets one empty row.
-
-    ``counts`` is the file of `prevalence_input`; with it, the report can say what was assumed.
-    """
-    from omics.clonality.prevalence.patient_tables import joined_mutations, with_whole_numbers
-
-    text = named("mutation_id", "chrom", "ref", "alt", "gene")
-    parts = {"annotation": annotation, "prevalence": prevalence, "counts": counts}
-    tables = {name: read_table(path, text=text, allow_empty=True) for name, path in parts.items() if path is not None}
-    table = joined_mutations(_calls(somatic, patient), **tables).assign(sample=patient, patient=patient)
-    write_table(with_whole_numbers(table), out)
-    return table
-
-
-def gather_mutations(paths: Iterable[File], out: File) -> pd.DataFrame:
-    """Put the files of `patient_mutations` together, as a cohort's mutation table."""
-    tables = [read_table(path, text=True) for path in paths]
-    if not tables:
-        raise InputError("There is no patient's mutation table to gather.")
-    write_table(table := pd.concat(tables, ignore_index=True), out)
-    return table
-
-
 def _holds_calls(path: File) -> bool:
     from omics.io.formats.vcf import is_vcf
 
@@ -180,10 +148,11 @@ def _counts_of_calls(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return one tumour's `prevalence_table`, and the calls that it lacks with their reasons."""
     from omics.clonality.prevalence.patient_tables import own_rows, prevalence_table, unmeasured_calls
+    from omics.io.formats.maf import read_mutations
     from omics.io.formats.purity import checked_purity, read_purity
     from omics.io.formats.segments import read_segments
 
-    calls = _calls(somatic, sample)
+    calls = own_rows(read_mutations(somatic, allow_empty=True), sample, somatic)
     sample = sample or calls["sample"].iloc[0]
     measured, ploidy = np.nan, np.nan
     if isinstance(purity, str | Path):
@@ -200,21 +169,10 @@ def _counts_of_calls(
     return table, unmeasured_calls(calls, sample)
 
 
-def _calls(path: File, sample: str | None) -> pd.DataFrame:
-    from omics.clonality.prevalence.patient_tables import own_rows
-    from omics.io.formats.maf import read_mutations
-
-    return own_rows(read_mutations(path, allow_empty=True), sample, path)
-
-
 def _check_output(out: File, *inputs: File | None) -> None:
     if Path(out).is_dir():
         raise InputError(f"{out} is a folder. Name a file to write.")
     check_not_input(out, *inputs)
-
-
-def _given(**options: object) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
 
 
 def _beside(out: File, ending: str) -> Path:

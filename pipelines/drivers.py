@@ -1,13 +1,11 @@
 """A cohort's driver genes, with their tables and report."""
 
-import logging
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from omics.clonality.drivers import comparison
-from omics.clonality.drivers.comparison import DriverAnalysis
+from omics.clonality.drivers.comparison import DriverAnalysis, analyse_drivers
 from omics.clonality.drivers.ranking import RARE
-from omics.clonality.drivers.selection import DriverSelector
+from omics.clonality.drivers.selection import KNOWN_DRIVERS, DriverSelector
 from omics.clonality.prevalence.counted_calls import is_call, mutations_of
 from omics.clonality.prevalence.patient_tables import with_whole_numbers
 from omics.core.cohort import Cohort
@@ -18,28 +16,27 @@ from pipelines.report.cohort import add_cohort, describe
 from pipelines.report.document import Report
 from pipelines.report.drivers import add_drivers
 
-logger = logging.getLogger(__name__)
 
-
-def analyse_drivers(cohort: Cohort, selector: DriverSelector | None = None, **options: Any) -> DriverAnalysis:
-    """Run `omics.clonality.analyse_drivers`, and log what it assumed and found."""
-    analysis = comparison.analyse_drivers(cohort, selector, **options)
-    for note in analysis.cohort.notes:
-        if note not in cohort.notes:
-            logger.info(note)
-    logger.info("Driver genes: %s.", ", ".join(analysis.selector.genes_) or "none qualifies")
-    return analysis
-
-
-def drivers(cohort: Cohort, out: str | Path, selector: DriverSelector | None = None, **options: Any) -> DriverAnalysis:
-    """Run `analyse_drivers`, and write its tables, figures and report into a folder."""
+def drivers(
+    cohort: Cohort,
+    out: str | Path,
+    selector: DriverSelector | None = None,
+    *,
+    preset: str = "default",
+    endpoints: Sequence[str] | None = None,
+    known: Sequence[str] = KNOWN_DRIVERS,
+    seed: int = 0,
+) -> DriverAnalysis:
+    """Run `omics.clonality.analyse_drivers`, and write its tables, figures and report into a folder."""
     if mutations_of(cohort)["gene"].isna().all():
         raise InputError(f"No mutation of {cohort.name} names a gene. Add genes with 'prognomics annotate', or VEP.")
     with output_folder(out, "drivers") as folder:
-        analysis = analyse_drivers(cohort, selector, **options)
+        analysis = analyse_drivers(cohort, selector, preset=preset, endpoints=endpoints, known=known, seed=seed)
         write_drivers(analysis, folder)
         write_table(analysis.cohort.exclusions, folder / "exclusions.tsv")
-        write_provenance(folder, cohort, analysis.selector.get_params() | options)
+        write_provenance(
+            folder, cohort, analysis.selector.get_params() | {"endpoints": endpoints, "known": known, "seed": seed}
+        )
         report = Report(f"Driver genes of {cohort.name}", folder, describe(cohort))
         add_drivers(report, analysis)
         add_cohort(report, analysis.cohort)

@@ -1,4 +1,4 @@
-"""One job of the workflow: ``python -m pipelines.workflow.job STEP CORES < ARGUMENTS.json``.
+"""One job of the workflow: ``python -m pipelines.workflow.job CORES < TASK.json``.
 
 A cohort means thousands of these processes, so this module loads nothing that the step does not need.
 """
@@ -10,11 +10,11 @@ import os
 import resource
 import sys
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
 
 from omics.core.parallel import end_with
 from omics.errors import PrognomicsError
-from pipelines.workflow import BAD_INPUT, steps
+from pipelines.workflow import BAD_INPUT
 
 logger = logging.getLogger("pipelines.workflow.job")
 
@@ -24,14 +24,15 @@ _MEGABYTE = 2**20 if sys.platform == "darwin" else 2**10
 
 def main() -> None:
     """Run a step. Its log ends with what the step cost, or with why it failed."""
-    step, cores = sys.argv[1], int(sys.argv[2])
+    task = json.load(sys.stdin)
+    cores = {"cores": int(sys.argv[1])} if task["run"].endswith(":analyse") else {}
     gc.set_threshold(200_000)  # Imports make many objects and no garbage.
     logging.basicConfig(format="%(message)s")
     for package in ("omics", "wrappers", "pipelines"):
         logging.getLogger(package).setLevel(logging.INFO)
     end_with(os.getppid())  # Without Snakemake, this job could write over the results of the next run.
     try:
-        _run(step, json.load(sys.stdin)["arguments"], cores)
+        resolve_name(task["run"])(**task["with"], **cores)
     except (PrognomicsError, OSError) as error:
         logger.error("%s%s", _ERROR, error)
         sys.exit(BAD_INPUT)
@@ -54,11 +55,6 @@ def failure(log: Path) -> str | None:
     if "Traceback (most recent call last)" in text:
         return f"It crashed with {last}"
     return "It left no message: it may have run out of memory, time or disk space, or not have started."
-
-
-def _run(step: str, arguments: dict[str, Any], cores: int) -> None:
-    out = Path(arguments.pop("out"))
-    getattr(steps, step)(out, **arguments, **({"cores": cores} if step == "analyse" else {}))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The arguments of every job. Among them, a `Path` is a file that the job depends on, and ``out`` is its folder.
+"""The function that every job runs, and its arguments. Among them, a `Path` is a file that the job depends on.
 
 Jobs run in the folder of results, so what they make has a relative path, and what the user gave an absolute one.
 """
@@ -24,9 +24,12 @@ from pipelines.workflow.settings import Settings, Step
 from pipelines.workflow.sheet import Patient, read_sheet
 
 Arguments = dict[str, Any]
+Job = tuple[str, Arguments]
+"""A function's name, as ``module:function``, and its arguments."""
 
 FAILED = Path("failed.tsv")
 _REGION_BYTES, _MOST_REGIONS = 4 * 10**9, 24
+_READS, _STEPS = "pipelines.reads:", "pipelines.workflow.steps:"
 _VERSION = version("prognomics")
 
 
@@ -60,17 +63,17 @@ class Plan:
 
     def inputs(self, step: str) -> Callable[[Any], list[str]]:
         """Return the input function of a step's rule."""
-        return lambda wildcards: [*map(str, _files(self._arguments(step, wildcards)))]
+        return lambda wildcards: [*map(str, _files(self._job(step, wildcards)[1]))]
 
     def task(self, step: str) -> Callable[[Any], str]:
         """Return the function that gives a job its arguments, as JSON. The job runs again whenever they change."""
 
         def text(wildcards: Any) -> str:
-            arguments = self._arguments(step, wildcards)
+            function, arguments = self._job(step, wildcards)
             # Sizes show a replaced file even if it kept an old date, as copies often do.
             sizes = sum(path.stat().st_size for path in _files(arguments) if path.is_absolute())
             arguments.pop("depends_on", None)
-            return json.dumps({"arguments": arguments, "version": _VERSION, "bytes": sizes}, default=str)
+            return json.dumps({"run": function, "with": arguments, "version": _VERSION, "bytes": sizes}, default=str)
 
         return text
 
@@ -85,53 +88,58 @@ class Plan:
         own = {self.settings.out, self.settings.samples, *_files([*map(vars, self.patients.values())])}
         return sorted(set(_cohort_files(self.settings.cohort, {path.resolve() for path in own if path})))
 
-    def call_region(self, patient: Patient, region: int) -> Arguments:
+    def call_region(self, patient: Patient, region: int) -> Job:
         """Call somatic variants in one part of the genome."""
-        part = {"part": region, "parts": self._regions(patient)}
-        return {"out": f"patients/{patient.folder}/regions", **self._reads(patient), **part}
+        out, parts = f"patients/{patient.folder}/regions/{region}.part", self._regions(patient)
+        return _READS + "call_part", {"out": out, "part": region, "parts": parts, **self._reads(patient)}
 
-    def call(self, patient: Patient) -> Arguments:
+    def call(self, patient: Patient) -> Job:
         """Call somatic variants, or gather those of the regions."""
         common = {"out": f"patients/{patient.folder}/calls", "allow_unmatched": self.settings.call.allow_unmatched}
         if (regions := self._regions(patient)) == 1:
-            return common | self._reads(patient)
-        return common | {"parts": [_made(patient, f"regions/{region}.part") for region in range(regions)]}
+            return _READS + "call", common | self._reads(patient)
+        parts = [_made(patient, f"regions/{region}.part") for region in range(regions)]
+        return _READS + "gather_calls", common | {"parts": parts}
 
-    def read_variants(self, patient: Patient) -> Arguments:
+    def read_variants(self, patient: Patient) -> Job:
         """Take a patient's calls from a VCF or MAF."""
-        source = {"variants": patient.variants, "needs_genes": self.settings.genes is None}
-        return {"out": f"patients/{patient.folder}/variants", **source, **self._owner(patient, patient.variants)}
+        return _STEPS + "read_variants", {
+            "out": f"patients/{patient.folder}/variants",
+            "variants": patient.variants,
+            "needs_genes": self.settings.genes is None,
+            "owner": self._owner(patient, patient.variants),
+        }
 
-    def copy_number(self, patient: Patient) -> Arguments:
+    def copy_number(self, patient: Patient) -> Job:
         """Estimate purity and segments, or take those that the sheet gives."""
-        given = {"purity": patient.purity, "segments": patient.segments}
-        common = {"out": f"patients/{patient.folder}/copy_number", **given, **self._owner(patient, *given.values())}
+        common = {"out": f"patients/{patient.folder}/copy_number", "purity": patient.purity}
+        common["owner"] = self._owner(patient, patient.purity, patient.segments)
         if patient.segments or not patient.tumor:
-            return common
+            return _STEPS + "take_copy_number", common | {"segments": patient.segments}
         calls = {"seqz": _made(patient, "calls/sample.seqz.gz"), "record": _made(patient, "calls/call.json")}
-        return (
-            common | calls | {"sex": patient.sex, "preset": self.settings.preset, **_engine(self.settings.copy_number)}
-        )
+        fit = {"sex": patient.sex, "preset": self.settings.preset, **_engine(self.settings.copy_number)}
+        return _STEPS + "fit_copy_number", common | calls | fit
 
-    def prevalence(self, patient: Patient) -> Arguments:
+    def prevalence(self, patient: Patient) -> Job:
         """Estimate the cellular prevalence of each call."""
         step = self.settings.prevalence
-        return {
+        return _STEPS + "prevalence", {
             "out": f"patients/{patient.folder}/prevalence",
             "patient": patient.name,
             "sex": patient.sex,
             "somatic": _somatic(patient),
             **_copy_number_files(patient),
             **_engine(step),
-            **({} if step.engine == "builtin" else {"seed": self.settings.seed}),
+            "seed": 0 if step.engine == "builtin" else self.settings.seed,
         }
 
-    def annotate(self, patient: Patient) -> Arguments:
+    def annotate(self, patient: Patient) -> Job:
         """Find the gene and consequence of each call."""
-        files = {"somatic": _somatic(patient), "genes": self.settings.genes, "reference": self.settings.reference}
-        return {"out": f"patients/{patient.folder}/annotation", **files, **_engine(self.settings.annotate)}
+        out = f"patients/{patient.folder}/annotation/annotation.tsv"
+        files = {"variants": _somatic(patient), "genes": self.settings.genes, "reference": self.settings.reference}
+        return "pipelines.clonality:annotate", {"out": out, **files, **_engine(self.settings.annotate)}
 
-    def gather(self) -> Arguments:
+    def gather(self) -> Job:
         """Put all patients' tables together."""
         tables = {
             patient.name: {
@@ -143,24 +151,23 @@ class Plan:
             }
             for patient in self.patients.values()
         }
-        return {"out": "gathered", "patients": tables, "base": str(self.settings.cohort)}
+        return _STEPS + "gather", {"out": "gathered", "patients": tables, "base": str(self.settings.cohort)}
 
-    def analyse(self) -> Arguments:
+    def analyse(self) -> Job:
         """Find drivers and subtypes, validate the prognosis, and write the report."""
         settings = self.settings
         gathered = [Path("gathered", DESCRIPTION), Path("gathered", "mutations.tsv")] if settings.samples else []
-        return {
-            "out": ".",
+        run = settings.analysis.model_dump() | {"preset": settings.preset, "seed": settings.seed}
+        return _STEPS + "analyse", {
             "cohort": str(gathered[0] if gathered else settings.cohort),
             "depends_on": [*gathered, *self.cohort_files],
             "exclude": settings.exclude,
+            "keep_flagged": run.pop("keep_flagged"),
             "failed": dict(zip(self.skipped["patient"], self.skipped["step"], strict=True)),
-            "preset": settings.preset,
-            "seed": settings.seed,
-            **settings.analysis.model_dump(),
+            "settings": run,
         }
 
-    def _arguments(self, step: str, wildcards: Any) -> Arguments:
+    def _job(self, step: str, wildcards: Any) -> Job:
         named = dict(wildcards.items())
         patient = [self.patients[named["patient"]]] if "patient" in named else []
         return getattr(self, step)(*patient, *([int(named["region"])] if "region" in named else []))
@@ -176,7 +183,7 @@ class Plan:
 
     def _reads(self, patient: Patient) -> Arguments:
         settings = self.settings
-        genome = {"reference": settings.reference, "targets": settings.targets, "preset": settings.preset}
+        genome = {"reference": settings.reference, "targets": settings.targets, "preset": settings.preset, "cores": 1}
         return {"normal": patient.normal, "tumor": patient.tumor, **genome, **_engine(settings.call)}
 
     def _regions(self, patient: Patient) -> int:
@@ -200,7 +207,7 @@ def _copy_number_files(patient: Patient) -> Arguments:
 def _engine(step: Step) -> Arguments:
     if step.engine == "builtin":
         return {"engine": step.engine}
-    return {"engine": step.engine, "launcher": step.launcher, "time_limit": step.time_limit_hours * 3600}
+    return {"engine": step.engine, "launcher": step.launcher or (), "time_limit": step.time_limit_hours * 3600}
 
 
 def _files(value: object) -> Iterator[Path]:

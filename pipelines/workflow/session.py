@@ -1,9 +1,8 @@
 """What the Snakefile does before its first job and after a failed one."""
 
-import csv
 import fcntl
-import io
 import os
+import shlex
 import shutil
 import sys
 from collections.abc import Iterator, Mapping
@@ -38,7 +37,7 @@ def start(workflow: Any, config: Mapping[str, Any]) -> Plan:
                 _reserve(plan.settings.out)
                 _index_reference(plan.settings.reference)
             if uses_apptainer(workflow):
-                _mount(plan.given_files())
+                workflow.deployment_settings.apptainer_args += _mounts(plan.given_files())
     except (PrognomicsError, OSError) as error:
         _stop(f"Error: {error}", BAD_INPUT)
     return plan
@@ -114,13 +113,11 @@ def _index_reference(reference: Path | None) -> None:
             open_reference(reference).close()
 
 
-def _mount(files: set[Path]) -> None:
-    """Let containers see the folders of these files and of their links' targets. Apptainer reads mounts as CSV."""
+def _mounts(files: set[Path]) -> str:
+    """Return the options that show a container the folders of these files and of their links' targets."""
     parents = {Path(os.path.normpath(path)).parent for file in files for path in (file, file.resolve())}
-    folders = {folder for folder in parents if parents.isdisjoint(folder.parents)}
-    rows = io.StringIO()
-    csv.writer(rows, lineterminator="\n").writerows(["type=bind", f"src={f}", f"dst={f}"] for f in sorted(folders))
-    os.environ["APPTAINER_MOUNT"] = (rows.getvalue() + os.environ.get("APPTAINER_MOUNT", "")).strip()
+    folders = sorted(str(folder).replace('"', '""') for folder in parents if parents.isdisjoint(folder.parents))
+    return "".join(" --mount " + shlex.quote(f'type=bind,"src={name}","dst={name}"') for name in folders)  # As CSV.
 
 
 def _stop(message: str, code: int) -> NoReturn:

@@ -1,153 +1,147 @@
-"""What each rule of the Snakefile does. The arguments come from `pipelines.workflow.plan`."""
+"""The jobs of the workflow that are no command of their own. The arguments come from `pipelines.workflow.plan`."""
 
 import json
 import logging
-import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypedDict, Unpack
 
+import pandas as pd
+import yaml
+
+from omics.clinical.barcodes import parse_barcode, patient_id
+from omics.clinical.samples import Registry, preference
+from omics.clonality.prevalence.patient_tables import joined_mutations, with_whole_numbers
+from omics.core.outputs import output_folder, write_table
 from omics.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
+from omics.io.formats.maf import read_mutations
+from omics.io.formats.purity import read_purity
+from omics.io.formats.segments import read_segments
+from omics.io.tables.fields import named, recode
+from omics.io.tables.reader import read_table
+from pipelines.clonality import estimate_prevalence, prevalence_input
+from wrappers.process import Launcher
 
 logger = logging.getLogger(__name__)
 
-_COPY_NUMBER = ("purity", "segments")
+
+class Engine(TypedDict, total=False):
+    """A step's engine, and how to run an outside one."""
+
+    engine: str
+    launcher: Launcher
+    time_limit: float
 
 
-def call_region(out: Path, part: int, **options: Any) -> None:
-    """Call somatic variants in one part of the genome."""
-    from pipelines import reads
+class Owner(TypedDict):
+    """Whose rows to take from a file. ``shared`` are the files that other rows of the sheet name too."""
 
-    reads.call_part(out=out / f"{part}.part", part=part, cores=1, **options)
-
-
-def call(out: Path, parts: list[str] | None = None, **options: Any) -> None:
-    """Call somatic variants, or gather those of the regions."""
-    from pipelines import reads
-
-    if parts is None:
-        reads.call(out=out, cores=1, **options)
-    else:
-        reads.gather_calls(parts, out, **options)
+    patient: str
+    sample: str | None
+    shared: list[str]
 
 
-def read_variants(
-    out: Path, variants: str, needs_genes: bool, patient: str, sample: str | None, shared: list[str]
-) -> None:
+def read_variants(out: str, variants: str, needs_genes: bool, owner: Owner) -> None:
     """Take a patient's calls from a VCF or MAF."""
-    from omics.clonality.prevalence.patient_tables import with_whole_numbers
-    from omics.core.outputs import write_table
-    from omics.io.formats.maf import read_mutations
-
-    calls = _own(read_mutations(variants, allow_empty=True), variants, patient, sample, shared)
+    calls = _own(read_mutations(variants, allow_empty=True), variants, **owner)
     if calls.empty:
         raise InputError(
-            f"{variants} has no sample of '{patient}'. Give the tumour's name there in the column 'sample', or "
-            "remove this row to keep the patient as unsequenced."
+            f"{variants} has no sample of '{owner['patient']}'. Give the tumour's name there in the column 'sample', "
+            "or remove this row to keep the patient as unsequenced."
         )
     if needs_genes and calls["pos"].notna().any() and calls["gene"].isna().all():
         raise InputError(f"{variants} names no genes. Give a gene model as 'genes' in the config.")
-    write_table(with_whole_numbers(calls), out / "somatic.tsv")
+    write_table(with_whole_numbers(calls), Path(out, "somatic.tsv"))
 
 
-def copy_number(
-    out: Path,
+def take_copy_number(out: str, purity: float | str | None, segments: str | None, owner: Owner) -> None:
+    """Write the purity and segments that the sheet gives."""
+    spans = pd.DataFrame(columns=["sample"]) if segments is None else _own(read_segments(segments), segments, **owner)
+    write_table(spans, Path(out, "segments.tsv"))
+    write_table(_given_purity(purity, owner), Path(out, "purity.tsv"))
+
+
+def fit_copy_number(
+    out: str,
+    seqz: str,
+    record: str,
     purity: float | str | None,
-    segments: str | None,
-    patient: str,
-    sample: str | None,
-    shared: list[str],
-    **options: Any,
+    owner: Owner,
+    sex: str | None,
+    preset: str,
+    **engine: Unpack[Engine],
 ) -> None:
-    """Estimate purity and segments, or take those that the sheet gives."""
-    import pandas as pd
+    """Estimate purity and segments from the reads. A purity that the sheet gives replaces the estimate."""
+    from pipelines.reads import copy_number
 
-    from omics.core.outputs import write_table
-    from omics.io.formats.purity import read_purity
-    from omics.io.formats.segments import read_segments
-
-    owner = patient, sample, shared
-    given = pd.DataFrame({"sample": [patient], "purity": purity if isinstance(purity, float) else float("nan")})
-    if isinstance(purity, str) and len(rows := _own(read_purity(purity), purity, *owner)):
-        given = rows
-    is_given, from_reads = given["purity"].notna().all(), "seqz" in options
-    if from_reads:
-        from pipelines import reads
-
-        build = json.loads(Path(options.pop("record")).read_text())["build"]
-        near = given["purity"].item() if is_given and options["engine"] == "builtin" else None
-        reads.copy_number(out=out, sample=patient, genome=build, purity=near, cores=1, **options)
-    else:
-        spans = given[["sample"]][:0] if segments is None else _own(read_segments(segments), segments, *owner)
-        write_table(spans, out / "segments.tsv")
-    if is_given or not from_reads:
-        write_table(given, out / "purity.tsv")
+    given, build = _given_purity(purity, owner).dropna(subset="purity"), json.loads(Path(record).read_text())["build"]
+    near = given["purity"].item() if len(given) and engine["engine"] == "builtin" else None
+    copy_number(
+        seqz, out, sample=owner["patient"], sex=sex, genome=build, purity=near, preset=preset, cores=1, **engine
+    )
+    if len(given):
+        write_table(given, Path(out, "purity.tsv"))
 
 
 def prevalence(
-    out: Path, patient: str, sex: str | None, somatic: str, purity: str | None, segments: str | None, **options: Any
+    out: str,
+    patient: str,
+    sex: str | None,
+    somatic: str,
+    purity: str | None,
+    segments: str | None,
+    seed: int,
+    **engine: Unpack[Engine],
 ) -> None:
     """Estimate the cellular prevalence of each call."""
-    from pipelines import clonality
-
-    clonality.prevalence_input(somatic, _if_rows(segments), purity, out / "counts.tsv", sample=patient, sex=sex)
-    clonality.estimate_prevalence(out / "counts.tsv", out / "prevalence.tsv", **options)
+    prevalence_input(somatic, segments, purity, Path(out, "counts.tsv"), sample=patient, sex=sex)
+    estimate_prevalence(Path(out, "counts.tsv"), Path(out, "prevalence.tsv"), seed=seed, **engine)
 
 
-def annotate(out: Path, somatic: str, **options: Any) -> None:
-    """Find the gene and consequence of each call."""
-    from pipelines import clonality
-
-    clonality.annotate(somatic, out / "annotation.tsv", **options)
-
-
-def gather(out: Path, patients: dict[str, dict[str, Any]], base: str) -> None:
+def gather(out: str, patients: dict[str, dict[str, str | None]], base: str) -> None:
     """Put all patients' tables together, and describe the cohort that has them in place of its own."""
-    import yaml
-
-    from omics.core.outputs import output_folder
     from omics.io.folder import DESCRIPTION
-    from pipelines import clonality
 
-    with output_folder(out, "workflow") as folder, tempfile.TemporaryDirectory(dir=folder) as scratch:
-        tables = {name: [*filter(None, (_if_rows(p.pop(name)) for p in patients.values()))] for name in _COPY_NUMBER}
-        tables["mutations"] = [f"{scratch}/{number}.tsv" for number in range(len(patients))]
-        for (patient, files), joined in zip(patients.items(), tables["mutations"], strict=True):
-            clonality.patient_mutations(patient, out=joined, **files)
-        description = {"base": base}
-        for name, paths in tables.items():
-            if paths:
-                clonality.gather_mutations(paths, folder / f"{name}.tsv")
-                description[name] = f"{name}.tsv"
-        (folder / DESCRIPTION).write_text(yaml.safe_dump(description), encoding="utf-8")
+    text = named("mutation_id", "chrom", "ref", "alt", "gene")
+    parts: dict[str, list[pd.DataFrame]] = {"mutations": [], "purity": [], "segments": []}
+    for patient, files in patients.items():
+        calls = read_mutations(str(files.pop("somatic")), allow_empty=True)
+        tables = {name: read_table(path, text=text, allow_empty=True) for name, path in files.items() if path}
+        tables["mutations"] = with_whole_numbers(joined_mutations(calls, tables)).assign(patient=patient)
+        for name in parts.keys() & tables:
+            parts[name] += [tables[name].assign(sample=patient)] if len(tables[name]) else []
+    with output_folder(out, "workflow") as folder:
+        names = {name: f"{name}.tsv" for name in parts if parts[name]}
+        for name, file in names.items():
+            write_table(pd.concat(parts[name]), folder / file)
+        (folder / DESCRIPTION).write_text(yaml.safe_dump({"base": base} | names), encoding="utf-8")
 
 
 def analyse(
-    out: Path, cohort: str, exclude: str | None, keep_flagged: bool, failed: dict[str, str], **options: Any
+    cohort: str, exclude: str | None, keep_flagged: bool, failed: dict[str, str], settings: dict[str, Any], cores: int
 ) -> None:
-    """Find drivers and subtypes, validate the prognosis, and write the report."""
+    """Find drivers and subtypes, validate the prognosis, and write the report. ``settings`` are those of ``run``."""
     from omics.io.flagged import named_patients
-    from pipelines import prognosis
     from pipelines.cohorts import load_cohort
+    from pipelines.prognosis import run
 
     data = load_cohort(cohort, exclude, keep_flagged)
     for step in sorted(set(failed.values())):
         patients = named_patients(data, [patient for patient in failed if failed[patient] == step])
         data = data.exclude(patients, f"failed in the workflow's step '{step}' (see failed.tsv)")
-    prognosis.run(data, out, **options)
+    run(data, ".", cores=cores, **settings)
 
 
-def _own(table: "pd.DataFrame", source: str, patient: str, sample: str | None, shared: list[str]) -> "pd.DataFrame":
+def _given_purity(purity: float | str | None, owner: Owner) -> pd.DataFrame:
+    if isinstance(purity, str) and len(rows := _own(read_purity(purity), purity, **owner)):
+        return rows
+    return pd.DataFrame({"sample": [owner["patient"]], "purity": purity if isinstance(purity, float) else None})
+
+
+def _own(table: pd.DataFrame, source: str, patient: str, sample: str | None, shared: list[str]) -> pd.DataFrame:
     """Return a patient's rows, if any, under the patient's name.
 
     A file of one sample is theirs whatever it calls it, unless it is ``shared`` with other rows of the sheet.
     """
-    from omics.clinical.barcodes import parse_barcode, patient_id
-    from omics.clinical.samples import Registry, preference
-    from omics.io.tables.fields import recode
-
     names = table["sample"].unique().tolist()
     if sample in names:
         names = [sample]
@@ -161,8 +155,3 @@ def _own(table: "pd.DataFrame", source: str, patient: str, sample: str | None, s
     if not names:
         logger.warning("%s has no row of '%s'.", source, sample or patient)
     return table[table["sample"].isin(names)].assign(sample=patient).drop(columns="patient", errors="ignore")
-
-
-def _if_rows(path: str | None) -> str | None:
-    """Return the path of a step's table, unless that has only a header."""
-    return path if path and Path(path).read_bytes().count(b"\n") > 1 else None

@@ -1,18 +1,20 @@
 """The driver analysis of a cohort: the selected genes, and how their group fares beside other choices of genes."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-import omics.stats
 from omics.clonality.drivers.ranking import RARE, hypermutated_patients
 from omics.clonality.drivers.selection import KNOWN_DRIVERS, DriverSelector, any_mutated, mutation_status
 from omics.clonality.prevalence.cohort import with_prevalence
 from omics.clonality.prevalence.counted_calls import count_calls, is_counted, mutations_of, sequenced_patients
 from omics.core.cohort import Cohort
+from omics.stats import BUILTIN, Engine
+
+logger = logging.getLogger(__name__)
 
 SELECTED = "highest prevalence"
 HIGH_RISK, LOW_RISK, UNKNOWN = "high-risk", "low-risk", "unknown"
@@ -64,7 +66,7 @@ def analyse_drivers(
     endpoints: Sequence[str] | None = None,
     known: Sequence[str] = KNOWN_DRIVERS,
     seed: int = 0,
-    statistics: Any = omics.stats,
+    statistics: Engine = BUILTIN,
 ) -> DriverAnalysis:
     """Select driver genes, form the high-risk group, and compare it with groups from other sets of genes.
 
@@ -81,7 +83,7 @@ def analyse_drivers(
     """
     selector = selector or DriverSelector(preset=preset)
     cohort = with_prevalence(cohort, preset=selector.preset)
-    selector.fit(cohort)
+    logger.info("Driver genes: %s.", ", ".join(selector.fit(cohort).genes_) or "none qualifies")
     outcomes = {name: cohort.outcome(name) for name in (cohort.endpoints if endpoints is None else endpoints)}
     compared, swept = _gene_sets(selector, known)
     genes = sorted({gene for chosen in (*compared.values(), *swept.values()) for gene in chosen})
@@ -129,7 +131,9 @@ def _measured_purity(cohort: Cohort) -> pd.Series:
     return measured.reindex(cohort.patients).astype(float)
 
 
-def _test(mutated: pd.Series, purity: pd.Series, outcome: pd.DataFrame, statistics: Any, seed: int) -> dict[str, float]:
+def _test(
+    mutated: pd.Series, purity: pd.Series, outcome: pd.DataFrame, statistics: Engine, seed: int
+) -> dict[str, float]:
     data = outcome.join(pd.DataFrame({"mutated": mutated, "purity": purity}), how="inner").dropna(subset="mutated")
     row: dict[str, float] = {
         "patients": len(data),

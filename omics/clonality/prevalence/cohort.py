@@ -1,5 +1,6 @@
 """Cellular prevalence for a whole cohort without BAMs: from read counts, and purity and segments where they exist."""
 
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,8 @@ from omics.clonality.prevalence.copy_states import (
 from omics.clonality.prevalence.counted_calls import is_call, is_measured, mutations_of
 from omics.core.cohort import Cohort
 from omics.core.progress import track
+
+logger = logging.getLogger(__name__)
 
 NOTE_PREFIX = "Cellular prevalence: "
 _FITTED = ["prevalence", "prevalence_std", "cluster_id", "tumour_content"]
@@ -50,6 +53,9 @@ def with_prevalence(cohort: Cohort, *, preset: str = "default") -> Cohort:
     mutations["scaled_prevalence"] = _scaled(mutations, share=0 if preset == "paper" else 0.1)
     others = [note for note in cohort.notes if not note.startswith(NOTE_PREFIX)]
     notes = [NOTE_PREFIX + note for note in (*notes, *_assumptions(mutations))]
+    for note in notes:
+        if note not in cohort.notes:
+            logger.info(note)
     return replace(cohort, mutations=mutations, notes=(*others, *notes))
 
 

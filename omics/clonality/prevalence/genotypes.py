@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from scipy.special import gammaln
 
 GRID = np.linspace(0, 1, 101)
 """The prevalences at which likelihoods are worked out."""
@@ -43,13 +44,14 @@ def log_likelihoods(counts: Mapping[str, np.ndarray], precision: float = DEFAULT
             purity=counts["tumour_content"][row],
             error=counts["error_rate"][row],
         )
-        log_p = log_rising(alpha, counts["alt_counts"][row, None])
-        log_p += log_rising(precision - alpha, counts["ref_counts"][row, None])
+        beta = precision - alpha
+        log_p = gammaln(alpha + counts["alt_counts"][row, None]) - gammaln(alpha)
+        log_p += gammaln(beta + counts["ref_counts"][row, None]) - gammaln(beta)
         top = np.maximum.reduceat(log_p.max(axis=1), first)[:, None]
         weight = np.where(late, 1, 1 / major[row]) / np.where(genotypes[row] > 1, 2, 1)
         scaled = np.exp(np.maximum(log_p - top[row - rows[0]], -600)) * weight[:, None]
         result[rows] = np.log(np.add.reduceat(scaled, first)) + top
-    return result - log_rising(np.array(precision), counts["ref_counts"] + counts["alt_counts"])[:, None]
+    return result - (gammaln(precision + counts["ref_counts"] + counts["alt_counts"]) - gammaln(precision))[:, None]
 
 
 def _allele_fractions(
@@ -66,17 +68,3 @@ def _allele_fractions(
     others = ((1 - purity) * normal)[:, None] + (purity * unmutated)[:, None] * (1 - GRID)
     excess = np.clip(mutant / total, error, 1 - error) - error
     return error[:, None] + excess[:, None] * carrying / (carrying + others)
-
-
-def log_rising(x: np.ndarray, count: np.ndarray) -> np.ndarray:
-    """Return log Γ(x + count) - log Γ(x), to 1e-5, by Stirling's series.
-
-    Importing SciPy for its gamma function would take many times longer than a usual fit.
-    """
-    top = x + count
-    shifted, shifted_top = x + 3, top + 3
-    result = np.log(x * (x + 1) * (x + 2) / (top * (top + 1) * (top + 2))) - count
-    for z, sign in ((shifted_top, 1), (shifted, -1)):
-        inverse = 1 / z
-        result += sign * ((z - 0.5) * np.log(z) + inverse * (1 / 12 - inverse * inverse / 360))
-    return result

@@ -1,5 +1,6 @@
 """Joins one patient's calls, copy number, prevalence and annotation."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -83,26 +84,18 @@ def unmeasured_calls(calls: pd.DataFrame, sample: str) -> pd.DataFrame:
     return pd.DataFrame({"mutation_id": mutation_ids(calls), "sample_id": sample, "reason": reason})
 
 
-def joined_mutations(
-    calls: pd.DataFrame,
-    *,
-    annotation: pd.DataFrame | None = None,
-    prevalence: pd.DataFrame | None = None,
-    counts: pd.DataFrame | None = None,
-) -> pd.DataFrame:
-    """Add to one tumour's calls their genes, their prevalence, and from its `prevalence_table` what was assumed."""
+def joined_mutations(calls: pd.DataFrame, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """Add to one tumour's calls any ``annotation``, their ``prevalence``, and from ``counts`` what was assumed."""
     calls, names = calls.copy(), mutation_ids(calls)
 
     def add(table: pd.DataFrame, keys: pd.Series, columns: dict[str, str]) -> None:
         found = table.set_axis(keys)[~keys.duplicated().to_numpy()].reindex(index=names, columns=list(columns))
         calls[list(columns.values())] = found.set_axis(calls.index)
 
-    if annotation is not None:
+    if (annotation := tables.get("annotation")) is not None:
         same = ["gene", "gene_id", "consequence", "coding_position", "coding_length"]
         add(annotation, mutation_ids(annotation), {name: name for name in same} | {"transcript": "transcripts"})
-    if prevalence is not None:
-        renamed = {"cellular_prevalence": "prevalence", "cellular_prevalence_std": "prevalence_std"}
-        add(prevalence, prevalence["mutation_id"], renamed | {"cluster_id": "cluster_id"})
-    if counts is not None:
-        add(counts, counts["mutation_id"], {name: name for name in _ASSUMPTIONS})
+    renamed = {"cellular_prevalence": "prevalence", "cellular_prevalence_std": "prevalence_std"}
+    add(tables["prevalence"], tables["prevalence"]["mutation_id"], renamed | {"cluster_id": "cluster_id"})
+    add(tables["counts"], tables["counts"]["mutation_id"], {name: name for name in _ASSUMPTIONS})
     return calls

@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import fields
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pandas as pd
 import pytest
@@ -14,7 +15,7 @@ from omics.errors import InputError
 from omics.io.folder import write_cohort
 from omics.simulation import simulate_cohort
 from pipelines.prognosis.settings import RunSettings
-from pipelines.workflow import TEMPLATE, steps
+from pipelines.workflow import TEMPLATE
 from pipelines.workflow.checks import check_plan
 from pipelines.workflow.job import failure
 from pipelines.workflow.plan import Plan
@@ -182,9 +183,9 @@ def job(folder, monkeypatch):
 
     def run(step, patient, table):
         plan = Plan.of(check_settings(CONFIG, folder / "config.yaml"))
-        arguments = json.loads(plan.task(step)({"patient": patient}))["arguments"]
-        getattr(steps, step)(out := Path(arguments.pop("out")), **arguments)
-        return pd.read_csv(out / table, sep="\t")
+        task = json.loads(plan.task(step)({"patient": patient}))
+        resolve_name(task["run"])(**task["with"])
+        return pd.read_csv(Path(task["with"]["out"], table), sep="\t")
 
     return run
 
@@ -223,7 +224,7 @@ def test_large_pairs_are_scattered_by_region(folder):
         sparse.truncate(9 * 10**9)
     plan = checked(folder)
     assert plan.inputs("call")({"patient": "SIM-0001"}) == [f"patients/SIM-0001/regions/{n}.part" for n in range(3)]
-    assert json.loads(plan.task("call_region")({"patient": "SIM-0001", "region": "2"}))["arguments"]["parts"] == 3
+    assert json.loads(plan.task("call_region")({"patient": "SIM-0001", "region": "2"}))["with"]["parts"] == 3
     assert str(folder / "t2.bam") in plan.inputs("call")({"patient": "SIM-0002"})
 
 

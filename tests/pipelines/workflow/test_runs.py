@@ -265,7 +265,7 @@ def test_the_apptainer_profile_mounts_the_inputs_and_runs_jobs_in_the_image(read
     (image := tmp_path / "prognomics.sif").touch()
     script = (
         '#!/bin/bash\n[ "$1" = --version ] && echo "apptainer version 1.4.5" && exit\n'
-        f'echo "$*" > {tmp_path}/words; echo "$APPTAINER_MOUNT" > {tmp_path}/mounts; exec "${{@: -3}}"\n'
+        f'printf "%s\\n" "$@" > {tmp_path}/words; exec "${{@: -3}}"\n'
     )
     (tmp_path / "apptainer").write_text(script)
     (tmp_path / "apptainer").chmod(0o755)
@@ -275,8 +275,7 @@ def test_the_apptainer_profile_mounts_the_inputs_and_runs_jobs_in_the_image(read
     options = ["--profile", "apptainer", target, "--force", "--rerun-triggers", "mtime"]
     finished = run(config, *options, env=os.environ | {"PATH": path})
     assert finished.returncode == 0, finished.stdout
-    assert re.search(f"^exec .* {image} bash -c .*exec python -P -m pipelines", (tmp_path / "words").read_text())
-    assert [*csv.reader((tmp_path / "mounts").read_text().splitlines())] == [
-        ["type=bind", f"src={reads}", f"dst={reads}"]
-    ]
+    words = (tmp_path / "words").read_text().splitlines()
+    assert re.search(f"^exec .* {image} bash -c .*exec python -P -m pipelines", " ".join(words))
+    assert next(csv.reader([words[words.index("--mount") + 1]])) == ["type=bind", f"src={reads}", f"dst={reads}"]
     assert tables(out) == tables(clean)

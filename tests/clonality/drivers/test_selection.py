@@ -17,6 +17,7 @@ from omics.io.formats.segments import tidy_segments
 from omics.plots.drivers import plot_gene_prevalence
 from pipelines import clonality
 from pipelines.drivers import drivers
+from pipelines.workflow.steps import gather
 
 DRIVERS = ["D1", "D2", "D3"]
 
@@ -214,16 +215,17 @@ def test_patients_tables_join_into_a_cohort(tmp_path):
     )
     (tmp_path / "purity.tsv").write_text("sample\tpurity\tploidy\tstatus\ntumour\tNA\tNA\tnot_fitted\n")
     (tmp_path / "segments.tsv").write_text("sample\tchrom\tstart\tend\tmajor_cn\tminor_cn\n")
+    patients = {}
     for patient, rows in {"01": calls, "02": calls[:0]}.items():
-        somatic, counts, prevalence, genes, joined = (tmp_path / f"{patient}.{step}.tsv" for step in range(5))
+        somatic, counts, prevalence, genes = (tmp_path / f"{patient}.{step}.tsv" for step in range(4))
         write_table(rows, somatic)
         clonality.prevalence_input(somatic, tmp_path / "segments.tsv", tmp_path / "purity.tsv", counts, sample=patient)
         clonality.estimate_prevalence(counts, prevalence)
         clonality.annotate(somatic, genes, genes=tmp_path / "genes.refFlat")
-        clonality.patient_mutations(patient, somatic, genes, prevalence, joined, counts=counts)
-    clonality.gather_mutations(sorted(tmp_path.glob("*.4.tsv")), tmp_path / "mutations.tsv")
+        patients[patient] = {"somatic": somatic, "annotation": genes, "prevalence": prevalence, "counts": counts}
+    gather(tmp_path / "all", patients, "base")
     clinical = pd.DataFrame(index=pd.Index(["01", "02", "03"], name="patient"))
-    cohort = with_prevalence(Cohort(clinical, mutations=read_mutations(tmp_path / "mutations.tsv")))
+    cohort = with_prevalence(Cohort(clinical, mutations=read_mutations(tmp_path / "all/mutations.tsv")))
     assert (
         cohort.mutations["prevalence"].dropna().tolist() == read(tmp_path / "01.2.tsv")["cellular_prevalence"].tolist()
     )

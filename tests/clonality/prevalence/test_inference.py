@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, strategies as st
-from scipy.special import comb, gammaln
+from scipy.special import comb
 from scipy.stats import betabinom
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.clonal_simulation import chain_truth, mean_error, simulate_counts
-from omics.clonality.prevalence.genotypes import GRID, log_likelihoods, log_rising
+from omics.clonality.prevalence.genotypes import GRID, log_likelihoods
 from omics.clonality.prevalence.inference import KEY, check_counts, infer_prevalence, read_counts
 from omics.errors import InputError
 from omics.plots.drivers import plot_clones
@@ -17,11 +17,6 @@ ROW = {"mutation_id": "a", "ref_counts": 150, "alt_counts": 50, "major_cn": 1, "
 
 def read(path):
     return pd.read_csv(path, sep="\t")
-
-
-@given(st.floats(1e-3, 1e4), st.integers(0, 10**6))
-def test_log_rising_is_scipys(x, count):
-    assert log_rising(np.array([x]), np.array([count])) == pytest.approx(gammaln(x + count) - gammaln(x), abs=1e-5)
 
 
 @given(st.integers(0, 300), st.integers(0, 300), st.integers(1, 6), st.integers(0, 1), st.floats(0.05, 1))
