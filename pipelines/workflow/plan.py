@@ -112,7 +112,7 @@ class Plan:
 
     def copy_number(self, patient: Patient) -> Job:
         """Estimate purity and segments, or take those that the sheet gives."""
-        common = {"out": f"patients/{patient.folder}/copy_number", "purity": patient.purity}
+        common: Arguments = {"out": f"patients/{patient.folder}/copy_number", "purity": patient.purity}
         common["owner"] = self._owner(patient, patient.purity, patient.segments)
         if patient.segments or not patient.tumor:
             return _STEPS + "take_copy_number", common | {"segments": patient.segments}
