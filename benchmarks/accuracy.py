@@ -28,10 +28,10 @@ from omics.preprocessing.layer import LayerNormalizer
 from omics.stats.cox import PartialLikelihood, survival_from_risk
 from omics.stats.nonparametric import step_function
 from omics.survival import Censoring
-from omics.survival.candidates import BASELINE, DEFAULT, Prediction, Training, fit_cox_model, predict_cox
-from omics.survival.evaluation import Evaluation, HeldOut
+from omics.survival.evaluation import Evaluation, HeldOut, Prediction
 from omics.survival.features import FeatureBuilder
 from omics.survival.follow_up import FollowUp
+from omics.survival.models import BASELINE, DEFAULT, cox_models
 
 COHORTS = ("tcga_paad", "tcga_blca", "tcga_lihc", "tcga_acc", "tcga_gbm")
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
@@ -78,8 +78,8 @@ def ours(fold: Fold, model: str, *, mutations: bool = True) -> Fit:
     has_drivers = mutations and model == DEFAULT and cohort.mutations is not None
     builder = FeatureBuilder(fold.covariates, drivers=DriverSelector() if has_drivers else None)
     features = builder.fit(cohort.subset(cohort.patients[fold.train])).transform(cohort)
-    fit = fit_cox_model(model, Training(features.take(fold.train), fold.time[fold.train], fold.event[fold.train]))
-    prediction = predict_cox(model, fit, features, fold.follow_up)
+    fit = cox_models()[model].fitted(features.take(fold.train), Surv.from_arrays(fold.event, fold.time)[fold.train])
+    prediction = Prediction.of(fit.estimator, features.design(fit.blocks), fold.follow_up)
     return prediction.risk, prediction.survival
 
 

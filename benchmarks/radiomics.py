@@ -13,7 +13,7 @@ from benchmarks.checks import largest_error
 from benchmarks.experiments import main
 from benchmarks.inputs import save_scan
 from benchmarks.timing import DATA
-from omics.classification import Recipe, cross_validate, prepare_task
+from omics.classification import Recipe, prepare_task, validate_recipe
 from omics.io.tables.reader import read_table
 from omics.radiomics import FeatureSelector, Settings, extract
 from omics.stats import auc
@@ -51,7 +51,7 @@ def detection():
         for seed in range(4):
             y = np.random.default_rng(seed).permutation(task.y)
             recipe = Recipe(MODELS, select=FeatureSelector(seed=seed), trials=6, seed=seed)
-            predictions = cross_validate(replace(task, y=y), recipe).predictions
+            predictions = validate_recipe(replace(task, y=y), recipe).predictions
             shuffled.append({str(variant): auc(y, risk) for variant, risk in predictions.items()})
         for model, scores in pd.DataFrame(shuffled).items():
             yield {"table": name, "model": model, "auc": real[model], **scores.agg(["mean", "min", "max"])}

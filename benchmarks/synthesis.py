@@ -5,7 +5,7 @@ from sklearn.pipeline import make_pipeline
 
 from benchmarks.clinical_tables import SYNTHESIS_TABLES, load, split
 from benchmarks.experiments import main
-from omics.classification import Recipe, cross_validate, make_classifier
+from omics.classification import Recipe, make_classifier, validate_recipe
 from omics.classification.study import evaluate
 from omics.classification.training import WEIGHTED, Variant
 from omics.clinical.encoder import TableEncoder
@@ -58,7 +58,7 @@ def augment():
     task = load("ljubljana")
     for method in ("smote", "cart", "vae", "ctgan"):
         recipe = Recipe(["random_forest"], make_sampler(method), method)
-        result = evaluate("", task, cross_validate(task, recipe).predictions, 0.5, 0)
+        result = evaluate("", task, validate_recipe(task, recipe).predictions, 0.5, 0)
         for model in MODELS:
             variant, others = Variant(model, method), {"real rows": Variant(model), "weights": Variant(model, WEIGHTED)}
             row = {"method": method, "model": model, "real": result.scores(Variant(model))["auc"]}

@@ -1,3 +1,4 @@
+from .comparison import cross_validate as cross_validate
 from .core.cohort import Cohort as Cohort
 from .errors import InputError as InputError
 from .io.assemble import assemble_cohort as assemble_cohort

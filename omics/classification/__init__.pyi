@@ -9,4 +9,4 @@ from .study import (
 )
 from .task import Task as Task, prepare_task as prepare_task
 from .training import Recipe as Recipe, fit_models as fit_models
-from .validation import cross_validate as cross_validate
+from .validation import validate_recipe as validate_recipe

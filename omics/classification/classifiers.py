@@ -4,13 +4,14 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from omics.classification.predictors import log_odds
 from omics.classification.trainers import TRAINERS
+from omics.classification.trees import check_trees
 from omics.core.storage import State
 from omics.errors import InputError
 
@@ -66,7 +67,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if settings.get("n_estimators", 1) < 1:
             raise InputError("n_estimators must be at least 1.")
         # The rows have been checked. On a small table, checking them again would take longer than the fit.
-        with config_context(assume_finite=True, skip_parameter_validation=not self.settings):
+        with config_context(assume_finite=True, skip_parameter_validation=settings.keys() <= {"n_estimators"}):
             self.predictor_ = train(rows, codes, weights / weights.mean(), self.random_state, **settings)
         return self
 
@@ -107,10 +108,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
         model.classes_, model.n_features_in_ = np.array(state["classes"]), state["features"]
         model.predictor_ = state["predictor"]
         if model.predictor_["form"] == "trees":
-            from omics.classification.trees import check_trees
-
             check_trees(model.predictor_, model.n_features_in_)
         return model
+
+
+def class_log_odds(classifier: BaseEstimator, X: np.ndarray) -> np.ndarray:
+    """Return any fitted classifier's log-odds of the positive class."""
+    if isinstance(classifier, Classifier):
+        return log_odds(classifier.predictor_, X)
+    return logit(classifier.predict_proba(X)[:, 1].clip(1e-12, 1 - 1e-12))
 
 
 def make_classifier(name: str, *, seed: int = 0, **settings: Any) -> Classifier:

@@ -25,8 +25,8 @@ def shap_values(model: TableModel, rows: np.ndarray, background: np.ndarray, *, 
     at a time, in random orders and in their reverse; a row's values and base add up exactly to its log-odds.
     """
     codes, names = pd.factorize(model.sources)
-    predictor = model.classifier.predictor_
-    if predictor["form"] == "linear":
+    predictor = getattr(model.classifier, "predictor_", {})
+    if predictor.get("form") == "linear":
         centre = background.mean(axis=0)
         shares = pd.DataFrame((rows - centre) * predictor["coefficients"]).T.groupby(codes).sum().T
         return shares.set_axis(names, axis=1).assign(base_value=model.log_odds(centre[None])[0])

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from omics.classification.classifiers import Classifier
+from omics.classification.classifiers import Classifier, class_log_odds
 from omics.classification.cohorts import with_latent
-from omics.classification.predictors import log_odds
 from omics.clinical.covariates import Covariate
 from omics.clinical.encoder import TableEncoder
 from omics.clinical.labels import Outcome
 from omics.core.cohort import Cohort
 from omics.core.storage import State, load_model, save_state
+from omics.errors import InputError
 
 KIND = "classifier"
 
@@ -59,7 +59,7 @@ class TableModel:
 
     def log_odds(self, inputs: np.ndarray) -> np.ndarray:
         """Return the outcome's log-odds for rows that are already encoded."""
-        return log_odds(self.classifier.predictor_, inputs) + self.shift
+        return class_log_odds(self.classifier, inputs) + self.shift
 
     def probability(self, table: pd.DataFrame, cohort: Cohort | None = None) -> np.ndarray:
         """Return the outcome's probability for each row."""
@@ -67,6 +67,8 @@ class TableModel:
 
     def save(self, path: str | Path) -> None:
         """Write the model to a folder, as plain data."""
+        if not isinstance(self.classifier, Classifier):
+            raise InputError(f"Only the built-in classifiers can be saved as data, not {self.classifier}.")
         parts = {name: getattr(self, name) for name in ("encoder", "classifier", "subtyper")}
         state = vars(self) | {name: None if part is None else part.to_state() for name, part in parts.items()}
         state |= {"outcome": asdict(self.outcome), "covariates": [asdict(one) for one in self.covariates]}

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import logit
 
+from omics.classification.trees import sum_leaves
 from omics.core.storage import State
 
 _BLOCK_CELLS = 4_000_000
@@ -25,8 +26,6 @@ def _linear(predictor: State, X: np.ndarray) -> np.ndarray:
 
 
 def _trees(predictor: State, X: np.ndarray) -> np.ndarray:
-    from omics.classification.trees import sum_leaves
-
     nodes = (predictor[part] for part in ("roots", "feature", "threshold", "left", "right", "value"))
     total = sum_leaves(np.ascontiguousarray(X, dtype=np.float32), *nodes)
     if predictor["intercept"] is not None:

@@ -12,7 +12,7 @@ from omics.classification.model import TableModel
 from omics.classification.task import Task
 from omics.classification.trainers import check_svm_size
 from omics.classification.training import BASELINE, PLAIN, WEIGHTED, Recipe, Variant, fit_models
-from omics.classification.validation import Fold, Validation, cross_validate, predict_all
+from omics.classification.validation import Fold, Validation, predict_all, validate_recipe
 from omics.errors import InputError
 from omics.stats.binary import score_predictions
 from omics.stats.delong import delong_test
@@ -108,7 +108,7 @@ def run_study(
         check_svm_size(len(task))
     is_costly = recipe.sampler is not None or recipe.trials > 1 or task.cohort is not None
     repeats = repeats or (3 if len(task) < _SMALL_TABLE and not is_costly else 1)
-    validation = cross_validate(task, recipe, folds=folds, repeats=repeats, leave_one_out=leave_one_out, cores=cores)
+    validation = validate_recipe(task, recipe, folds=folds, repeats=repeats, leave_one_out=leave_one_out, cores=cores)
     evaluations = [evaluate("cross-validation", task, validation.predictions, threshold, recipe.seed)]
     best = _choose(evaluations[0], recipe)
     models = fit_models(task, recipe, [best] if test is None else None)
@@ -116,7 +116,7 @@ def run_study(
         predictions = {variant: values[None] for variant, values in predict_all(models, test).items()}
         evaluations.append(evaluate("test", test, predictions, threshold, recipe.seed))
     model = replace(models[best], threshold=threshold)
-    kept = validation.folds or cross_validate(task, recipe, variants=[best], cores=cores).folds
+    kept = validation.folds or validate_recipe(task, recipe, variants=[best], cores=cores).folds
     shap, explained = _explain(model, task, recipe.seed)
     sizes = shap.drop(columns="base_value").abs().mean()
     ranked = list(sizes.nlargest(_RANKED_COLUMNS).index)

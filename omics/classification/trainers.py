@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
-from sklearn import config_context
 
+from omics.classification import trees
+from omics.classification.network import train_network
 from omics.classification.predictors import log_odds
 from omics.classification.splits import split_rows
 from omics.core.extras import require
@@ -15,7 +16,6 @@ from omics.errors import InputError
 
 MAX_SVM_ROWS = 20_000
 _ROWS_PER_TREE = _CURVATURE_ROWS = 20_000
-_TREES_PER_SAMPLE = 5
 _LARGE_MATRIX = 2_000_000
 
 
@@ -63,40 +63,17 @@ def _l2_logistic(X: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int, C
 def _decision_tree(X: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int, **settings: Any) -> State:
     from sklearn.tree import DecisionTreeClassifier
 
-    from omics.classification import trees
-
     settings = {"max_depth": 5, "min_samples_leaf": max(3, len(y) // 25)} | settings
     model = DecisionTreeClassifier(random_state=seed, **settings).fit(X, y, weights)
     return trees.ensemble([trees.from_sklearn(model)], None)
 
 
-def _random_forest(
-    X: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int, n_estimators: int = 100, **settings: Any
-) -> State:
-    """Grow scikit-learn's trees on bootstrap samples. Its own forest spends most of a small fit on checking input."""
-    from sklearn.tree import DecisionTreeRegressor
+def _random_forest(X: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int, **settings: Any) -> State:
+    from sklearn.ensemble import RandomForestClassifier
 
-    from omics.classification import trees
-
-    rng, grown = np.random.RandomState(seed), []
-    settings = {"min_samples_leaf": int(np.clip(np.sqrt(len(y)) / 4, 1, 25)), "max_features": "sqrt"} | settings
-    tree = DecisionTreeRegressor(random_state=rng, **settings)  # On zeros and ones, squared error is Gini impurity.
-    is_large, used = len(y) > _ROWS_PER_TREE, np.arange(len(y))
-    for number in range(n_estimators):
-        # Trees grow quicker from rows that lie together, so a large table's samples are copied, and each serves a few.
-        if not is_large or number % _TREES_PER_SAMPLE == 0:
-            drawn = np.bincount(rng.randint(len(y), size=min(len(y), _ROWS_PER_TREE)), minlength=len(y))
-            used = np.flatnonzero(drawn) if is_large else used
-            if is_large or not number:
-                rows = np.asfortranarray(X[used], dtype=np.float32)
-        grown.append(trees.from_sklearn(_grow(tree, rows, y[used], (weights * drawn)[used], first=not number)))
-    return trees.ensemble(grown, None)
-
-
-def _grow(tree: Any, rows: np.ndarray, target: np.ndarray, weights: np.ndarray, *, first: bool) -> Any:
-    """Refit an ensemble's tree. Its settings are checked for the ``first`` tree alone."""
-    with config_context(skip_parameter_validation=not first):
-        return tree.fit(rows, target, weights, check_input=False)
+    leaf, rows = int(np.clip(np.sqrt(len(y)) / 4, 1, 25)), _ROWS_PER_TREE if len(y) > _ROWS_PER_TREE else None
+    model = RandomForestClassifier(random_state=seed, **{"min_samples_leaf": leaf, "max_samples": rows} | settings)
+    return trees.ensemble(map(trees.from_sklearn, model.fit(X, y, weights).estimators_), None)
 
 
 def _boosting_settings(rows: int) -> dict[str, Any]:
@@ -105,32 +82,16 @@ def _boosting_settings(rows: int) -> dict[str, Any]:
 
 
 def _gradient_boosting(X: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int, **settings: Any) -> State:
-    """Boost scikit-learn's trees on the log loss. Its own booster gives the same model in twice the time."""
-    from sklearn.tree import DecisionTreeRegressor
+    from sklearn.ensemble import GradientBoostingClassifier
 
-    from omics.classification import trees
-
-    rng, rows, stages = np.random.RandomState(seed), np.asfortranarray(X, dtype=np.float32), []
-    settings = {**_boosting_settings(len(y)), "max_features": "sqrt", "min_samples_leaf": 5, **settings}
-    rounds, rate = settings.pop("n_estimators"), settings.pop("learning_rate")
-    size = max(round(len(y) * settings.pop("subsample", min(0.7, _ROWS_PER_TREE / len(y)))), 1)
-    tree, start = DecisionTreeRegressor(random_state=rng, **settings), float(logit(np.average(y, weights=weights)))
-    scores, sampling = np.full(len(y), start), np.random.default_rng(seed)
-    for number in range(rounds):
-        risk, drawn = expit(scores), np.zeros(len(y))
-        chosen = sampling.choice(len(y), size, replace=False, shuffle=False)
-        drawn[chosen] = weights[chosen]
-        leaves = _grow(tree, rows, y - risk, drawn, first=not number).tree_.apply(rows)
-        slope, bend = (np.bincount(leaves, drawn * part, tree.tree_.node_count) for part in (y - risk, risk - risk**2))
-        steps = rate * slope / np.maximum(bend, 1e-12)
-        scores += steps[leaves]
-        stages.append(trees.from_sklearn(tree)._replace(value=steps))
-    return trees.ensemble(stages, start)
+    sampling = {"max_features": "sqrt", "min_samples_leaf": 5, "subsample": min(0.7, _ROWS_PER_TREE / len(y))}
+    model = GradientBoostingClassifier(random_state=seed, **_boosting_settings(len(y)) | sampling | settings)
+    stages = map(trees.from_sklearn, model.fit(X, y, weights).estimators_[:, 0])
+    steps = [stage._replace(value=model.learning_rate * stage.value) for stage in stages]
+    return trees.ensemble(steps, float(logit(np.average(y, weights=weights))))
 
 
 def _xgboost(X: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int, **settings: Any) -> State:
-    from omics.classification import trees
-
     share = float(np.average(y, weights=weights))
     settings = _boosting_settings(len(y)) | {"subsample": 0.7, "colsample_bytree": 0.7, "max_bin": 64} | settings
     model = require("xgboost", "classify").XGBClassifier(random_state=seed, n_jobs=1, base_score=share, **settings)
@@ -139,8 +100,6 @@ def _xgboost(X: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int, **set
 
 
 def _lightgbm(X: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int, **settings: Any) -> State:
-    from omics.classification import trees
-
     lightgbm = require("lightgbm", "classify")
     fixed = {"objective": "binary", "seed": seed, "num_threads": 1, "force_col_wise": True, "verbosity": -1}
     leaves = {"min_child_samples": int(np.clip(len(y) // 20, 2, 20)), "colsample_bytree": 0.7}
@@ -189,12 +148,6 @@ def _knn(X: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int, k: int | 
     return {"form": "neighbours", "rows": X.copy(), "labels": y, "weights": weights, "k": int(k)}
 
 
-def _network(X: np.ndarray, y: np.ndarray, weights: np.ndarray, seed: int, **settings: Any) -> State:
-    from omics.classification.network import train_network
-
-    return train_network(X, y, weights, seed, **settings)
-
-
 def check_svm_size(rows: int) -> None:
     """Refuse more rows than an SVM, whose cost grows with their square, fits in minutes."""
     if rows > MAX_SVM_ROWS:
@@ -219,5 +172,5 @@ TRAINERS: dict[str, Callable[..., State]] = {
     "lightgbm": _lightgbm,
     "svm": _svm,
     "knn": _knn,
-    "network": _network,
+    "network": train_network,
 }

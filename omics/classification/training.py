@@ -1,15 +1,15 @@
 """Everything that learns from data, fitted to one set of training rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.class_weight import compute_sample_weight
 
-from omics.classification.classifiers import Classifier, check_name, make_classifier
+from omics.classification.classifiers import Classifier, check_name, class_log_odds, make_classifier
 from omics.classification.cohorts import fit_subtyper, with_latent
 from omics.classification.model import TableModel
 from omics.classification.task import Task
@@ -39,7 +39,7 @@ class Recipe:
     Attributes
     ----------
     models
-        Names of classifiers. Plain logistic regression is always added, as the baseline.
+        Names of classifiers, or any scikit-learn classifiers by name. Plain logistic regression is always added, as the baseline.
     sampler, sampler_name
         An imbalanced-learn sampler for raw rows. With one, each classifier is fitted three ways: to the real rows,
         with class weights, and to the sampler's rows.
@@ -51,7 +51,7 @@ class Recipe:
         As in `TableEncoder`.
     """
 
-    models: Sequence[str] = DEFAULT_MODELS
+    models: Sequence[str] | Mapping[str, BaseEstimator] = DEFAULT_MODELS
     sampler: Any = None
     sampler_name: str = "synthetic"
     select: Callable[[np.ndarray, Task], np.ndarray] | None = None
@@ -61,14 +61,23 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name in self.models:
+        for name in () if isinstance(self.models, Mapping) else self.models:
             check_name(name)
+
+    @property
+    def estimators(self) -> dict[str, BaseEstimator]:
+        """The unfitted classifiers by name, the baseline first."""
+        given = self.models if isinstance(self.models, Mapping) else {}
+        return {
+            name: given[name] if name in given else make_classifier(name, seed=self.seed)
+            for name in [BASELINE, *self.models]
+        }
 
     @property
     def variants(self) -> list[Variant]:
         """Each classifier with each kind of training rows, the baseline first."""
         kinds = [PLAIN] if self.sampler is None else [PLAIN, WEIGHTED, self.sampler_name]
-        return [Variant(name, kind) for name in dict.fromkeys([BASELINE, *self.models]) for kind in kinds]
+        return [Variant(name, kind) for name in self.estimators for kind in kinds]
 
 
 def fit_models(task: Task, recipe: Recipe, variants: Sequence[Variant] | None = None) -> dict[Variant, TableModel]:
@@ -83,20 +92,17 @@ def fit_models(task: Task, recipe: Recipe, variants: Sequence[Variant] | None = 
         selected = recipe.select(X, task)
         X = X[:, selected]
     search = {"trials": recipe.trials, "folds": recipe.inner_folds, "seed": recipe.seed}
-    settings = {name: search_settings(name, X, task, **search) for name in {variant.model for variant in variants}}
+    wanted = {variant.model for variant in variants}
+    tuned = {name: search_settings(one, X, task, **search) for name, one in recipe.estimators.items() if name in wanted}
 
-    def fit(kind: str, rows: Any) -> dict[Variant, Classifier]:
+    def fit(kind: str, rows: Any) -> dict[Variant, BaseEstimator]:
         inputs, y, groups = X[rows], task.y[rows], None if task.groups is None else task.groups[rows]
         if kind not in (PLAIN, WEIGHTED):
             table, y = _augmented(recipe, features.iloc[rows], y)
             inputs, groups = encoder.transform(table)[:, selected], None
         weights = compute_sample_weight("balanced", y) if kind == WEIGHTED else None
         return {
-            variant: make_classifier(variant.model, seed=recipe.seed, **settings[variant.model]).fit(
-                inputs, y, weights, groups
-            )
-            for variant in variants
-            if variant.augmentation == kind
+            one: _fitted(tuned[one.model], inputs, y, weights, groups) for one in variants if one.augmentation == kind
         }
 
     models = {}
@@ -109,13 +115,20 @@ def fit_models(task: Task, recipe: Recipe, variants: Sequence[Variant] | None = 
             splits = inner_splits(task, 4, recipe.seed)
             probes, held = (fit(kind, splits[0][0]), splits[0][1]) if splits else (classifiers, slice(None))
             shifts = {
-                variant: prevalence_shift(probe.decision_function(X[held]), task.y.mean())
+                variant: prevalence_shift(class_log_odds(probe, X[held]), task.y.mean())
                 for variant, probe in probes.items()
             }
         for variant, classifier in classifiers.items():
             fitted = (encoder, selected, classifier, shifts[variant] + task.shift, task.outcome)
             models[variant] = TableModel(*fitted, subtyper=subtyper, covariates=task.covariates)
     return {variant: models[variant] for variant in variants}
+
+
+def _fitted(
+    estimator: BaseEstimator, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None, groups: np.ndarray | None
+) -> BaseEstimator:
+    extra = {"groups": groups} if isinstance(estimator, Classifier) else {}
+    return clone(estimator).fit(X, y, **extra, **({} if weights is None else {"sample_weight": weights}))
 
 
 def _augmented(recipe: Recipe, features: pd.DataFrame, y: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:

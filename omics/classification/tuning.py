@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 from scipy.stats import loguniform, randint, uniform
+from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import ParameterSampler
 
-from omics.classification.classifiers import make_classifier
+from omics.classification.classifiers import Classifier
 from omics.classification.splits import split_rows
 from omics.classification.task import Task
 from omics.stats.binary import auc
@@ -29,15 +30,18 @@ def inner_splits(task: Task, folds: int, seed: int) -> list[tuple[np.ndarray, np
     return split_rows(task.y, task.groups, folds, seed)
 
 
-def search_settings(name: str, X: np.ndarray, task: Task, *, trials: int, folds: int, seed: int) -> dict[str, Any]:
-    """Return, of the default settings and ``trials - 1`` random ones, those with the best cross-validated AUC."""
-    if trials < 2 or name not in _SPACES or not (splits := inner_splits(task, folds, seed)):
-        return {}
+def search_settings(
+    model: BaseEstimator, X: np.ndarray, task: Task, *, trials: int, folds: int, seed: int
+) -> BaseEstimator:
+    """Return a built-in classifier with the best, by AUC, of its default settings and ``trials - 1`` random ones."""
+    space = _SPACES.get(model.name) if isinstance(model, Classifier) else None
+    if trials < 2 or not space or not (splits := inner_splits(task, folds, seed)):
+        return model
 
-    def score(settings: dict[str, Any]) -> float:
-        model = make_classifier(name, seed=seed, **settings)
+    def score(one: Classifier) -> float:
         return sum(
-            auc(task.y[test], model.fit(X[train], task.y[train]).decision_function(X[test])) for train, test in splits
+            auc(task.y[test], one.fit(X[train], task.y[train]).decision_function(X[test])) for train, test in splits
         )
 
-    return max([{}, *ParameterSampler(_SPACES[name], trials - 1, random_state=seed)], key=score)
+    tried = [model.settings, *ParameterSampler(space, trials - 1, random_state=seed)]
+    return max((clone(model).set_params(settings=settings) for settings in tried), key=score)

@@ -1,30 +1,29 @@
 """Cross-validation: each row is predicted by models that never saw its patient."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
-from threadpoolctl import threadpool_limits
+from sklearn.base import BaseEstimator
 
 from omics.classification.model import TableModel
 from omics.classification.task import Task
 from omics.classification.training import Recipe, Variant, fit_models
-from omics.core.parallel import in_threads
-from omics.core.resampling import assign_folds, group_numbers
+from omics.core.cross_validation import CrossValidation
+from omics.core.resampling import group_numbers
 from omics.errors import InputError
 
-MAX_FITS = 1000
-_MAX_KEPT_FOLDS = 20
+_LEAST_KEPT_SHARE = 0.04  # Folds that test fewer of the rows are too many to keep their models.
 
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """Positions of training and test rows, and the models fitted to the training rows."""
+    """Positions of training and test rows, the test rows' probabilities, and the models that gave them."""
 
     train: np.ndarray
     test: np.ndarray
+    predictions: dict[Variant, np.ndarray]
     models: dict[Variant, TableModel]
 
 
@@ -48,7 +47,46 @@ class Validation:
     folds: list[Fold]
 
 
-def cross_validate(
+@dataclass(frozen=True, eq=False)
+class ClassificationProblem:
+    """A task for the cross-validation. The recipe's encoding, selection, search and sampling are redone in each fold."""
+
+    task: Task
+    recipe: Recipe
+    variants: Sequence[Variant]
+    leave_one_out: bool = False
+
+    @property
+    def strata(self) -> np.ndarray:
+        """The classes."""
+        return self.task.y
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        """The task's groups."""
+        return self.task.groups
+
+    def test(self, estimators: Mapping[str, BaseEstimator], is_test: np.ndarray) -> Fold:
+        """Fit every variant without these rows, and predict them."""
+        train = _evened(self.task, is_test, self.recipe.seed) if self.leave_one_out else np.flatnonzero(~is_test)
+        if len(set(self.task.y[train])) < 2:
+            raise InputError("One group holds every patient of a class, so no model can be tested on it. Regroup them.")
+        models = fit_models(self.task.subset(train), replace(self.recipe, models=estimators), self.variants)
+        predictions = predict_all(models, self.task.subset(is_test))
+        return Fold(train, np.flatnonzero(is_test), predictions, models if is_test.mean() >= _LEAST_KEPT_SHARE else {})
+
+    def evaluate(self, tests: Sequence[Fold], assignment: np.ndarray) -> Validation:
+        """Put the folds' predictions in the order of the rows."""
+        count = len(tests) // len(assignment)
+        predictions = {variant: np.empty(assignment.shape) for variant in self.variants}
+        for number, fold in enumerate(tests):
+            for variant, probability in fold.predictions.items():
+                predictions[variant][number // count, fold.test] = probability
+        first = list(tests[:count])
+        return Validation(self.task, predictions, assignment, first if all(fold.models for fold in first) else [])
+
+
+def validate_recipe(
     task: Task,
     recipe: Recipe | None = None,
     *,
@@ -60,29 +98,12 @@ def cross_validate(
 ) -> Validation:
     """Fit a recipe within stratified folds that keep each patient whole, or leaving out each patient in turn."""
     recipe = recipe or Recipe()
-    variants = variants or recipe.variants
-    assignment = _assign(task, folds, repeats, leave_one_out, recipe.seed)
-    jobs = [(repeat, fold) for repeat, row in enumerate(assignment) for fold in np.unique(row)]
-    predictions = {variant: np.empty(assignment.shape) for variant in variants}
-
-    def run(repeat: int, fold: int) -> Fold | None:
-        held = assignment[repeat] == fold
-        train = _evened(task, assignment[0], fold, recipe.seed) if leave_one_out else np.flatnonzero(~held)
-        if len(set(task.y[train])) < 2:
-            raise InputError("One group holds every patient of a class, so no model can be tested on it. Regroup them.")
-        models = fit_models(task.subset(train), recipe, variants)
-        for variant, probability in predict_all(models, task.subset(held)).items():
-            predictions[variant][repeat, held] = probability
-        is_kept = repeat == 0 and assignment.max() < _MAX_KEPT_FOLDS
-        return Fold(train, np.flatnonzero(held), models) if is_kept else None
-
+    problem = ClassificationProblem(task, recipe, variants or recipe.variants, leave_one_out)
+    plan = CrossValidation(
+        recipe.estimators, problem, folds=folds, repeats=repeats, leave_one_out=leave_one_out, seed=recipe.seed
+    )
     # TensorFlow spreads its own work over the cores.
-    neural = recipe.sampler is not None or task.cohort is not None or "network" in recipe.models
-    with threadpool_limits(1):
-        first = run(*jobs[0])  # Alone, since importing a library from two threads at once can fail.
-        others = in_threads(lambda job: run(*job), jobs[1:], 1 if neural else cores, "Cross-validation")
-        kept = [fold for fold in chain([first], others) if fold]
-    return Validation(task, predictions, assignment, kept)
+    return plan.run(1 if recipe.sampler is not None or task.cohort is not None or "network" in recipe.models else cores)
 
 
 def predict_all(models: dict[Variant, TableModel], task: Task) -> dict[Variant, np.ndarray]:
@@ -91,24 +112,13 @@ def predict_all(models: dict[Variant, TableModel], task: Task) -> dict[Variant, 
     return {variant: expit(model.log_odds(inputs)) for variant, model in models.items()}
 
 
-def _assign(task: Task, folds: int, repeats: int, leave_one_out: bool, seed: int) -> np.ndarray:
-    if not leave_one_out:
-        if not 0 < folds * repeats <= MAX_FITS:
-            raise InputError(
-                f"Folds times repeats must be 2 to {MAX_FITS:,}, not {folds * repeats:,}. Lower --folds or --repeats."
-            )
-        return assign_folds(task.y, folds=folds, repeats=repeats, groups=task.groups, seed=seed)
-    units = group_numbers(len(task), task.groups)
-    if units.max() >= MAX_FITS:
-        raise InputError(f"Leave-one-out takes at most {MAX_FITS:,} patients, not {units.max() + 1:,}. Use --folds.")
-    return units[None]
-
-
-def _evened(task: Task, units: np.ndarray, unit: int, seed: int) -> np.ndarray:
+def _evened(task: Task, is_test: np.ndarray, seed: int) -> np.ndarray:
     """Return the other units' rows, less a few at random, so that every training set has the same class counts.
 
     Otherwise leaving out a case lowers the risk that the model learns, and the pooled AUC is biased downwards.
     """
+    units = group_numbers(len(task), task.groups)
+    unit = units[is_test][0]
     rng, train = np.random.default_rng([seed, unit]), units != unit
     counts = np.array([np.bincount(units, task.y == label) for label in (0, 1)], dtype=int)
     if (counts.max(axis=1) <= counts.sum(axis=1) / 5).all():

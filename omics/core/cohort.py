@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
@@ -71,6 +71,14 @@ class Cohort:
 
     def __len__(self) -> int:
         return len(self.clinical)
+
+    @property
+    def shape(self) -> tuple[int]:
+        """The number of patients. With it and indexing by position, scikit-learn can split a cohort."""
+        return (len(self),)
+
+    def __getitem__(self, rows: Any) -> "Cohort":
+        return self.subset(self.patients[rows[0] if isinstance(rows, tuple) else rows])
 
     def __repr__(self) -> str:
         return f"Cohort({self.name!r}, {len(self)} patients, layers={[*self.layers]}, endpoints={[*self.endpoints]})"

@@ -17,4 +17,10 @@ from omics.stats import (
     time_dependent_auc as time_dependent_auc,
     uno_c as uno_c,
 )
+from omics.survival.estimators.adapter import Adapter as Adapter
+from omics.survival.estimators.base import SurvivalEstimator as SurvivalEstimator
+from omics.survival.estimators.cox import CoxModel as CoxModel
+from omics.survival.estimators.horizon import HorizonClassifier as HorizonClassifier
+from omics.survival.estimators.integrated import IntegratedCox as IntegratedCox
+from omics.survival.estimators.kaplan_meier import KaplanMeier as KaplanMeier
 from omics.survival.model import PrognosisModel as PrognosisModel

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,29 @@ from omics.core.resampling import bootstrap_weights, percentile_interval
 from omics.stats.cox import fit_cox
 from omics.stats.metrics import Censoring, Pairs, brier_losses, time_average
 from omics.stats.nonparametric import kaplan_meier
-from omics.survival.candidates import BASELINE, Prediction, horizon_labels
+from omics.survival.estimators.base import SurvivalEstimator
+from omics.survival.estimators.horizon import HorizonClassifier, horizon_labels
 from omics.survival.follow_up import FollowUp
+from omics.survival.models import BASELINE
 
 RESAMPLES = 1000
 _RANKINGS = ("c_index", "uno_c", "auc")
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One model's risks, survival curves and probabilities of an event by the horizon."""
+
+    risk: np.ndarray
+    survival: np.ndarray
+    probability: np.ndarray
+
+    @classmethod
+    def of(cls, estimator: SurvivalEstimator, X: np.ndarray, follow_up: FollowUp) -> Self:
+        """Apply a fitted estimator."""
+        risk, survival = estimator.predict(X), estimator.predict_survival_function(X, follow_up.times)
+        is_probability = isinstance(estimator, HorizonClassifier)
+        return cls(risk, survival, risk if is_probability else 1 - survival[:, follow_up.horizon_index])
 
 
 @dataclass(frozen=True)
@@ -41,6 +60,7 @@ class Evaluation:
     tests: Sequence[HeldOut]
     paper: bool = False
     seed: int = 0
+    baseline: str = BASELINE
 
     @property
     def models(self) -> list[str]:
@@ -49,8 +69,8 @@ class Evaluation:
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
-        """One row for each model: its scores, their 95% intervals, and its paired gain over ``clinical_cox``."""
-        baseline, rows = self.replicates(BASELINE), []
+        """One row for each model: its scores, their 95% intervals, and its paired gain over the baseline."""
+        baseline, rows = self.replicates(self.baseline), []
         for model in self.models:
             scores = self.replicates(model)
             scores["c_index_gain"] = scores["c_index"] - baseline["c_index"]

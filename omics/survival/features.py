@@ -1,8 +1,8 @@
 """The features of the prognostic models. All that they learn comes from the cohort given to ``fit``."""
 
 import copy
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -20,25 +20,41 @@ from omics.subtyping import Subtyper
 
 @dataclass(frozen=True)
 class Features:
-    """Centred design matrices with one row for each patient. What a patient lacks is zero, the training mean."""
+    """Centred design matrices with one row for each patient. What a patient lacks is zero, the training mean.
 
-    clinical: np.ndarray
-    terms: dict[str, list[int]]
-    layers: dict[str, np.ndarray]
-    subtype: np.ndarray
-    drivers: np.ndarray
-    known_drivers: np.ndarray
+    Attributes
+    ----------
+    blocks
+        Standardised columns: "clinical", "subtype", "drivers" and others. A block that is absent has no columns.
+    omics
+        The parts of the block "omics", each with a total variance of about one: the layers, then the driver group.
+    terms
+        The columns of "clinical" that belong to each covariate.
+    """
+
+    blocks: dict[str, np.ndarray]
+    omics: dict[str, np.ndarray] = field(default_factory=dict)
+    terms: dict[str, list[int]] = field(default_factory=dict)
 
     def take(self, rows: np.ndarray) -> "Features":
         """Return these patients' rows."""
-        matrices = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        return replace(self, layers={name: layer[rows] for name, layer in self.layers.items()}, **matrices)
+        blocks, omics = ({name: part[rows] for name, part in parts.items()} for parts in (self.blocks, self.omics))
+        return replace(self, blocks=blocks, omics=omics)
 
-    @property
-    def omics_blocks(self) -> list[np.ndarray]:
-        """The blocks that `fit_integrated_cox` adds to the clinical terms."""
-        drivers = [self.drivers / np.sqrt(self.drivers.shape[1]) / 2] if self.drivers.shape[1] else []
-        return [*self.layers.values(), *drivers]
+    def design(self, blocks: Sequence[str]) -> np.ndarray:
+        """Return these blocks side by side."""
+        return np.hstack([self.blocks["clinical"][:, :0], *(part for _, part in self._parts(blocks))])
+
+    def owners(self, blocks: Sequence[str]) -> np.ndarray:
+        """Number the columns of a `design`: 0 for standardised ones, and from 1 for each part of "omics"."""
+        return np.array([number for number, part in self._parts(blocks) for _ in part.T], dtype=int)
+
+    def _parts(self, blocks: Sequence[str]) -> Iterator[tuple[int, np.ndarray]]:
+        for name in blocks:
+            if name == "omics":
+                yield from enumerate(self.omics.values(), 1)
+            elif name in self.blocks:
+                yield 0, self.blocks[name]
 
 
 @dataclass(frozen=True)
@@ -116,7 +132,9 @@ class FeatureBuilder:
                 layers[name][cohort.patients.get_indexer(layer.index)] = components.transform(
                     layer, cohort.scales[name]
                 )
-        return Features(terms=self.encoders_["clinical"].terms_, layers=layers, **encoded)
+        if count := encoded["drivers"].shape[1]:
+            layers["driver genes"] = encoded["drivers"] / np.sqrt(count) / 2
+        return Features(encoded, layers, self.encoders_["clinical"].terms_)
 
     def _tables(self, cohort: Cohort, subtypes: pd.Series | None) -> dict[str, pd.DataFrame]:
         tables = dict.fromkeys(("subtype", "drivers", "known_drivers"), pd.DataFrame(index=cohort.patients))

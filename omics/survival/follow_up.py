@@ -25,14 +25,14 @@ class FollowUp:
     times: np.ndarray
 
     @classmethod
-    def of(cls, outcome: pd.DataFrame, horizon: float | None = None, *, until: float = np.inf) -> Self:
+    def of(cls, outcome: pd.DataFrame | np.ndarray, horizon: float | None = None, *, until: float = np.inf) -> Self:
         """Choose both from an endpoint's follow-up.
 
         The horizon is the longest of 5, 3, 2 and 1 years and 6 months that a fifth of the patients are followed
         beyond, with some events before it; failing that, the median time. The grid runs from zero until a tenth
         of the patients remain. Neither passes ``until``, beyond which a saved model cannot predict.
         """
-        time, event = outcome["time"].to_numpy(), outcome["event"].to_numpy()
+        time, event = np.asarray(outcome["time"]), np.asarray(outcome["event"])
 
         def is_supported(at: float, share: float) -> bool:
             return bool(np.mean(time > at) >= share and (event & (time <= at)).sum() >= min(5, event.sum()))

@@ -45,12 +45,12 @@ def has_training_scale(normalizer: LayerNormalizer, cohort: Cohort, notes: list[
     except ScaleMismatchError as error:
         if not strict:
             return False
-        remedy = "Process them as the training data were, or rank them within this cohort with --adapt."
+        remedy = "Process them as the training data were, or rank them within this cohort with `adapt`."
         raise ScaleMismatchError(f"{error} {remedy}") from None
     if (shift := normalizer.shift(layer, scale)) > _LARGE_SHIFT:
         notes.append(
             f"The {normalizer.name} features lie typically {shift:.1f} SD from their training means. Unless these "
-            "patients are of another kind, that is a shift between laboratories, which --adapt removes."
+            "patients are of another kind, that is a shift between laboratories, which `adapt` removes."
         )
     return True
 

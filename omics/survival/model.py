@@ -23,16 +23,18 @@ from omics.stats.cox import CoxFit
 from omics.stats.metrics import Censoring, harrell_c
 from omics.stats.nonparametric import kaplan_meier, step_function
 from omics.subtyping import Subtyper
-from omics.survival.candidates import BASELINE, DEFAULT, Training, cox_design, fit_cox_model, predict_alike, predict_cox
-from omics.survival.evaluation import Evaluation, HeldOut
+from omics.survival.estimators.base import outcome_array, split_outcome
+from omics.survival.evaluation import Evaluation, HeldOut, Prediction
 from omics.survival.features import FeatureBuilder
 from omics.survival.fingerprints import fingerprints
 from omics.survival.follow_up import MIN_EVENTS, FollowUp, choose_endpoints
 from omics.survival.matching import has_training_scale, readable_clinical, usable_layers
+from omics.survival.models import BASELINE, DEFAULT, cox_models
 
 logger = logging.getLogger(__name__)
 
 KIND = "prognosis"
+_MODELS = cox_models()
 _YEARS = (1, 2, 3, 5)
 
 
@@ -102,7 +104,7 @@ class PrognosisModel(BaseEstimator):
         endpoints, notes = choose_endpoints(cohort, list(self.endpoints or []))
         covariates, covariate_notes = choose_covariates(cohort.clinical, self.covariates, preset=self.preset)
         if not covariates and not cohort.layers and cohort.mutations is None:
-            raise InputError(f"{cohort.name} has no omics layer and no covariate. Name some with --covariates.")
+            raise InputError(f"{cohort.name} has no omics layer and no covariate. Name some in `covariates`.")
         for covariate in covariates:
             _check_not_outcome(covariate, cohort)
         builder = FeatureBuilder(covariates)
@@ -124,9 +126,9 @@ class PrognosisModel(BaseEstimator):
         self.curves_: dict[str, dict[str, np.ndarray]] = {}
         for name in endpoints:
             outcome = cohort.outcome(name)
-            time, event = outcome["time"].to_numpy(), outcome["event"].to_numpy()
-            train = Training(features.take(cohort.patients.get_indexer(outcome.index)), time, event)
-            self.fits_[name] = {model: fit_cox_model(model, train) for model in (BASELINE, DEFAULT)}
+            time, event = split_outcome(outcome)
+            train = features.take(cohort.patients.get_indexer(outcome.index)), outcome_array(time, event)
+            self.fits_[name] = {model: _MODELS[model].fitted(*train).estimator.fit_ for model in (BASELINE, DEFAULT)}
             times = np.union1d(time[event], [time.max()])
             self.curves_[name] = {"times": times, "survival": kaplan_meier(time, event).at(times)}
         self.salt_ = hashlib.sha256(self.fits_[endpoints[0]][DEFAULT].coef.tobytes()).hexdigest()
@@ -189,7 +191,7 @@ class PrognosisModel(BaseEstimator):
             columns = {f"survival_{time:g}d": time for time in ([longest] if horizons is None else horizons)}
         if not all(0 <= time <= longest for time in columns.values()):
             raise InputError(f"A horizon must lie between 0 and {longest:g} days, the longest follow-up in training.")
-        fit, design = self.fits_[endpoint][DEFAULT], cox_design(DEFAULT, model.features_.transform(cohort))
+        fit, design = self.fits_[endpoint][DEFAULT], model.features_.transform(cohort).design(_MODELS[DEFAULT].blocks)
         table = model.features_.subtypes(cohort)
         table.insert(0, "risk", fit.risk(design))
         table[list(columns)] = fit.survival(design, list(columns.values()))
@@ -198,6 +200,12 @@ class PrognosisModel(BaseEstimator):
             for patient in cohort.patients
         ]
         return table
+
+    def predict_survival_function(
+        self, cohort: Cohort, times: Sequence[float], endpoint: str | None = None
+    ) -> np.ndarray:
+        """Return the probability of being event-free at these days, shape (patients, times)."""
+        return self.predict(cohort, endpoint, horizons=times)[[f"survival_{time:g}d" for time in times]].to_numpy()
 
     def score(self, cohort: Cohort, y: None = None) -> float:
         """Return Harrell's C-index on the first endpoint."""
@@ -214,8 +222,11 @@ class PrognosisModel(BaseEstimator):
         follow_up = FollowUp.of(outcome, horizon, until=curve["times"][-1])
         features = self.features_.transform(cohort).take(cohort.patients.get_indexer(outcome.index))
         pooled = step_function(curve["times"], curve["survival"], follow_up.times, 1.0)
-        predictions = {"kaplan_meier": predict_alike(pooled, len(outcome), follow_up)}
-        predictions |= {name: predict_cox(name, fit, features, follow_up) for name, fit in self.fits_[endpoint].items()}
+        curves = {"kaplan_meier": (np.zeros(len(outcome)), np.tile(pooled, (len(outcome), 1)))}
+        for name, fit in self.fits_[endpoint].items():
+            design = features.design(_MODELS[name].blocks)
+            curves[name] = fit.risk(design), fit.survival(design, follow_up.times)
+        predictions = {name: Prediction(*one, 1 - one[1][:, follow_up.horizon_index]) for name, one in curves.items()}
         test = HeldOut(np.arange(len(outcome)), Censoring(outcome["time"], outcome["event"]), predictions)
         return Evaluation(outcome, follow_up, [test], seed=seed)
 
@@ -277,6 +288,6 @@ class PrognosisModel(BaseEstimator):
         for name, fits in self.fits_.items():
             for model in (BASELINE, DEFAULT):
                 if not np.isfinite(
-                    fits[model].survival(cox_design(model, features), self.curves_[name]["times"])
+                    fits[model].survival(features.design(_MODELS[model].blocks), self.curves_[name]["times"])
                 ).all():
                     raise ValueError(f"{model} has coefficients that are not numbers")

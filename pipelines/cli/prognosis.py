@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -29,7 +29,10 @@ Horizon = Annotated[
 ]
 
 
-def model_options(
+@app.command()
+def run(
+    cohort: options.CohortPath,
+    out: options.OutFolder,
     endpoint: options.Endpoints = None,
     covariates: options.Covariates = None,
     layers: Layers = None,
@@ -37,18 +40,6 @@ def model_options(
     preset: options.Preset = options.PresetName.default,
     guided: Guided = False,
     batch: Batch = None,
-) -> dict[str, Any]:
-    """Return the options that define a model, as fields of ``RunSettings``."""
-    lists = {"endpoints": endpoint, "covariates": covariates, "layers": layers}
-    settings = {"k": k, "preset": preset.value, "guided": guided, "batch": batch}
-    return {name: options.names(text) for name, text in lists.items()} | settings
-
-
-@app.command()
-@options.with_options(model_options)
-def run(
-    cohort: options.CohortPath,
-    out: options.OutFolder,
     compare: Compare = None,
     gene_sets: Annotated[Path | None, typer.Option(metavar="GMT", help="Gene sets to test among markers.")] = None,
     folds: Annotated[int, typer.Option(min=2, max=20, help="Folds of the cross-validation.")] = 5,
@@ -60,7 +51,6 @@ def run(
     keep_flagged: options.KeepFlagged = False,
     seed: options.Seed = 0,
     cores: options.Cores = None,
-    **model: Any,
 ) -> None:
     """Find subtypes and drivers, cross-validate prognostic models, and write a report."""
     from pipelines.cohorts import load_cohort
@@ -71,7 +61,13 @@ def run(
     prognosis.run(
         data,
         out,
-        **model,
+        endpoints=options.names(endpoint),
+        covariates=options.names(covariates),
+        layers=options.names(layers),
+        k=k,
+        preset=preset.value,
+        guided=guided,
+        batch=batch,
         compare=compare,
         gene_sets=gene_sets,
         folds=folds,
@@ -86,15 +82,20 @@ def run(
 
 
 @app.command()
-@options.with_options(model_options)
 def train(
     cohort: options.CohortPath,
     out: Annotated[Path, typer.Option("--out", metavar="MODEL", help="Folder for the model.")],
+    endpoint: options.Endpoints = None,
+    covariates: options.Covariates = None,
+    layers: Layers = None,
+    k: SubtypeCount = None,
+    preset: options.Preset = options.PresetName.default,
+    guided: Guided = False,
+    batch: Batch = None,
     exclude: options.Exclude = None,
     keep_flagged: options.KeepFlagged = False,
     seed: options.Seed = 0,
     cores: options.Cores = None,
-    **model: Any,
 ) -> None:
     """Train the default model, without cross-validation, and save it."""
     from pipelines.cohorts import load_cohort
@@ -102,7 +103,19 @@ def train(
     data = load_cohort(cohort, exclude, keep_flagged)
     from pipelines.prognosis import saved_models
 
-    saved_models.train(data, out, **model, seed=seed, cores=cores)
+    saved_models.train(
+        data,
+        out,
+        endpoints=options.names(endpoint),
+        covariates=options.names(covariates),
+        layers=options.names(layers),
+        k=k,
+        preset=preset.value,
+        guided=guided,
+        batch=batch,
+        seed=seed,
+        cores=cores,
+    )
     typer.echo(out)
 
 

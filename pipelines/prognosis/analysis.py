@@ -2,9 +2,9 @@
 
 import copy
 import logging
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
@@ -13,20 +13,21 @@ from omics.clinical.covariates import covariate_table
 from omics.clonality import with_prevalence
 from omics.clonality.drivers.selection import KNOWN_DRIVERS, DriverSelector
 from omics.core.cohort import Cohort
+from omics.core.cross_validation import CrossValidation
 from omics.core.neural import trains_like_a_new_process
 from omics.core.outputs import output_folder, write_table
 from omics.core.parallel import count_cores, in_processes
 from omics.subtyping import Subtyper
-from omics.survival.candidates import CLASSIFIERS, DEFAULT, Comparison
-from omics.survival.cross_validation import MAX_CORES, CrossValidation, Folds, check_size
 from omics.survival.evaluation import Evaluation
 from omics.survival.features import FeatureBuilder
 from omics.survival.follow_up import MIN_EVENTS, FollowUp
+from omics.survival.models import CLASSIFIERS, DEFAULT, classifier_models, cox_models
+from omics.survival.problem import SurvivalProblem, check_size
 from pipelines.biology import add_biology, analyse_biology, load_gene_sets, write_biology
 from pipelines.cohorts import load_table
 from pipelines.drivers import analyse_drivers, write_drivers
 from pipelines.prognosis.scores import write_scores
-from pipelines.prognosis.settings import RunSettings
+from pipelines.prognosis.settings import RunOptions, RunSettings
 from pipelines.provenance import write_provenance
 from pipelines.report.cohort import add_cohort, describe
 from pipelines.report.document import Report, Section
@@ -38,6 +39,7 @@ logger = logging.getLogger(__name__)
 
 _MIN_KNOWN = 0.8  # The descriptive Cox model needs complete rows, so a covariate known for fewer is left out of it.
 _MAX_SVM_PATIENTS = 5000
+_MAX_CORES = 4  # Each fold that is under way holds a copy of its training patients.
 _MAX_COPIED_VALUES = 20_000_000
 _MIN_SHARED_FOLDS = 10  # Fewer are done before another process has loaded its libraries.
 _PAPER_CAUTION = (
@@ -47,7 +49,7 @@ _PAPER_CAUTION = (
 )
 
 
-def run(cohort: Cohort, out: str | Path, **options: Any) -> pd.DataFrame:
+def run(cohort: Cohort, out: str | Path, **options: Unpack[RunOptions]) -> pd.DataFrame:
     """Analyse a cohort, write the results into ``out``, and return the table of ``metrics.tsv``.
 
     ``options`` are the fields of `RunSettings`.
@@ -76,14 +78,16 @@ def run(cohort: Cohort, out: str | Path, **options: Any) -> pd.DataFrame:
         report = Report(f"Prognosis in {cohort.name}", folder, describe(cohort))
         job = _Job(cohort, settings, endpoints, builder, report)
         folds = job.plan_folds()
-        threads, processes = _share_cores(folds, settings)
+        threads, processes = _share_cores(cohort, len(folds), settings)
         with in_processes(folds.test, len(folds), processes) as test:
             subtyper, groups = job.find_subtypes()
             job.find_drivers()
             job.explain_subtypes(subtyper)
             model.fit(cohort, fitted_subtyper=subtyper).save(folder / "model")
-            result = folds.cross_validate(threads, test)
-        evaluations = job.compare_models(result, groups)
+            evaluations = folds.run(threads, test)
+        repeats = {f"repeat_{number}": row + 1 for number, row in enumerate(folds.assignment, 1)}
+        write_table(pd.DataFrame(repeats, cohort.patients), folder / "folds.tsv", index=True)
+        job.compare_models(evaluations, groups)
         report.extend(job.appendix)
         add_cohort(report, job.cohort, [covariate.column for covariate in builder.covariates], notes)
         write_table(job.cohort.exclusions, folder / "exclusions.tsv")
@@ -92,13 +96,11 @@ def run(cohort: Cohort, out: str | Path, **options: Any) -> pd.DataFrame:
         return write_scores(evaluations, folder)
 
 
-def _share_cores(folds: Folds, settings: RunSettings) -> tuple[int, int]:
+def _share_cores(cohort: Cohort, folds: int, settings: RunSettings) -> tuple[int, int]:
     """Return the threads and further processes for the folds. A large cohort keeps threads busy in BLAS."""
-    cores = min(count_cores(settings.cores), MAX_CORES) if settings.engine == "builtin" else 1
-    is_small = sum(layer.size for layer in folds.cohort.layers.values()) <= _MAX_COPIED_VALUES
-    return (
-        (1, cores - 1) if is_small and len(folds) >= _MIN_SHARED_FOLDS and trains_like_a_new_process() else (cores, 0)
-    )
+    cores = min(count_cores(settings.cores), _MAX_CORES) if settings.engine == "builtin" else 1
+    is_small = sum(layer.size for layer in cohort.layers.values()) <= _MAX_COPIED_VALUES
+    return (1, cores - 1) if is_small and folds >= _MIN_SHARED_FOLDS and trains_like_a_new_process() else (cores, 0)
 
 
 class _Job:
@@ -132,41 +134,34 @@ class _Job:
         self.cohort = analysis.cohort
         return analysis.subtyper, analysis.survival_groups
 
-    def plan_folds(self) -> Folds:
+    def plan_folds(self) -> CrossValidation:
         settings, builder = self.settings, copy.copy(self.builder)
         feature_sets: list[tuple[str, ...]] = [()]
         if builder.drivers is not None:
             builder.known_drivers = DriverSelector(preset=settings.preset, genes=KNOWN_DRIVERS)
             feature_sets += [("subtype",), ("drivers",), ("known_drivers",), ("subtype", "known_drivers")]
-        engine = None if settings.engine == "builtin" else settings.statistics
         classifiers = [name for name in CLASSIFIERS if name != "svm" or len(self.cohort) <= _MAX_SVM_PATIENTS]
-        return Folds(
-            self.cohort,
-            builder,
-            self.endpoints,
-            Comparison(classifiers, feature_sets, paper=settings.preset == "paper", seed=settings.seed, engine=engine),
-            folds=settings.folds,
-            repeats=settings.repeats,
-            horizon=settings.horizon,
-        )
+        engine, paper, seed = settings.statistics, settings.preset == "paper", settings.seed
+        models = cox_models(engine) | classifier_models(classifiers, feature_sets, paper=paper, seed=seed)
+        problem = SurvivalProblem.of_cohort(self.cohort, builder, self.endpoints, horizon=settings.horizon, seed=seed)
+        problem = replace(problem, paper=paper, engine=engine)
+        return CrossValidation(models, problem, folds=settings.folds, repeats=settings.repeats, seed=seed)
 
-    def compare_models(self, result: CrossValidation, groups: pd.Series | None) -> dict[str, Evaluation]:
+    def compare_models(self, evaluations: dict[str, Evaluation], groups: pd.Series | None) -> None:
         settings = self.settings
-        write_table(result.folds, self.folder / "folds.tsv", index=True)
         where = f"in {settings.repeats} × {settings.folds}-fold cross-validation"
-        answer_gain(self.report, result.evaluations, where, self.cohort)
+        answer_gain(self.report, evaluations, where, self.cohort)
         if settings.preset == "paper":
             self.report.answer("Can these scores be taken at face value?", f"No. {_PAPER_CAUTION}")
         terms, hazards = self._terms(groups), []
-        for endpoint, evaluation in result.evaluations.items():
+        for endpoint, evaluation in evaluations.items():
             section = self.report.section(f"Prognosis: {endpoint}")
             add_evaluation(section, endpoint, evaluation, figures=endpoint == self.endpoints[0])
             hazards.append(self._add_hazards(section, endpoint, terms))
         if any(table is not None for table in hazards):
             write_table(pd.concat(hazards).round(6), self.folder / "hazard_ratios.tsv")
         if settings.cross_check:
-            self._cross_check(result.evaluations, terms, groups)
-        return result.evaluations
+            self._cross_check(evaluations, terms, groups)
 
     def find_drivers(self) -> None:
         settings = self.settings

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
@@ -14,13 +14,13 @@ from omics.errors import InputError
 from omics.survival.follow_up import MIN_EVENTS, choose_endpoints
 from omics.survival.model import PrognosisModel, with_omics
 from pipelines.prognosis.scores import write_scores
-from pipelines.prognosis.settings import RunSettings
+from pipelines.prognosis.settings import ModelOptions, RunSettings
 from pipelines.provenance import write_provenance
 
 logger = logging.getLogger(__name__)
 
 
-def train(cohort: Cohort, out: str | Path, **options: Any) -> PrognosisModel:
+def train(cohort: Cohort, out: str | Path, **options: Unpack[ModelOptions]) -> PrognosisModel:
     """Train the default model on a cohort and save it. ``options`` are fields of `RunSettings`."""
     settings = RunSettings(**options)
     cohort = settings.narrowed(cohort)

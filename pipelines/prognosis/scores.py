@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from omics.core.outputs import write_table
-from omics.survival.candidates import DEFAULT
 from omics.survival.evaluation import Evaluation
+from omics.survival.models import DEFAULT
 
 
 def write_scores(evaluations: Mapping[str, Evaluation], folder: Path) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypedDict
 
 from omics.core.cohort import Cohort
 from omics.core.presets import check_preset
@@ -14,6 +15,33 @@ from omics.survival.model import PrognosisModel, with_omics
 from pipelines.engines import check_engine
 
 _LIMITS = {"folds": (2, 20), "repeats": (1, 200), "resamples": (1, 1000)}
+
+
+class ModelOptions(TypedDict, total=False):
+    """The keywords of `train`: the fields of `RunSettings` that define a model."""
+
+    endpoints: Sequence[str] | None
+    covariates: Sequence[str] | None
+    layers: Sequence[str] | None
+    k: int | None
+    preset: str
+    guided: bool
+    batch: str | None
+    seed: int
+    cores: int | None
+
+
+class RunOptions(ModelOptions, total=False):
+    """The keywords of `run`."""
+
+    folds: int
+    repeats: int
+    resamples: int | None
+    horizon: float | None
+    gene_sets: str | Path | None
+    compare: str | Path | None
+    engine: str
+    cross_check: bool
 
 
 @dataclass(frozen=True)

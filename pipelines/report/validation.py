@@ -10,9 +10,9 @@ from omics.core.cohort import Cohort
 from omics.core.outputs import write_table
 from omics.plots.survival import format_p, plot_survival
 from omics.stats import hazard_ratios, logrank_test
-from omics.survival.candidates import DEFAULT
 from omics.survival.evaluation import Evaluation
 from omics.survival.model import PrognosisModel
+from omics.survival.models import DEFAULT
 from pipelines.report.cohort import add_cohort, describe
 from pipelines.report.document import Report, with_interval
 from pipelines.report.prognosis import add_evaluation, answer_gain

@@ -70,7 +70,7 @@ def test_a_cohorts_model_predicts_a_cohort(cli, tmp_path):
         (["--models", "forest"], "no classifier 'forest'"),
         (["--augment", "magic"], "magic"),
         (["--folds", 500], "folds"),
-        (["--folds", 50, "--repeats", 100], "must be 2 to 1,000"),
+        (["--folds", 50, "--repeats", 100], "must be 2 to 4,000"),
         (["--time", "sick", "--horizon", 5], "both the outcome and its time"),
         (["--threshold", 2], "between 0 and 1"),
         (["--test", "TABLE"], "repeats 240 rows"),

@@ -6,7 +6,7 @@ import pytest
 import shap
 from imblearn.over_sampling import RandomOverSampler
 
-from omics.classification import Recipe, cohort_task, cross_validate, fit_models, prepare_task, run_study
+from omics.classification import Recipe, cohort_task, fit_models, prepare_task, run_study, validate_recipe
 from omics.classification.explanation import shap_values
 from omics.classification.training import Variant
 from omics.simulation import simulate_cohort
@@ -16,17 +16,17 @@ from omics.stats import auc
 def test_a_patients_rows_stay_together_unasked(clinic):
     table = clinic(100).assign(sick=np.random.default_rng(0).permutation(["yes", "no"] * 50))
     task = prepare_task(pd.concat([table] * 4), "sick")
-    validation = cross_validate(task, Recipe(["random_forest"]))
+    validation = validate_recipe(task, Recipe(["random_forest"]))
     assert (pd.Series(validation.assignment[0]).groupby(task.identifiers).nunique() == 1).all()
     assert auc(task.y, validation.predictions[Variant("random_forest")]) < 0.65
 
 
 def test_a_test_fold_shapes_nothing(clinic):
     table = clinic()
-    before = cross_validate(prepare_task(table, "sick"), Recipe(["knn"], trials=3))
+    before = validate_recipe(prepare_task(table, "sick"), Recipe(["knn"], trials=3))
     moved, *others = before.folds[0].test
     table.loc[moved, ["marker", "noise", "stage"]] = [1e6, np.nan, "IV"]
-    after = cross_validate(prepare_task(table, "sick"), Recipe(["knn"], trials=3), cores=1)
+    after = validate_recipe(prepare_task(table, "sick"), Recipe(["knn"], trials=3), cores=1)
     for variant, risk in before.predictions.items():
         assert after.predictions[variant][0, others] == pytest.approx(risk[0, others])
 
@@ -35,7 +35,7 @@ def test_leaving_one_out_does_not_reveal_the_label_through_the_class_ratio():
     table = pd.DataFrame({"x": np.random.default_rng(0).normal(size=40), "y": [1] * 10 + [0] * 30})
     task = prepare_task(table, "y")
     task.features["x"] = 1.0
-    [risk] = cross_validate(task, Recipe(["logistic"]), leave_one_out=True).predictions.values()
+    [risk] = validate_recipe(task, Recipe(["logistic"]), leave_one_out=True).predictions.values()
     assert risk == pytest.approx(9 / 38, abs=1e-3)
 
 
@@ -49,7 +49,7 @@ class Spy(RandomOverSampler):
 
 def test_augmentation_sees_training_rows_only_and_keeps_calibration(clinic):
     task = prepare_task(clinic(600, intercept=-2.8), "sick")
-    validation = cross_validate(task, Recipe(["random_forest"], Spy(random_state=0), "copies"), folds=3)
+    validation = validate_recipe(task, Recipe(["random_forest"], Spy(random_state=0), "copies"), folds=3)
     assert len(Spy.seen) == 6
     for fold, seen in zip(np.repeat(validation.folds, 2), Spy.seen, strict=True):
         assert not seen & set(fold.test)
@@ -64,7 +64,7 @@ def test_latent_features_are_learnt_within_each_fold(monkeypatch):
     fit, seen = Subtyper.fit, []
     monkeypatch.setattr(Subtyper, "fit", lambda self, cohort: seen.append(set(cohort.patients)) or fit(self, cohort))
     task = cohort_task(simulate_cohort(), "OS", horizon=600)
-    validation = cross_validate(task, Recipe(["l2_logistic"]), folds=2)
+    validation = validate_recipe(task, Recipe(["l2_logistic"]), folds=2)
     assert seen == [set(task.identifiers[fold.train]) for fold in validation.folds]
     assert len(validation.folds[0].models[Variant("logistic")].encoder.columns_) > task.features.shape[1]
 

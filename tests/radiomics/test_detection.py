@@ -5,7 +5,7 @@ import SimpleITK as sitk
 from scipy import stats
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
-from omics.classification import Recipe, cross_validate, prepare_task
+from omics.classification import Recipe, prepare_task, validate_recipe
 from omics.io.folder import write_cohort
 from omics.io.tables.reader import read_table
 from omics.radiomics import FeatureSelector, add_radiomics, compare_with_readers, weighted_kappa
@@ -95,7 +95,7 @@ def test_shuffled_labels_give_chance_on_real_tables(shared, name):
     table["Target"] = np.random.default_rng(0).permutation(table["Target"])
     task = prepare_task(table, "Target")
     assert "ID" in task.dropped
-    for risk in cross_validate(task, Recipe(["svm"], select=FeatureSelector())).predictions.values():
+    for risk in validate_recipe(task, Recipe(["svm"], select=FeatureSelector())).predictions.values():
         assert auc(task.y, risk) == pytest.approx(0.5, abs=0.12)
 
 

@@ -6,8 +6,8 @@ from lifelines.statistics import multivariate_logrank_test
 
 from omics import InputError, read_cohort
 from omics.survival import fit_cox, harrell_c, hazard_ratios, logrank_test, proportional_hazards_test
+from omics.survival.estimators.integrated import IntegratedCox
 from omics.survival.follow_up import FollowUp
-from omics.survival.integrated import fit_integrated_cox
 
 
 def outcome_of(risk, rng):
@@ -49,8 +49,8 @@ def test_integrated_cox_trusts_the_block_with_signal():
     clinical, signal, noise = rng.normal(size=(2300, 2)), *rng.normal(size=(2, 2300, 30)) / np.sqrt(30)
     risk = 0.5 * clinical[:, 0] + signal @ rng.normal(size=30)
     time, event = outcome_of(risk, rng)
-    fit = fit_integrated_cox(clinical[:300], [signal[:300], noise[:300]], time[:300], event[:300])
-    X = np.hstack([clinical, signal, noise])
+    X, y = np.hstack([clinical, signal, noise]), pd.DataFrame({"time": time, "event": event})
+    fit = IntegratedCox().fit(X[:300], y[:300], np.repeat([0, 1, 2], [2, 30, 30])).fit_
     plain = fit_cox(X[:300], time[:300], event[:300])
     ours, theirs = (harrell_c(time[300:], event[300:], model.risk(X[300:])) for model in (fit, plain))
     assert np.linalg.norm(fit.coef[32:]) < np.linalg.norm(fit.coef[2:32]) / 5

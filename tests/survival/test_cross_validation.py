@@ -4,20 +4,24 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from omics.core.cross_validation import CrossValidation
 from omics.simulation import simulate_cohort
 from omics.stats.metrics import Censoring
 from omics.subtyping import Subtyper
 from omics.survival import harrell_c
-from omics.survival.candidates import Comparison, horizon_labels
-from omics.survival.cross_validation import Folds
+from omics.survival.estimators.horizon import horizon_labels
 from omics.survival.model import PrognosisModel
+from omics.survival.models import classifier_models, cox_models
+from omics.survival.problem import SurvivalProblem
 
 FEATURES = {"mrna": 300, "methylation": 200}
 
 
-def evaluate(cohort, comparison=None, cores=1, **subtyping):
+def evaluate(cohort, classifiers=None, cores=1, **subtyping):
     _, builder, _ = PrognosisModel(subtyper=Subtyper(2, n_members=3, **subtyping)).plan(cohort)
-    return Folds(cohort, builder, ["OS"], comparison, repeats=1).cross_validate(cores)
+    return CrossValidation(
+        cox_models() | (classifiers or classifier_models()), SurvivalProblem.of_cohort(cohort, builder, ["OS"])
+    ).run(cores)
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +35,7 @@ def result(cohort):
 
 
 def test_planted_signal_is_found(result):
-    metrics = result.evaluations["OS"].metrics.set_index("model")
+    metrics = result["OS"].metrics.set_index("model")
     assert metrics.loc["kaplan_meier", "c_index"] == 0.5
     assert metrics.loc["integrated_cox", "c_index_gain_lower"] > 0
     assert metrics.loc["integrated_cox", "ibs"] < metrics.loc["clinical_cox", "ibs"]
@@ -40,7 +44,7 @@ def test_planted_signal_is_found(result):
 
 
 def test_the_c_index_is_that_of_the_folds(result):
-    evaluation = result.evaluations["OS"]
+    evaluation = result["OS"]
     scores = [
         harrell_c(*evaluation.outcome.iloc[test.rows].to_numpy(float).T, test.predictions["integrated_cox"].risk)
         for test in evaluation.tests
@@ -49,12 +53,12 @@ def test_the_c_index_is_that_of_the_folds(result):
 
 
 def test_repeats_do_not_narrow_the_interval(result):
-    once = result.evaluations["OS"]
+    once = result["OS"]
     pd.testing.assert_frame_equal(replace(once, tests=[*once.tests] * 4).metrics, once.metrics)
 
 
 def test_every_model_gives_survival_curves(result):
-    for prediction in result.evaluations["OS"].tests[0].predictions.values():
+    for prediction in result["OS"].tests[0].predictions.values():
         assert (prediction.survival[:, 0] == 1).all()
         assert (np.diff(prediction.survival) <= 0).all()
         assert (prediction.survival >= 0).all()
@@ -67,14 +71,14 @@ def test_shuffled_outcomes_score_near_chance():
         cohort = simulate_cohort(200, features=FEATURES, seed=seed)
         shuffled = cohort.outcome("OS").sample(frac=1, random_state=seed).set_axis(cohort.patients)
         result = evaluate(replace(cohort, endpoints={"OS": shuffled}), guided=True)
-        scores.append(result.evaluations["OS"].metrics.set_index("model")["c_index"])
+        scores.append(result["OS"].metrics.set_index("model")["c_index"])
     assert len(scores[0]) == 8
     assert (sum(scores) / 3).between(0.45, 0.55).all(), scores
 
 
 def test_nothing_is_learnt_from_test_patients(cohort, result):
     """One patient's predictions are unmoved by the values and outcomes of the others in the test fold."""
-    first = result.evaluations["OS"].tests[0]
+    first = result["OS"].tests[0]
     others = cohort.patients[first.rows[1:]]
     layers = {name: layer.copy() for name, layer in cohort.layers.items()}
     outcome, clinical = cohort.outcome("OS").copy(), cohort.clinical.copy()
@@ -82,7 +86,7 @@ def test_nothing_is_learnt_from_test_patients(cohort, result):
     clinical.loc[others, "age"] = 99
     outcome.loc[others, "time"] = outcome.loc[others[::-1], "time"].to_numpy()
     changed = evaluate(replace(cohort, clinical=clinical, layers=layers, endpoints={"OS": outcome}), cores=2)
-    for model, prediction in changed.evaluations["OS"].tests[0].predictions.items():
+    for model, prediction in changed["OS"].tests[0].predictions.items():
         assert prediction.risk[0] == pytest.approx(first.predictions[model].risk[0], abs=1e-6), model
 
 
@@ -93,5 +97,5 @@ def test_only_the_paper_counts_the_censored_as_event_free(cohort):
     assert weight.tolist() == pytest.approx([1, 0, 1.5, 1.5])
     assert horizon_labels(time, event, Censoring(time, event), 365, paper=True)[1].tolist() == [1] * 4
 
-    comparison = Comparison(["logistic", "svm"], feature_sets=[()], paper=True)
-    assert {"logistic:clinical", "svm:clinical"} < set(evaluate(cohort, comparison).evaluations["OS"].models)
+    comparison = classifier_models(["logistic", "svm"], feature_sets=[()], paper=True)
+    assert {"logistic:clinical", "svm:clinical"} < set(evaluate(cohort, comparison)["OS"].models)

@@ -1,0 +1,56 @@
+"""The default prognostic model: a Cox model that learns how far to trust each block of features."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import cho_factor, cho_solve
+from scipy.stats import qmc
+
+from omics.stats.cox import CoxFit, PartialLikelihood
+from omics.survival.estimators.cox import ProportionalHazards
+
+CLINICAL_PRIOR = (0.12, 1.0)
+"""Range of the prior standard deviation of the log hazard ratio for one standard deviation of a covariate."""
+BLOCK_PRIOR = (0.05, 1.2)
+"""Range of the prior standard deviation of a whole block's share of the log hazard."""
+_DRAWS = 64
+
+
+class IntegratedCox(ProportionalHazards):
+    """A Cox model on clinical terms and blocks of features, each with a ridge penalty of its own.
+
+    The penalties are not tuned but averaged over. Each block's prior scale is log-uniform over a fixed range, and
+    the estimates under a fixed set of draws from that prior are weighted by their marginal likelihood (Laplace's
+    approximation, about one central fit). A block without signal is thus shrunk away, and no single noisy choice
+    decides the model.
+    """
+
+    def fit(self, X: ArrayLike, y: ArrayLike, blocks: ArrayLike | None = None) -> Self:
+        """Learn from training patients.
+
+        ``blocks`` numbers each column's block. Block 0, the default, holds standardised covariates. In each other
+        block, the variances of the columns sum to about one.
+        """
+        self._fit(*self._checked(X, y), blocks)
+        return self
+
+    def _fit(self, X: np.ndarray, time: np.ndarray, event: np.ndarray, blocks: ArrayLike | None = None) -> None:
+        owner = np.zeros(X.shape[1], int) if blocks is None else np.asarray(blocks, int)
+        centre = X.mean(axis=0)
+        likelihood = PartialLikelihood(X - centre, time, event)
+        low, high = np.log([CLINICAL_PRIOR, *[BLOCK_PRIOR] * owner.max(initial=0)]).T
+
+        penalty = np.exp(-2 * (0.4 * low + 0.6 * high))[owner]
+        central, information = likelihood.maximise(penalty, tolerance=1e-3)
+        pull, curvature = information @ central, information - np.diag(penalty)
+
+        draws = qmc.Sobol(len(low), scramble=False).random(_DRAWS) + 0.5 / _DRAWS
+        estimates, evidence = np.empty((_DRAWS, len(owner))), np.empty(_DRAWS)
+        for draw, scale in enumerate(np.exp(low + draws * (high - low))[:, owner]):
+            factor = cho_factor(curvature * np.outer(scale, scale) + np.eye(len(scale)), check_finite=False)
+            estimates[draw] = scale * cho_solve(factor, scale * pull, check_finite=False)
+            evidence[draw] = estimates[draw] @ pull / 2 - np.log(np.diag(factor[0])).sum()
+        weights = np.exp(evidence - evidence.max())
+        coef = weights @ estimates / weights.sum()
+        self.fit_ = CoxFit(coef, np.linalg.inv(information), likelihood.value(coef), centre, *likelihood.baseline(coef))

@@ -1,0 +1,19 @@
+"""The model without predictors."""
+
+import numpy as np
+
+from omics.stats.nonparametric import kaplan_meier
+from omics.survival.estimators.base import SurvivalEstimator
+
+
+class KaplanMeier(SurvivalEstimator):
+    """Gives every patient the training patients' Kaplan-Meier curve, ``curve_``, and a risk of zero."""
+
+    def _fit(self, X: np.ndarray, time: np.ndarray, event: np.ndarray) -> None:
+        self.curve_ = kaplan_meier(time, event)
+
+    def _risk(self, X: np.ndarray) -> np.ndarray:
+        return np.zeros(len(X))
+
+    def _survival(self, X: np.ndarray, times: np.ndarray) -> np.ndarray:
+        return np.tile(self.curve_.at(times), (len(X), 1))
