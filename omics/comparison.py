@@ -68,7 +68,7 @@ def cross_validate(
         estimators = {name: model for name, model in cox_models().items() if name in (BASELINE, DEFAULT)} | {
             **estimators
         }
-    elif y is not None and is_survival(y):
+    elif y is not None and not isinstance(X, Task) and is_survival(y):
         problem = SurvivalProblem.of_matrix(X, y, baseline=next(iter(estimators)), horizon=horizon, seed=seed)
     else:
         task = X if isinstance(X, Task) else _task(X, y)

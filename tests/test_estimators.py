@@ -118,6 +118,7 @@ def test_a_cohort_goes_through_our_folds_and_scikit_learns():
     metrics = cross_validate({"ridge": CoxPHSurvivalAnalysis(alpha=5)}, cohort, folds=3).metrics.set_index("model")
     assert metrics.loc["ridge", "c_index_gain"] > 0
     model = PrognosisModel(["OS"], subtyper=Subtyper(2, method="pca"))
-    assert cross_val_score(model, cohort, cv=3).mean() > 0.6
+    first = clone(model).fit(cohort.subset(cohort.patients[40:])).score(cohort.subset(cohort.patients[:40]))
+    assert cross_val_score(model, cohort, cv=3)[0] == first
     search = GridSearchCV(model, {"covariates": [["age"], ["age", "stage"]]}, cv=2).fit(cohort)
     assert search.best_estimator_.predict_survival_function(cohort, [100, 200]).shape == (120, 2)

@@ -53,8 +53,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_name(self.name)
         rows, labels = validate_data(self, X, y, dtype=np.float64)
         weights = np.ones(len(rows)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
-        if weights.shape != (len(rows),) or not (np.isfinite(weights) & (weights >= 0)).all():
-            raise InputError("sample_weight needs one finite number, zero or more, for each row.")
+        if weights.shape != (len(rows),) or not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():
+            raise InputError("sample_weight needs one finite number, zero or more, for each row, and not all zero.")
         settings = dict(self.settings or {})
         if groups is not None and self.name in ("svm", "network"):
             settings["groups"] = np.asarray(groups)[weights > 0]

@@ -39,7 +39,8 @@ class Recipe:
     Attributes
     ----------
     models
-        Names of classifiers, or any scikit-learn classifiers by name. Plain logistic regression is always added, as the baseline.
+        Names of classifiers, or any scikit-learn classifiers by name. Plain logistic regression is always added, as
+        the baseline.
     sampler, sampler_name
         An imbalanced-learn sampler for raw rows. With one, each classifier is fitted three ways: to the real rows,
         with class weights, and to the sampler's rows.

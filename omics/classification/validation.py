@@ -49,7 +49,7 @@ class Validation:
 
 @dataclass(frozen=True, eq=False)
 class ClassificationProblem:
-    """A task for the cross-validation. The recipe's encoding, selection, search and sampling are redone in each fold."""
+    """A task for the cross-validation. Encoding, selection, search and sampling are redone in each fold."""
 
     task: Task
     recipe: Recipe
