@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from omics.classification.predictors import log_odds
@@ -60,9 +61,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
             settings["groups"] = np.asarray(groups)[weights > 0]
         if not weights.all():
             rows, labels, weights = rows[weights > 0], labels[weights > 0], weights[weights > 0]
+        check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         if len(self.classes_) != 2:
-            raise InputError(f"A classifier needs two classes, and these training rows have {len(self.classes_)}.")
+            raise InputError(
+                f"Only binary classification is supported: it needs two classes, not {len(self.classes_)} class(es)."
+            )
         train = TRAINERS[self.name]
         if settings.get("n_estimators", 1) < 1:
             raise InputError("n_estimators must be at least 1.")

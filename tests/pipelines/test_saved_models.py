@@ -82,7 +82,7 @@ def test_features_are_matched_by_name_and_may_be_missing(model, new):
 def test_another_scale_is_refused_until_adapted(model, new, tmp_path):
     mrna = new.layers["mrna"]
     other = replace(new, layers=new.layers | {"mrna": (mrna - mrna.mean()) / mrna.std()})
-    with pytest.raises(InputError, match="--adapt"):
+    with pytest.raises(InputError, match="`adapt`"):
         model.predict(other)
     adapted = saved_models.predict(model, other, tmp_path / "risk.tsv", adapt=True)
     assert adapted["risk"].corr(model.predict(new)["risk"]) > 0.98
@@ -186,7 +186,7 @@ def test_a_training_patient_is_recognised_alone(clinic):
 def test_a_shift_between_laboratories_is_named(model, new):
     mrna = new.layers["mrna"]
     shifted = replace(new, layers=new.layers | {"mrna": mrna + np.random.default_rng(0).normal(0, 1, mrna.shape[1])})
-    assert ["--adapt" in " ".join(model.matched(cohort)[2]) for cohort in (new, shifted)] == [False, True]
+    assert ["`adapt`" in " ".join(model.matched(cohort)[2]) for cohort in (new, shifted)] == [False, True]
 
 
 def test_a_row_that_is_mostly_empty_counts_as_a_missing_layer(model, new):
