@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pandas as pd
 
@@ -14,11 +15,11 @@ from omics.core.columns import column_key, find_column
 from omics.errors import InputError
 from omics.io.flagged import ON_REQUEST, named_patients
 from omics.io.genes import restore_symbols, with_symbols
-from omics.io.layers import Layer, build_layer
+from omics.io.layers import LAYERS, Layer, build_layer
 from omics.io.matrices import as_matrix
 from omics.io.tables.reader import tidy_table
+from omics.io.tables.stored import Readers
 
-LAYERS = ("mrna", "mirna", "methylation")
 _PROJECT_COLUMNS = ("type", "project_id", "project_code", "cancer_type_acronym")
 
 
@@ -44,6 +45,8 @@ class Parts:
         Patients that the source itself asks to leave out.
     outcomes
         Whether endpoints are wanted.
+    readers, files
+        The readers of further formats, and the files that have been read.
     """
 
     name: str = "cohort"
@@ -61,6 +64,18 @@ class Parts:
     simulated: bool = False
     outcomes: bool = True
     findings: Findings = field(default_factory=Findings)
+    readers: Readers = field(default_factory=dict)
+    files: set[Path] = field(default_factory=set)
+
+    def add_layer(self, name: str, matrix: pd.DataFrame, source: str, scale: Scale | None = None) -> None:
+        """Add a layer, in place of any of that name. Without a scale, it is detected."""
+        self.layers[name], self.sources[name] = matrix, source
+        self.scales.pop(name, None)
+        self.scales |= {name: scale} if scale else {}
+
+    def has(self, role: str) -> bool:
+        """Say whether there is a layer or a table for a role."""
+        return bool(self.clinical) if role == "clinical" else role in self.layers or role in self.genomic
 
 
 def assemble_cohort(

@@ -11,6 +11,7 @@ from omics.core import limits
 from omics.core.cohort import Scale
 from omics.core.units import Unit
 from omics.errors import InputError
+from omics.io.layers import LAYERS
 from omics.io.tables.records import open_text
 
 
@@ -75,7 +76,7 @@ def read_description(path: Path) -> Description:
     if not isinstance(entries, dict):
         raise InputError(f"{path} does not name a cohort's parts. It needs keys such as 'clinical' and 'layers'.")
     entries = {str(key).lower(): value for key, value in entries.items() if value is not None}
-    for layer in ("mrna", "mirna", "methylation"):
+    for layer in LAYERS:
         if layer in entries and isinstance(entries.setdefault("layers", {}), dict):
             entries["layers"][layer] = entries.pop(layer)
     try:

@@ -13,8 +13,9 @@ from omics.clinical.samples import Registry
 from omics.core.cohort import Cohort
 from omics.core.columns import find_column
 from omics.errors import InputError
-from omics.io.tables.reader import is_stored, read_header, read_table
+from omics.io.tables.reader import open_table, read_table
 from omics.io.tables.records import file_kind
+from omics.io.tables.stored import Readers, StoredTable
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +54,7 @@ def apply_exclusions(
     """
     reasons = {} if keep_flagged else flagged_patients(cohort)
     if reasons:
-        note = f"Patients left out because TCGA set them aside or redacted them: {len(reasons)} (see --keep-flagged)."
+        note = f"Patients left out because TCGA set them aside or redacted them: {len(reasons)} (see `keep_flagged`)."
         logger.info(note)
         cohort = replace(cohort, notes=(*cohort.notes, note))
     if exclude is not None:
@@ -62,7 +63,7 @@ def apply_exclusions(
         kept = cohort.subset(cohort.patients[~cohort.patients.isin(list(reasons))])
         if not len(kept) and not allow_empty:
             reason = next(iter(reasons.values()))
-            raise InputError(f"No patient of {cohort.name} is left ({reason}). See --keep-flagged and --exclude.")
+            raise InputError(f"No patient of {cohort.name} is left ({reason}). See `keep_flagged` and `exclude`.")
         cohort = kept.listing(sorted(reasons), [reasons[patient] for patient in sorted(reasons)], "cohort")
     return _without_zero_times(_without_biased_endpoints(cohort))
 
@@ -93,15 +94,16 @@ def named_patients(cohort: Cohort, exclude: str | Path | Iterable[str]) -> list[
     return [patient for patient in cohort.patients if patient in patients]
 
 
-def read_identifiers(path: Path) -> list[str]:
+def read_identifiers(path: Path, readers: Readers | None = None) -> list[str]:
     """Read a list of identifiers, with or without a header, or the patient column of a table."""
     if file_kind(path) == "text" and all(
         line.startswith(b"#") or not line.strip() for line in path.read_bytes().splitlines()
     ):
         return []
     names = (*PATIENT_COLUMNS, *SAMPLE_COLUMNS, "id")
-    has_header = is_stored(path) or find_column(pd.DataFrame(columns=read_header(path)), *names) is not None
-    table = read_table(path, text=True, header=has_header, allow_empty=True)
+    opened = open_table(path, readers)
+    has_header = isinstance(opened, StoredTable) or find_column(pd.DataFrame(columns=opened.names), *names) is not None
+    table = read_table(opened if has_header else path, text=True, header=has_header, allow_empty=True)
     if len(table) == 1 and not has_header:
         return table.iloc[0].dropna().tolist()
     return table[find_column(table, *names) or table.columns[0]].dropna().tolist()
@@ -115,7 +117,7 @@ def _without_biased_endpoints(cohort: Cohort) -> Cohort:
             if untimed > max(timed, 1) and name in cohort.endpoints:
                 note = (
                     f"{name} is left out: {untimed} of its {untimed + timed} {who} have no time, so survival would "
-                    f"look far {look} than it is. Add their times, or name them in --exclude to go on without."
+                    f"look far {look} than it is. Add their times, or name them in `exclude` to go on without."
                 )
                 logger.warning(note)
                 others = {other: table for other, table in cohort.endpoints.items() if other != name}

@@ -10,8 +10,8 @@ from omics.clinical.barcodes import patient_id
 from omics.clinical.endpoints import may_be_months
 from omics.core.cohort import GENOMIC, Cohort
 from omics.core.outputs import check_not_input, output_folder, write_table
-from omics.io.assemble import LAYERS
-from omics.io.files import Patterns, match_roles
+from omics.io.files import Patterns, entries, match_roles
+from omics.io.layers import LAYERS
 from omics.preprocessing.scales import settle_scale
 
 DESCRIPTION = "cohort.yaml"
@@ -19,6 +19,13 @@ PLAIN_FILES: Patterns = {
     "clinical": (r"^clinical(\.(?!.*\b(tar|tgz|zip)\b).*)?$", r"^clinical\."),
     **{role: (rf"^{role}\.",) for role in ("survival", "samples", "genes", *LAYERS, "radiomics", *GENOMIC)},
 }
+
+
+def plain_files(folder: Path) -> dict[str, Path]:
+    """Return the files of a folder that are named for their roles. GDC's clinical tables may be a folder."""
+    return match_roles(
+        [p for p in entries(folder) if p.is_file() or p.name.lower().startswith("clinical")], PLAIN_FILES
+    )
 
 
 def check_not_part(out: Path, cohort: Path) -> None:

@@ -8,8 +8,9 @@ import pandas as pd
 
 from omics.core.columns import require_column
 from omics.errors import InputError
-from omics.io.tables.reader import read_table
+from omics.io.tables.reader import Table, open_table, read_table
 from omics.io.tables.records import open_text
+from omics.io.tables.stored import StoredTable
 from omics.preprocessing.identifiers import ENSEMBL
 
 _GTF_GENE = re.compile(r'gene_id "([^"]+)".*?gene_name "([^"]+)"')
@@ -37,14 +38,19 @@ def restore_symbols(names: Iterable[object]) -> dict[str, str | None]:
 
 def read_gene_names(path: str | Path) -> dict[str, str]:
     """Map Ensembl identifiers to symbols, from a GTF or a table that has both (such as any GDC STAR file)."""
-    if Path(path).name.lower().endswith((".gtf", ".gtf.gz")):
-        with open_text(path) as lines:
-            pairs = [match.groups() for line in lines if (match := _GTF_GENE.search(line))]
-    else:
-        table = read_table(path, text=True)
-        identifier = require_column(table, "gene_id", "ensembl_gene_id", "Gene stable ID", "ensembl", "id", source=path)
-        symbol = require_column(table, "gene_name", "symbol", "hgnc_symbol", "Hugo_Symbol", "gene", source=path)
-        pairs = list(table[[identifier, symbol]].dropna().itertuples(index=False))
+    if not Path(path).name.lower().endswith((".gtf", ".gtf.gz")):
+        return gene_names(open_table(path))
+    with open_text(path) as lines:
+        pairs = [match.groups() for line in lines if (match := _GTF_GENE.search(line))]
+    return gene_names(StoredTable(Path(path), pd.DataFrame(pairs, columns=["gene_id", "gene_name"]).drop_duplicates()))
+
+
+def gene_names(opened: Table) -> dict[str, str]:
+    """Like `read_gene_names`, for a table that is open."""
+    table, path = read_table(opened, text=True, allow_empty=True), opened.path
+    identifier = require_column(table, "gene_id", "ensembl_gene_id", "Gene stable ID", "ensembl", "id", source=path)
+    symbol = require_column(table, "gene_name", "symbol", "hgnc_symbol", "Hugo_Symbol", "gene", source=path)
+    pairs = table[[identifier, symbol]].dropna().itertuples(index=False)
     names = {match[1].upper(): symbol for identifier, symbol in pairs if (match := ENSEMBL.fullmatch(identifier))}
     if not names:
         raise InputError(f"{path} pairs no Ensembl gene identifier with a symbol. Give a GTF or a GDC STAR file.")

@@ -20,11 +20,22 @@ _COUNTER_TOTALS = (
     *("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"),
 )
 _MIN_FEATURES_OF_BLANK = 50
-_FEATURES = {
-    "methylation": re.compile(r"cg\d{8}|ch\.\w+\."),
-    "mirna": re.compile(r"hsa[-._](mir|let)|MI(MAT)?\d{7}", re.IGNORECASE),
-    "mrna": re.compile(r"ENSG\d{11}|.+\|"),
+_RADIOMIC = re.compile(r"(?!diagnostics).*(^|[_. ])(firstorder|shape(2d)?|gl(c|rl|sz|d)m|ngtdm)[_. ]", re.IGNORECASE)
+
+
+class LayerKind(NamedTuple):
+    """How a kind of layer is recognised: patterns for a word in the name of its file, and for its features' names."""
+
+    words: str
+    features: str = "(?!)"
+
+
+LAYERS = {
+    "mrna": LayerKind(r"m?rna(_?seq)?|gex|(gene_?)?expr(ession)?|transcriptom\w*", r"ENSG\d{11}|.+\|"),
+    "mirna": LayerKind(r"mi(cro)?_?rna\w*|mir", r"(?i)hsa[-._](mir|let)|MI(MAT)?\d{7}"),
+    "methylation": LayerKind(r"(dna_?)?meth\w*|dnam", r"cg\d{8}|ch\.\w+\."),
 }
+"""The layers that are known by name. Where several kinds fit, the last counts: ``mirna_expression`` is miRNA."""
 
 
 class Layer(NamedTuple):
@@ -36,11 +47,31 @@ class Layer(NamedTuple):
     samples: list[str]
 
 
+def layer_named(name: str) -> str | None:
+    """Name the kind of layer that the name of a file or a modality speaks of."""
+    kinds = reversed(LAYERS.items())
+    return next(
+        (layer for layer, kind in kinds if re.search(rf"(?<![a-z])({kind.words})(?![a-z])", name.lower())), None
+    )
+
+
 def layer_of_features(names: pd.Index) -> str | None:
     """Name the layer that most of these features belong to, if their names tell."""
-    tried = [str(name) for name in names[:: len(names) // 200 + 1]]
-    shares = {layer: np.mean([bool(pattern.match(name)) for name in tried]) for layer, pattern in _FEATURES.items()}
-    return next((layer for layer, share in shares.items() if share > 0.5), None)
+    tried = names[:: len(names) // 200 + 1].astype(str)
+    return next(
+        (layer for layer, kind in reversed(LAYERS.items()) if tried.str.match(kind.features).mean() > 0.5), None
+    )
+
+
+def kind_of_layer(name: str, *axes: pd.Index) -> str | None:
+    """Name a matrix's kind of layer, from its name and its labels. Words such as "expression" count last."""
+    named = layer_named(name)
+    return named if named not in (None, "mrna") else next(filter(None, map(layer_of_features, axes)), named)
+
+
+def is_radiomic(name: object) -> bool:
+    """Say whether a column has the name of one of PyRadiomics' features."""
+    return bool(_RADIOMIC.match(str(name)))
 
 
 def build_layer(
@@ -64,7 +95,7 @@ def build_layer(
         high, low = np.fmax.reduce(values, axis=1), np.fmin.reduce(values, axis=1)
     has_values = ~np.isnan(high)
     # A failed library, or a gap filled with zeros.
-    is_blank = (high == 0) & (low == 0) & (name in _FEATURES and len(features) >= _MIN_FEATURES_OF_BLANK)
+    is_blank = (high == 0) & (low == 0) & (name in LAYERS and len(features) >= _MIN_FEATURES_OF_BLANK)
     for fault, is_faulty in (("has no values", ~has_values), ("has only zeros", is_blank)):
         for position in np.flatnonzero(is_faulty):
             findings.exclude([samples[position].patient], f"sample {samples[position].name} {fault}", name)

@@ -1,34 +1,19 @@
 """Matrices of measurements, in either orientation, read a block at a time into float32."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from omics.clinical.barcodes import parse_barcode
-from omics.core import limits
-from omics.core.cells import (
-    as_numbers,
-    as_text,
-    choose_mark,
-    decimal_marks,
-    is_gap,
-    looks_numeric,
-    plain_numbers,
-    written_numbers,
-)
+from omics.core.cells import as_numbers, as_text, is_gap, looks_numeric
 from omics.core.columns import column_key
-from omics.core.parallel import in_threads
 from omics.errors import InputError
-from omics.io.tables.arrow import IrregularError, regular_blocks
-from omics.io.tables.layout import OpenTable, open_table
-from omics.io.tables.reader import is_stored, read_stored
-
-Block = tuple[list[pa.Array], np.ndarray]
-"""Some rows of a matrix: their columns of text, and their numbers."""
+from omics.io.tables.numbers import read_numbers
+from omics.io.tables.reader import Table, open_table
+from omics.io.tables.stored import StoredTable
 
 SAMPLE_LABELS = ("sample", "sampleid", "barcode", "patient", "patientid", "bcrpatientbarcode", "caseid", "case")
 _FEATURE_LABELS = ("feature", "featureid", "compositeelementref", "entitystableid", "probe", "probeid", "idref")
@@ -45,30 +30,23 @@ _ANNOTATIONS = frozenset(
 )
 
 
-def read_matrix(path: str | Path) -> pd.DataFrame:
+def read_matrix(path: str | Path | Table) -> pd.DataFrame:
     """Read a matrix as the file lays it out, with text labels on both axes and float32 values.
 
     Columns of annotation, such as ``Entrez_Gene_Id`` or a description, are not values. Any other text is an error.
     """
-    path = Path(path)
-    if is_stored(path):
-        return as_matrix(read_stored(path), str(path))
-    with open_table(path) as opened:
-        opened.require_rows()
-        is_text = [_is_text(opened.lead, position) for position in range(len(opened.names))]
-        described = _described(opened.names, is_text, str(path))
-        measured = np.setdiff1d([n for n, name in enumerate(opened.names) if name], described).astype(int)
-        mark = _decimal_mark(opened, measured)
-        try:
-            buffer, labels = _gather(_regular_blocks(opened, measured, described, mark), path)
-        except IrregularError:
-            buffer, labels = _gather(_irregular_blocks(opened, measured, described, mark), path)
-    texts = [(opened.names[position], text) for position, text in zip(described, labels, strict=True)]
+    table = open_table(path)
+    source, names = str(table.path), table.names
+    if isinstance(table, StoredTable):
+        return as_matrix(table.frame, source)
+    described = _described(names, [_is_text(table.lead, position) for position in range(len(names))], source)
+    measured = sorted({n for n, name in enumerate(names) if name} - {*described})
+    labels, values = read_numbers(table, described, measured)
+    texts = [(names[position], as_text(cells)) for position, cells in zip(described, labels, strict=True)]
     for position, (name, text) in zip(described, texts, strict=True):
         if not name and position and any(map(looks_numeric, text[pd.notna(text)][:20])):
-            raise InputError(f"{path}: column {position + 1} has values but no name. Name it or remove it.")
-    values = np.frombuffer(buffer, np.float32).reshape(len(texts[0][1]), len(measured))
-    return _labelled(values, texts, [opened.names[position] for position in measured], str(path))
+            raise InputError(f"{source}: column {position + 1} has values but no name. Name it or remove it.")
+    return _labelled(values, texts, [names[position] for position in measured], source)
 
 
 def as_matrix(table: pd.DataFrame, source: str) -> pd.DataFrame:
@@ -126,57 +104,6 @@ def _described(names: list[str], is_text: list[bool], source: str) -> list[int]:
         if position != label and parse_barcode(names[position]):
             raise InputError(f"{source}, column '{names[position]}' holds text, not numbers. Correct or remove it.")
     return [int(label), *(int(position) for position in found if position != label)]
-
-
-def _decimal_mark(opened: OpenTable, measured: np.ndarray) -> str:
-    lead = {row[position] for row in opened.lead for position in measured[:20] if position < len(row)}
-    marks = decimal_marks(lead)
-    return choose_mark(marks, set(), sorted(lead), str(opened.path)) if marks else "."
-
-
-def _gather(blocks: Iterator[Block], path: Path) -> tuple[bytearray, list[np.ndarray]]:
-    buffer = bytearray()  # It grows in place, where joining the blocks would need twice the memory.
-    labels = []
-    for texts, numbers in blocks:
-        buffer += numbers.data
-        labels.append(texts)
-        limits.check_size(path, len(buffer) // numbers.itemsize, limits.MATRIX_VALUES, "values")
-    if not labels:
-        raise InputError(f"{path} has a header but no rows. Export or download it again.")
-    return buffer, [as_text(pa.concat_arrays(chunks)) for chunks in zip(*labels, strict=True)]
-
-
-def _regular_blocks(opened: OpenTable, measured: np.ndarray, described: list[int], mark: str) -> Iterator[Block]:
-    if mark != "." or not len(measured):
-        raise IrregularError
-    types = dict.fromkeys(described, pa.string()) | dict.fromkeys(measured.tolist(), pa.float32())
-
-    def convert(batch: pa.RecordBatch) -> Block:
-        numbers = batch.select(range(len(described), len(types))).to_tensor(null_to_nan=True)
-        return [batch.column(n) for n in range(len(described))], numbers.to_numpy()
-
-    return regular_blocks(opened, types, described[0], convert)
-
-
-def _irregular_blocks(opened: OpenTable, measured: np.ndarray, described: list[int], mark: str) -> Iterator[Block]:
-    is_measured = np.isin(np.arange(len(opened.names)), measured)
-
-    def convert(cells: pa.Array) -> Block:
-        texts = cells.filter(pa.array(np.tile(is_measured, len(cells) // len(opened.names))))
-        numbers = plain_numbers(texts, pa.float32()) if mark == "." else None
-        if numbers is None:
-            distinct = pc.unique(texts).to_pylist()
-            if wrong := [text for text in distinct if mark not in decimal_marks([text])]:
-                row, column = divmod(pc.index(texts, wrong[0]).as_py(), len(measured))
-                label, name = opened.column(cells, described[0])[row], opened.names[measured[column]]
-                raise InputError(
-                    f"{opened.path}, row '{label}', column '{name}' holds '{wrong[0]}', which is not a number like the "
-                    "others. Correct it, or write NA if it is missing."
-                )
-            numbers = written_numbers(texts, mark).astype(np.float32)
-        return [opened.column(cells, position) for position in described], numbers
-
-    return in_threads(convert, opened.blocks(pad=False))
 
 
 def _labelled(values: np.ndarray, texts: list[tuple[str, np.ndarray]], names: list[str], source: str) -> pd.DataFrame:

@@ -2,26 +2,30 @@
 
 import json
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+
+import pandas as pd
 
 from omics.clinical.endpoints import Declared
 from omics.core.cohort import GENOMIC, Cohort
 from omics.errors import InputError
 from omics.io.archives import is_archive, unpacked
-from omics.io.assemble import LAYERS, Parts, assemble
-from omics.io.files import entries, match_roles
+from omics.io.assemble import Parts, assemble
+from omics.io.files import entries, files_below
 from omics.io.flagged import Exclude, apply_exclusions, read_identifiers
-from omics.io.folder import DESCRIPTION, PLAIN_FILES
-from omics.io.roles import add_files, add_layer, add_lone_file
-from omics.io.sources import cbioportal, gdc
-from omics.io.sources.icgc import ICGC_FILES, type_samples
-from omics.io.sources.xena import XENA_FILES
-from omics.io.tables.reader import Reader, read_object, table_readers
+from omics.io.folder import DESCRIPTION, plain_files
+from omics.io.formats.vcf import is_vcf
+from omics.io.layers import LAYERS
+from omics.io.roles import FILE_ROLES, PATIENT_ROLES, add_contents, add_file, add_matrix, add_table
+from omics.io.sources import PORTALS
+from omics.io.tables.layout import open_text_table
+from omics.io.tables.reader import open_table
+from omics.io.tables.stored import Readers, read_stored
 
 _MAX_NESTING = 8
+_MUDATA = (".h5mu", ".h5ad")
 
 
 def read_cohort(
@@ -30,7 +34,7 @@ def read_cohort(
     keep_flagged: bool = False,
     *,
     outcomes: bool = True,
-    readers: Mapping[str, Reader] | None = None,
+    readers: Readers | None = None,
 ) -> Cohort:
     """Read a cohort, and leave out the patients that an analysis should not use.
 
@@ -47,105 +51,122 @@ def read_cohort(
     outcomes
         If false, no endpoint is read, so faults in the outcome columns do not matter.
     readers
-        For further suffixes, such as ``.rds``, the function that reads a table from such a file.
+        For further suffixes, such as ``.rds``, the function that reads such a file.
 
     Returns
     -------
     Cohort
         Its ``exclusions`` list whoever and whatever was left out, with the reason.
     """
-    with table_readers(readers or {}):
-        return apply_exclusions(read_as_recorded(path, outcomes=outcomes), exclude, keep_flagged)
+    if isinstance(exclude, str | Path):
+        exclude = read_identifiers(Path(exclude), readers)
+    return apply_exclusions(read_as_recorded(path, outcomes=outcomes, readers=readers), exclude, keep_flagged)
 
 
-def read_as_recorded(path: str | Path, *, outcomes: bool = True) -> Cohort:
+def read_as_recorded(path: str | Path, *, outcomes: bool = True, readers: Readers | None = None) -> Cohort:
     """Read a cohort before any default exclusion. See `read_cohort`."""
     path = Path(path).expanduser()
-    if path.suffix.lower() in (".h5mu", ".h5ad"):
+    name = path.resolve().name
+    name = name if path.is_dir() else re.sub(r"(\.tar)?(\.\w{1,7})?(\.gz)?$", "", name)
+    parts = Parts(name, outcomes=outcomes, readers=readers or {})
+    if path.suffix.lower() in _MUDATA:
         from omics.io.formats.h5mu import from_mudata, read_container
 
-        return from_mudata(read_container(path), name=path.stem, outcomes=outcomes)
-    if path.suffix.lower() == ".rds" and isinstance(stored := read_object(path), Cohort):
-        return stored if outcomes else replace(stored, endpoints={})
-    resolved = path.resolve()
-    name = resolved.name if path.is_dir() else re.sub(r"(\.tar)?(\.\w{1,7})?(\.gz)?$", "", resolved.name)
-    parts = Parts(name, outcomes=outcomes)
-    _add(parts, path, 0)
-    type_samples(parts)
+        return from_mudata(read_container(path), name, outcomes=outcomes)
+    if path.is_dir() or (contents := read_stored(path, parts.readers)) is None:
+        _add(parts, path, 0)
+    elif isinstance(contents, Cohort):
+        return contents if outcomes else replace(contents, endpoints={})
+    else:
+        add_contents(parts, contents, path, _role_by_name(path))
+    for portal in PORTALS:
+        portal.finish(parts)
     return assemble(parts)
 
 
 def _add(parts: Parts, path: Path, nesting: int) -> None:
-    suffix = path.suffix.lower()
     if nesting > _MAX_NESTING:
         raise InputError(
             f"{path} is reached through more than {_MAX_NESTING} descriptions or archives. Is it its own base?"
         )
-    if path.is_dir():
-        if (path / DESCRIPTION).is_file():
-            _add_described(parts, path / DESCRIPTION, nesting)
-        else:
-            _add_folder(parts, path, nesting)
-    elif suffix in (".yaml", ".yml"):
+    if (path / DESCRIPTION).is_file():
+        _add_described(parts, path / DESCRIPTION, nesting)
+    elif path.is_dir():
+        _add_folder(parts, path, nesting)
+    elif path.suffix.lower() in (".yaml", ".yml"):
         _add_described(parts, path, nesting)
-    elif suffix in (".h5mu", ".h5ad"):
+    elif path.suffix.lower() in _MUDATA:
         from omics.io.formats.h5mu import add_container, read_container
 
         add_container(parts, read_container(path))
     elif is_archive(path):
         with unpacked(path) as folder:
             _add(parts, folder, nesting + 1)
-    elif path.name.startswith("meta_") and "cancer_study_identifier" in cbioportal.read_meta(path):
-        cbioportal.add_study(parts, path.parent)
-    elif ".vcf" not in path.name.lower() and gdc.is_sample_sheet(path):
-        _add_folder(parts, path.parent, nesting, sheets=[path])
+    elif is_vcf(path):
+        add_file(parts, path, "mutations")
+    elif (roles := _add_download(parts, path)) is not None:
+        _add_roles(parts, path.parent, roles)
     else:
-        add_lone_file(parts, path)
+        _add_part(parts, path, _role_by_name(path))
 
 
-def _add_folder(parts: Parts, folder: Path, nesting: int, sheets: list[Path] | None = None) -> None:
-    """Read a folder. A file that is named for its role takes the place of a portal's file for that role."""
+def _role_by_name(path: Path) -> str | None:
+    stem = path.name.split(".")[0].lower()
+    return stem if stem in ("clinical", *LAYERS, *GENOMIC) else None
+
+
+def _add_download(parts: Parts, path: Path) -> dict[str, Path] | None:
+    return next((roles for portal in PORTALS if (roles := portal.add_download(parts, path)) is not None), None)
+
+
+def _add_folder(parts: Parts, folder: Path, nesting: int) -> None:
     paths = entries(folder)
-    files = [path for path in paths if path.is_file() or path.name.lower().startswith("clinical")]
-    roles = match_roles(files, PLAIN_FILES)
-    has_layers = bool(roles.keys() & set(LAYERS))
-    sheets = sheets or gdc.sample_sheets(folder, 0)
-    _note_release(parts, folder / "fetch.json")
-    if cbioportal.is_study(folder):
-        cbioportal.add_study(parts, folder)
-    elif sheets and has_layers and not gdc.has_sample_files(folder):
-        add_files(parts, "samples", sheets)
-    elif sheets or (not has_layers and len(paths) > 1 and gdc.has_sample_files(folder)):
-        gdc.add_download(parts, folder, sheets or gdc.sample_sheets(folder, 1))
-    elif len(paths) == 1 and not roles:
+    if len(paths) == 1 and not plain_files(folder):
         _add(parts, paths[0], nesting + 1)
+    elif (roles := _add_download(parts, folder)) is not None or plain_files(folder):
+        _add_roles(parts, folder, roles or {})
     else:
-        others = [path for path in files if path not in roles.values()]
-        roles = (match_roles(others, ICGC_FILES) or match_roles([] if has_layers else others, XENA_FILES)) | roles
-        if not roles:
-            raise InputError(
-                f"{folder} holds no cohort. It needs clinical.tsv and any of mrna.tsv, mirna.tsv and methylation.tsv "
-                "(or .csv, .gz, .xlsx, .parquet), or a download from GDC, cBioPortal, Xena or ICGC. "
-                f"It has: {', '.join(path.name for path in paths[:10]) or 'nothing'}."
-            )
-        if unused := [path for path in others if path not in roles.values()]:
-            _note_unused(parts, unused, roles)
-    for role, path in roles.items():
-        add_files(parts, role, [path])
+        raise InputError(
+            f"{folder} holds no cohort. It needs clinical.tsv and any of {', '.join(f'{n}.tsv' for n in LAYERS)} "
+            f"(or .csv, .gz, .xlsx, .parquet), or a download from {', '.join(portal.name for portal in PORTALS)}. "
+            f"It has: {', '.join(path.name for path in paths[:10]) or 'nothing'}."
+        )
 
 
-def _note_unused(parts: Parts, unused: list[Path], roles: Mapping[str, Path]) -> None:
-    parts.findings.notes.append(f"{len(unused)} other files are not read. A YAML description can add a layer.")
+def _add_roles(parts: Parts, folder: Path, roles: dict[str, Path]) -> None:
+    """Read a folder's files. One that is named for its role takes the place of a portal's file for that role."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        fetched = json.loads((folder / "fetch.json").read_bytes())
+        parts.findings.notes.append("{project} from {source}, {release}, fetched {fetched:.10}.".format_map(fetched))
+    for role, path in (roles | plain_files(folder)).items():
+        _add_part(parts, path, role)
+    if unused := [path for path in files_below(folder, 0) if path not in parts.files]:
+        parts.findings.notes.append(f"{len(unused)} other files are not read. A YAML description can add a layer.")
     for role in ("clinical", *LAYERS, *GENOMIC):
-        if role not in roles and (path := next((path for path in unused if role in path.name.lower()), None)):
+        for path in [path for path in unused if role in path.name.lower() and not parts.has(role)][:1]:
             suffixes = "".join(path.suffixes)
             parts.findings.warn(f"{path.name} is not read. To use it as '{role}', rename it to {role}{suffixes}.")
 
 
-def _note_release(parts: Parts, record: Path) -> None:
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        fetched = json.loads(record.read_bytes())
-        parts.findings.notes.append("{project} from {source}, {release}, fetched {fetched:.10}.".format_map(fetched))
+def _add_part(parts: Parts, path: Path, role: str | None) -> None:
+    """Read a file in a role, or in the one that its columns give it."""
+    parts.files.add(path)
+    if role == "clinical" and path.is_dir():  # As GDC packs its clinical tables.
+        table = next((file for file in files_below(path, 1) if file.name.lower().startswith("clinical.tsv")), None)
+        if table is None:
+            raise InputError(f"{path.name} holds no clinical.tsv. Download the clinical data from GDC as TSV.")
+        _add_part(parts, table, role)
+    elif role == "clinical" and is_archive(path):
+        with unpacked(path) as folder:
+            _add_part(parts, folder, role)
+    elif (contents := read_stored(path, parts.readers)) is not None:
+        add_contents(parts, contents, path, role)
+    elif role in FILE_ROLES:
+        add_file(parts, path, role)
+    else:
+        text = open_text_table(path)
+        if not any(portal.add_table(parts, text, role) for portal in PORTALS):
+            add_table(parts, text, role)
 
 
 def _add_described(parts: Parts, path: Path, nesting: int) -> None:
@@ -161,11 +182,18 @@ def _add_described(parts: Parts, path: Path, nesting: int) -> None:
     if entry.clinical:
         parts.clinical.clear()
     for role in ("clinical", "samples", "genes", *GENOMIC):
-        if files := getattr(entry, role):
-            add_files(parts, role, files)
+        tables = []
+        for file in getattr(entry, role):
+            _add_part(parts, file, role)
+            tables += [parts.genomic[role]] if role in GENOMIC else []
+        if tables:
+            parts.genomic[role] = pd.concat(tables, ignore_index=True)
     for name, layer in entry.layers.items():
-        add_layer(parts, name, layer.path)
+        if name in PATIENT_ROLES + FILE_ROLES:  # Here it is only a name.
+            add_matrix(parts, open_table(layer.path, parts.readers), name)
+        else:
+            _add_part(parts, layer.path, name)
     parts.scales |= entry.scales | {name: layer.scale for name, layer in entry.layers.items() if layer.scale}
     parts.endpoints |= {name: Declared(**columns.model_dump()) for name, columns in entry.endpoints.items()}
     if entry.exclude is not None:
-        parts.excluded += read_identifiers(entry.exclude)
+        parts.excluded += read_identifiers(entry.exclude, parts.readers)

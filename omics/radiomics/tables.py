@@ -10,8 +10,8 @@ from omics.clinical.screening import patient_column, words
 from omics.core.cohort import Cohort
 from omics.errors import InputError
 from omics.io.assemble import assemble_cohort
+from omics.io.layers import is_radiomic
 
-_FEATURE = re.compile(r"(?!diagnostics).*(^|[_. ])(firstorder|shape(2d)?|gl(c|rl|sz|d)m|ngtdm)[_. ]", re.IGNORECASE)
 _ACQUISITION = {
     "site": re.compile(r"(site|cent(er|re)|institution|hospital)( id| name)?"),
     "vendor": re.compile(r"vendor|manufacturer|scanner"),
@@ -28,7 +28,7 @@ def acquisition_columns(table: pd.DataFrame) -> dict[str, str]:
 
 def named_features(table: pd.DataFrame) -> list[str]:
     """Return the columns that have PyRadiomics' names."""
-    return [name for name in table.columns if _FEATURE.match(str(name))]
+    return [name for name in table.columns if is_radiomic(name)]
 
 
 def feature_columns(table: pd.DataFrame) -> list[str]:

@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 from collections.abc import Iterator
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,14 +14,6 @@ from pipelines.cli.options import CohortPath, Exclude, KeepFlagged, OutFolder, n
 app = typer.Typer()
 
 _MOST_LISTED = 20
-
-
-class Source(StrEnum):
-    """The portals that `fetch` knows."""
-
-    gdc = "gdc"
-    cbioportal = "cbioportal"
-    icgc = "icgc"
 
 
 @app.command()
@@ -44,7 +35,7 @@ def inspect(
 
 @app.command()
 def fetch(
-    source: Annotated[Source, typer.Argument(metavar="SOURCE", help="gdc, cbioportal or icgc.", case_sensitive=False)],
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help="gdc, cbioportal or icgc.")],
     project: Annotated[str, typer.Argument(metavar="PROJECT", help="Such as TCGA-PAAD, paad_tcga or PACA-AU.")],
     out: OutFolder,
     data: Annotated[
@@ -65,7 +56,7 @@ def fetch(
     from omics.io.fetch import fetch_cohort
 
     record = fetch_cohort(
-        source.value, project, out, data=names(data), token_file=token_file, url=url, parallel=parallel
+        source.lower(), project, out, data=names(data), token_file=token_file, url=url, parallel=parallel
     )
     typer.echo(
         f"{record['project']} ({record['release']}) is in {out}. Next: prognomics inspect {shlex.quote(str(out))}"

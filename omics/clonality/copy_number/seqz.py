@@ -18,7 +18,7 @@ from omics.core.columns import require_column
 from omics.core.outputs import atomic_file
 from omics.errors import InputError
 from omics.io.tables.fields import CHROMOSOME, Fields, named, recode
-from omics.io.tables.layout import open_table
+from omics.io.tables.layout import open_text_table
 
 BIN = 1000
 MIN_NORMAL_DEPTH = 8
@@ -81,24 +81,24 @@ def read_seqz(path: str | Path) -> pd.DataFrame:
     if Path(path).suffix in (".bam", ".cram"):
         raise InputError(f"{path} is not a seqz file. Give reads as `normal`, `tumor` and `reference`.")
     hets, sums = [], []
-    with open_table(path) as opened:
-        for names in (CHROMOSOME, ["zygosity.normal"], *([name] for name in _NUMBERS)):
-            require_column(pd.DataFrame(columns=opened.names), *names, source=path)
-        is_number, is_text = named(*_NUMBERS), named(*CHROMOSOME, "zygosity.normal", "AB.normal")
-        first_row = 0
-        for block in opened.blocks(pad=False):
-            cells = {
-                name: opened.column(block, i) for i, name in enumerate(opened.names) if is_number(name) or is_text(name)
-            }
-            columns = typed_columns({name: column for name, column in cells.items() if is_number(name)}, path)
-            columns |= {name: as_text(column) for name, column in cells.items() if is_text(name)}
-            table = pd.DataFrame(columns)
-            rows = _profile_rows(Fields(table, f"{path} (after row {first_row})" if first_row else path))
-            first_row += len(table)
-            rest = rows[rows["reads"] == 0]
-            hets.append(rows[rows["reads"] > 0].astype(_TYPES))
-            tumor = rest["ratio"] * rest["normal_depth"]
-            sums.append(sum_bins(rest["chrom"].to_numpy(), rest["pos"], rest["normal_depth"], tumor, rest["gc"] / 100))
+    opened = open_text_table(Path(path))
+    for names in (CHROMOSOME, ["zygosity.normal"], *([name] for name in _NUMBERS)):
+        require_column(pd.DataFrame(columns=opened.names), *names, source=path)
+    is_number, is_text = named(*_NUMBERS), named(*CHROMOSOME, "zygosity.normal", "AB.normal")
+    first_row = 0
+    for block in opened.blocks(pad=False):
+        cells = {
+            name: opened.column(block, i) for i, name in enumerate(opened.names) if is_number(name) or is_text(name)
+        }
+        columns = typed_columns({name: column for name, column in cells.items() if is_number(name)}, path)
+        columns |= {name: as_text(column) for name, column in cells.items() if is_text(name)}
+        table = pd.DataFrame(columns)
+        rows = _profile_rows(Fields(table, f"{path} (after row {first_row})" if first_row else path))
+        first_row += len(table)
+        rest = rows[rows["reads"] == 0]
+        hets.append(rows[rows["reads"] > 0].astype(_TYPES))
+        tumor = rest["ratio"] * rest["normal_depth"]
+        sums.append(sum_bins(rest["chrom"].to_numpy(), rest["pos"], rest["normal_depth"], tumor, rest["gc"] / 100))
     if not hets:
         raise InputError(f"{path} has a header but no rows: the normal covers no position deeply enough.")
     tables = [*hets, _bin_rows(_add_up(pd.concat(sums)))]

@@ -67,7 +67,7 @@ def fetch_cohort(
         choice = f"Choose from: {', '.join(portal.DATA)}." if portal.DATA else "Its studies come whole."
         raise InputError(f"{source} offers no data '{unknown[0]}'. {choice}")
     if token_file is not None and portal is not gdc:
-        raise InputError(f"A token is only for GDC, and is never sent to {source}. Leave out --token-file.")
+        raise InputError(f"A token is only for GDC, and is never sent to {source}. Leave out `token_file`.")
     url = _checked_url(url or portal.URL)
     service = Service(url, out, out / _CACHE, parallel, _gdc_token(token_file, url) if portal is gdc else None)
     with service.client, output_folder(out, "fetch") as staging:
@@ -83,7 +83,7 @@ def fetch_cohort(
 
 def _checked_url(url: str) -> str:
     if not re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[\w./~%-]*)?", url, re.ASCII):
-        raise InputError("--url must be like https://host/path, without a user, a password or a query.")
+        raise InputError("`url` must be like https://host/path, without a user, a password or a query.")
     return url.rstrip("/")
 
 
@@ -93,14 +93,14 @@ def _gdc_token(token_file: str | Path | None, url: str) -> str | None:
     is_gdc = address.scheme == "https" and f".{address.hostname}".endswith(".gdc.cancer.gov")
     if not is_gdc and address.hostname not in _THIS_MACHINE:
         if token_file is not None:
-            raise InputError(f"A token is sent only to GDC over HTTPS, and {url} is not that. Leave out --token-file.")
+            raise InputError(f"A token is sent only to GDC over HTTPS, and {url} is not that. Leave out `token_file`.")
         return None
     if token_file is None:
         token = os.environ.get("GDC_TOKEN", "").strip()
     elif os.path.isfile(token_file):
         token = Path(token_file).read_text(encoding="utf-8-sig", errors="replace").strip()
     else:  # The name is not shown, in case it is the token itself.
-        raise InputError("--token-file names no file. Give the path of the file that GDC's portal gave you.")
+        raise InputError("`token_file` names no file. Give the path of the file that GDC's portal gave you.")
     if (token or token_file) and not re.fullmatch(r"[!-~]+", token):
         raise InputError("The GDC token must be one line without spaces, as GDC's portal writes it. Download it again.")
     return token or None

@@ -196,7 +196,7 @@ def _check_status(response: httpx.Response, needs_token: bool = False) -> None:
         pause = response.headers.get("Retry-After", "")
         raise _Transient(f"the server answered {status}", float(pause) if pause.isdecimal() else 0)
     if not response.is_success:
-        remedy = "Check the project's name, and --url if the service has moved."
+        remedy = "Check the project's name, and `url` if the service has moved."
         if needs_token and status in (401, 403):
             remedy = "A token lasts 30 days and needs dbGaP approval for the project. Get a new one from GDC's portal."
         raise ToolError(f"{response.url.copy_with(query=None)} answered {status} {response.reason_phrase}. {remedy}")

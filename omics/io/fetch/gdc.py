@@ -38,7 +38,7 @@ _FILE_FIELDS = (
 def download(service: Service, project: str, data: Sequence[str], staging: Path) -> tuple[str, list[Remote]]:
     """Write a project below ``staging``. Return the data release and the files that were fetched."""
     if "exomes" in data and not service.has_token:
-        raise InputError("Exomes are under controlled access. Give GDC's token in --token-file or GDC_TOKEN.")
+        raise InputError("Exomes are under controlled access. Give GDC's token in `token_file` or GDC_TOKEN.")
     release = service.ask("GET", "status", lambda reply: str(reply.json()["data_release"]))
     expand = "demographic,diagnoses,follow_ups,exposures"
     cases = _search(service, "cases", "case_id", {"project.project_id": project}, expand=expand)

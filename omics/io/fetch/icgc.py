@@ -73,7 +73,7 @@ def _list(service: Service, prefix: str) -> list[Remote]:
 def _remote(entry: ElementTree.Element) -> Remote:
     key, size, tag = (entry.findtext(f"{{*}}{field}") or "" for field in ("Key", "Size", "ETag"))
     if not re.fullmatch(rf"{_RELEASE}(/[\w=-][\w.=-]*|/\.\w[\w.-]*)+/?", key):
-        raise ToolError(f"The bucket lists a file with the unexpected name {key!r}. Check --url.")
+        raise ToolError(f"The bucket lists a file with the unexpected name {key!r}. Check `url`.")
     md5 = re.fullmatch(r'"?([0-9a-f]{32})"?', tag)  # The tag of a file that was uploaded in pieces is no MD5.
     return Remote(key, key, int(size), md5[1] if md5 else None, tag)
 

@@ -22,17 +22,11 @@ from omics.core.container import KEY, VERSION, quietly, storable, storable_names
 from omics.core.outputs import atomic_file
 from omics.errors import InputError
 from omics.io.assemble import Parts, assemble, table_in_memory
-from omics.io.layers import layer_of_features
+from omics.io.layers import layer_named, layer_of_features
 from omics.io.matrices import as_matrix
 from omics.io.tables.records import file_kind
 
 Container: TypeAlias = mudata.MuData | anndata.AnnData
-
-_LAYER_NAMES = {
-    "mirna": r"mi(cro)?_?rna.*|mir",
-    "methylation": r"(dna_?)?meth.*|dnam",
-    "mrna": r"m?rna(_?seq)?|gex|(gene_?)?expr(ession)?|transcriptom.*",
-}
 
 
 def from_mudata(data: Container, name: str = "cohort", *, outcomes: bool = True) -> Cohort:
@@ -110,10 +104,11 @@ def add_container(parts: Parts, data: Container) -> None:
     parts.clinical.append(table_in_memory(obs.rename_axis(None if obs.index.name != "patient" else "patient"), "obs"))
     for key, modality in modalities.items():
         if modality.n_vars and modality.n_obs and modality.X is not None:
-            name = about.get("layers", {}).get(key) or _layer_name(key, modality.var_names, parts)
+            name = about.get("layers", {}).get(key) or layer_named(key) or key
+            name = name or layer_of_features(modality.var_names) or "mrna"
             values = modality.X.toarray() if sparse.issparse(modality.X) else np.asarray(modality.X)
             table = pd.DataFrame(values, modality.obs_names.rename("sample"), modality.var_names)
-            parts.layers[name] = as_matrix(table, f"The modality '{key or 'X'}'")
+            parts.layers[key if name in parts.layers else name] = as_matrix(table, f"The modality '{key or 'X'}'")
     if about:
         _add_own(parts, data.uns[KEY], about, obs)
 
@@ -129,12 +124,6 @@ def _add_own(parts: Parts, stored: dict[str, Any], about: dict[str, Any], obs: p
         if name in stored["tables"]:
             table = _plain(stored["tables"][name])
             parts.genomic[name] = table[table["patient"].isin(obs.index)]
-
-
-def _layer_name(key: str, features: pd.Index, parts: Parts) -> str:
-    named = next((name for name, pattern in _LAYER_NAMES.items() if re.fullmatch(pattern, key, re.IGNORECASE)), None)
-    name = named or key or layer_of_features(features) or "mrna"
-    return key if name in parts.layers and key else name
 
 
 def _plain(table: pd.DataFrame) -> pd.DataFrame:

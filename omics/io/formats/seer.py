@@ -2,13 +2,13 @@
 
 import configparser
 import re
-from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 
 from omics.errors import InputError
-from omics.io.tables.reader import tidy_table
+from omics.io.tables.reader import open_table, read_table, tidy_table
+from omics.io.tables.stored import Readers
 
 _SEER_COLUMN = re.compile(r"vital status recode|^(age|race|site) recode|^seer |^rx summ", re.IGNORECASE)
 _AGE = r"(?i)^<?(\d+)(?:-(\d+))?\+?(?: years?)?$"
@@ -29,15 +29,15 @@ _MEASUREMENT = r"^(\d+(?:\.\d+)?)(?:\+ ?days| \(.*\))?$"
 _MAX_DICTIONARY_BYTES = 20_000_000
 
 
-def read_case_listing(path: Path, read: Callable[..., pd.DataFrame]) -> pd.DataFrame:
-    """Read a table with ``read``; if it is from SEER*Stat, with its dictionary's names and labels and tidy values.
+def read_case_listing(path: Path, readers: Readers | None = None) -> pd.DataFrame:
+    """Read a table; if it is from SEER*Stat, with its dictionary's names and labels and with tidy values.
 
     The path may name the data or the dictionary. Other tables come back as they are.
     """
     stem = Path(path.name.removesuffix(".gz")).stem
     dictionary_path = path if path.suffix.casefold() == ".dic" else path.parent / f"{stem}.dic"
     if not dictionary_path.is_file():
-        table = read(path)
+        table = read_table(open_table(path, readers))
         return tidy_seer(table, path) if any(_SEER_COLUMN.search(str(name)) for name in table.columns) else table
     if path == dictionary_path:
         found = [path.with_suffix(suffix) for suffix in (".txt", ".csv", ".tsv", ".txt.gz", ".csv.gz", ".gz")]
@@ -46,9 +46,9 @@ def read_case_listing(path: Path, read: Callable[..., pd.DataFrame]) -> pd.DataF
     entries = {key: value for section in sections.values() for key, value in section.items()}
     has_header, is_coded = entries.get("variable names included") == "true", entries.get("variable format") == "numeric"
     if has_header and not is_coded:
-        return tidy_seer(read(path), path)
+        return tidy_seer(read_table(path), path)
     names = [value for key, value in entries.items() if re.fullmatch(r"var\d+name", key)]
-    table = read(path, text=True, header=has_header)
+    table = read_table(path, text=True, header=has_header)
     if len(set(names)) != len(names) or len(names) != table.shape[1]:
         raise InputError(
             f"{dictionary_path} names {len(set(names))} columns, and {path} has {table.shape[1]}. Export both again."

@@ -17,11 +17,17 @@ from omics.errors import InputError
 from omics.io.archives import unpacked
 from omics.io.assemble import Parts
 from omics.io.files import Patterns, files_below
+from omics.io.folder import plain_files
 from omics.io.formats.maf import read_mutations, tidy_mutations
 from omics.io.formats.segments import read_segments
-from omics.io.sources.gdc_files import noncoding_genes, read_layer
-from omics.io.tables.layout import open_table
-from omics.io.tables.reader import read_header, read_table
+from omics.io.layers import LAYERS
+from omics.io.roles import add_table
+from omics.io.sources.gdc_clinical import is_gdc_clinical, read_gdc_clinical
+from omics.io.sources.gdc_files import noncoding_genes, read_layer, read_quantification
+from omics.io.sources.portal import Portal
+from omics.io.tables.layout import TextTable, open_text_table
+from omics.io.tables.reader import open_table, read_table
+from omics.io.tables.records import file_kind
 
 # For each role, the names that its pipelines give their files. The first pipeline that a download has is used.
 _PIPELINES: Patterns = {
@@ -49,41 +55,64 @@ class _File(NamedTuple):
     description: str
 
 
-def is_sample_sheet(path: Path) -> bool:
-    """Say whether a table is GDC's sample sheet."""
-    return {"filename", "caseid", "sampleid"} <= {column_key(name) for name in read_header(path)}
+def _add_download(parts: Parts, path: Path) -> dict[str, Path] | None:
+    """Read a folder of GDC's files, or the one that a sample sheet lies in."""
+    if not (path.is_dir() or _is_sample_sheet(path)):
+        return None
+    folder, sheets = (path, _sample_sheets(path, 0)) if path.is_dir() else (path.parent, [path])
+    parts.files |= {*sheets}
+    has_layers = bool(plain_files(folder).keys() & LAYERS)
+    paths = files_below(folder, _DEPTH) if sheets or not has_layers else []
+    carts = [] if any(_pipeline(path.name) for path in paths) else [path for path in paths if _CART.match(path.name)]
+    if not carts and not any(_pipeline(path.name) for path in paths) and (has_layers or not sheets):
+        for sheet in sheets:
+            add_table(parts, open_table(sheet), "samples")
+        return {} if sheets else None
+    with ExitStack() as stack:
+        for cart in carts:
+            paths += files_below(stack.enter_context(unpacked(cart)), _DEPTH)
+        sheets = sheets or _sample_sheets(folder, 1)
+        parts.files |= {*paths}
+        _add_files(parts, _listed_files(sheets, paths, parts) if sheets else _unlisted_files(paths, parts))
+    return {}
 
 
-def sample_sheets(folder: Path, depth: int) -> list[Path]:
-    """List the sample sheets in a folder, and down to this many folders below it."""
+def _add_table(parts: Parts, table: TextTable, role: str | None) -> bool:
+    """Read GDC's clinical export, or a file of one sample that is given by itself."""
+    if role in (None, "clinical", "survival") and is_gdc_clinical(table):
+        parts.clinical.append(read_gdc_clinical(table.path, parts.findings))
+        return True
+    if role is None and (sample := read_quantification(table)):
+        name = table.path.name
+        parts.add_layer(
+            sample.layer, sample.as_matrix(str(parse_barcode(name, anywhere=True) or name.split(".")[0].lower())), name
+        )
+        return True
+    return False
+
+
+def _is_sample_sheet(path: Path) -> bool:
+    may_be = "sheet" in path.name.lower() or (
+        file_kind(path) == "text" and path.suffix.lower() in (".tsv", ".txt", ".csv")
+    )
+    return may_be and {"filename", "caseid", "sampleid"} <= {column_key(name) for name in open_table(path).names}
+
+
+def _sample_sheets(folder: Path, depth: int) -> list[Path]:
     return [path for path in files_below(folder, depth) if "gdc_sample_sheet" in path.name.lower()]
 
 
-def has_sample_files(folder: Path) -> bool:
-    """Say whether a folder holds GDC's files of single samples, or a cart of them."""
-    return any(_pipeline(path.name) or _CART.match(path.name) for path in files_below(folder, _DEPTH))
-
-
-def add_download(parts: Parts, folder: Path, sheets: list[Path]) -> None:
-    """Read the files that the sample sheets list. Without a sheet, each file is named after itself."""
-    with ExitStack() as stack:
-        paths = files_below(folder, _DEPTH)
-        if not any(_pipeline(path.name) for path in paths):
-            for cart in [path for path in paths if _CART.match(path.name)]:
-                paths += files_below(stack.enter_context(unpacked(cart)), _DEPTH)
-        files = _listed_files(sheets, paths, parts) if sheets else _unlisted_files(paths, parts)
-        table = pd.DataFrame([file[2:] for file in files], columns=["patient", "sample", "sample_type"])
-        parts.samples.append(ClinicalTable(table, "the sample sheet"))
-        by_role: dict[str, list[tuple[int, _File]]] = defaultdict(list)
-        for file in files:
-            if pipeline := _pipeline(file.name):
-                by_role[pipeline[0]].append((pipeline[1], file))
-        if others := len(files) - sum(map(len, by_role.values())):
-            parts.findings.notes.append(
-                f"{others} listed files are of kinds that are not read, such as slides or reads."
-            )
-        for role in filter(by_role.get, _PIPELINES):
-            _add_role(parts, role, by_role[role])
+def _add_files(parts: Parts, files: list[_File]) -> None:
+    table = pd.DataFrame([file[2:] for file in files], columns=["patient", "sample", "sample_type"])
+    parts.samples.append(ClinicalTable(table, "the sample sheet"))
+    by_role: dict[str, list[tuple[int, _File]]] = defaultdict(list)
+    for file in files:
+        if pipeline := _pipeline(file.name):
+            by_role[pipeline[0]].append((pipeline[1], file))
+    if others := len(files) - sum(map(len, by_role.values())):
+        parts.findings.notes.append(f"{others} listed files are of kinds that are not read, such as slides or reads.")
+    for role in filter(by_role.get, _PIPELINES):
+        _add_role(parts, role, by_role[role])
 
 
 def _pipeline(name: str) -> tuple[str, int] | None:
@@ -197,9 +226,8 @@ def _add_role(parts: Parts, role: str, ranked: list[tuple[int, _File]]) -> None:
 def _genomic(role: str, file: _File, path: Path) -> pd.DataFrame:
     if role == "segments":
         return read_segments(path).assign(sample=file.sample, build="GRCh38")
-    with open_table(path) as opened:
-        if not opened.lead:  # Sequenced, and nothing was called.
-            return tidy_mutations(pd.DataFrame({"sample": [file.sample], "gene": None}), path)
+    if not open_text_table(path).lead:  # Sequenced, and nothing was called.
+        return tidy_mutations(pd.DataFrame({"sample": [file.sample], "gene": None}), path)
     calls = read_mutations(path)
     is_own = calls["sample"].nunique() == 1 and not parse_barcode(calls["sample"].iloc[0])
     return calls.assign(sample=file.sample) if is_own else calls
@@ -212,3 +240,6 @@ def _first_of_each_sample(tables: list[pd.DataFrame], files: list[_File], role: 
         if first.setdefault(tuple(table["sample"].unique()), table) is not table:
             parts.findings.exclude([file.patient], f"{file.name} is a replicate of sample {file.sample}", role)
     return pd.concat(first.values(), ignore_index=True)
+
+
+PORTAL = Portal("GDC", _add_download, _add_table)

@@ -10,20 +10,18 @@ from omics.clinical.findings import Findings
 from omics.clinical.patients import ClinicalTable, bare_name, with_bare_names
 from omics.core.columns import column_key, find_column, require_column
 from omics.errors import InputError
-from omics.io.archives import is_archive, unpacked
 from omics.io.files import files_below
-from omics.io.tables.reader import read_header, read_table
+from omics.io.tables.layout import TextTable
+from omics.io.tables.reader import read_table
 
 _CASE = ("cases.submitter_id", "case_submitter_id", "submitter_id")
 _SUPPLEMENTS = ("exposure", "pathology_detail")
 _NOT_ABOUT_THE_CASE = re.compile(r"^treatment|(case|submitter|diagnosis|demographic|detail|exposure)id$|datetime$")
 
 
-def is_gdc_clinical(path: Path) -> bool:
-    """Say whether a path is GDC's clinical archive, that archive unpacked, or its clinical.tsv."""
-    if path.is_dir() or is_archive(path):
-        return True
-    keys = {column_key(bare_name(name)) for name in read_header(path)}
+def is_gdc_clinical(table: TextTable) -> bool:
+    """Say whether a table is GDC's clinical.tsv."""
+    keys = {column_key(bare_name(name)) for name in table.names}
     return (
         {"caseid", "vitalstatus"} <= keys and bool(keys & {"submitterid", "casesubmitterid"}) and "sample" not in keys
     )
@@ -31,14 +29,6 @@ def is_gdc_clinical(path: Path) -> bool:
 
 def read_gdc_clinical(path: Path, findings: Findings) -> ClinicalTable:
     """Return one row a case: its primary diagnosis, and the latest follow-up that any table records."""
-    if path.is_dir():
-        table = next((file for file in files_below(path, 1) if file.name.lower().startswith("clinical.tsv")), None)
-        if table is None:
-            raise InputError(f"{path.name} holds no clinical.tsv. Download the clinical data from GDC as TSV.")
-        return read_gdc_clinical(table, findings)
-    if is_archive(path):
-        with unpacked(path) as folder:
-            return read_gdc_clinical(folder, findings)
     rows = _read(path)
     cases = _primary_diagnoses(rows)
     beside = {file.name.split(".")[0].lower(): file for file in files_below(path.parent, 0)}

@@ -4,8 +4,6 @@ import re
 import threading
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,17 +12,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from omics.core.cells import as_numbers, is_gap, looks_numeric
+from omics.core.cells import is_gap, looks_numeric
 from omics.core.columns import column_key
 from omics.core.parallel import in_threads
 from omics.errors import InputError
-from omics.io.tables.arrow import IrregularError, regular_blocks
-from omics.io.tables.layout import OpenTable, open_table
-from omics.io.tables.reader import is_stored, read_header, read_table
+from omics.io.tables.layout import TextTable, open_text_table
+from omics.io.tables.numbers import read_numbers
+from omics.io.tables.reader import read_table
 
 # The layer, the columns that name a feature, and the column of values.
 _HEADED = (
-    ("mrna", ("genename", "geneid"), "unstranded"),
+    ("mrna", ("geneid", "genename"), "unstranded"),
     ("mrna", ("geneid",), "unstranded"),
     ("mirna", ("mirnaid",), "readcount"),
     ("methylation", ("compositeelementref",), "betavalue"),
@@ -51,36 +49,29 @@ class Quantification(NamedTuple):
         return _matrix(self.values[None], [sample], self.features)
 
 
-class _Format(NamedTuple):
-    layer: str
-    labels: list[int]
-    values: int
-    first_row: int
-    has_header: bool
-
-
-def read_quantification(path: Path) -> Quantification | None:
+def read_quantification(table: TextTable) -> Quantification | None:
     """Read a file of one sample's counts or beta values. Return None if it is something else."""
-    if is_stored(path):
-        return None
-    with open_table(path, header=False) as opened:
-        layout = _find_format(opened.lead)
-    if layout is None:
-        return None
-    with suppress(IrregularError):
-        return _read_regular(replace(opened, lead=opened.lead[layout.first_row :]), layout)
-    table = read_table(path, header=layout.has_header).iloc[0 if layout.has_header else layout.first_row :]
-    if table.shape[1] <= max(*layout.labels, layout.values):
-        raise InputError(f"{path} names features but has no column of values. Download it again.")
-    values = as_numbers(table.iloc[:, layout.values], path).to_numpy(np.float32)
-    labels = [table.iloc[:, position].astype(object).where(pd.notna, "").astype(str) for position in layout.labels]
-    return Quantification(layout.layer, pa.table({str(n): pa.array(text) for n, text in enumerate(labels)}), values)
+    keys = [column_key(name) for name in table.names[:30]]
+    layouts = (layout for layout in _HEADED if {*layout[1], layout[2]} <= {*keys} and "isoformcoords" not in keys)
+    if layout := next(layouts, None):
+        layer, labels, values = layout[0], [keys.index(label) for label in layout[1]], keys.index(layout[2])
+    else:
+        layer = next((layer for layer, pattern in _HEADLESS.items() if pattern.match(table.names[0])), "")
+        if not layer or any(keys[2:]) or not all(looks_numeric(cell) or is_gap(cell) for cell in table.names[1:]):
+            return None
+        table, labels, values = table.without_header(), [0], 1
+        if not any(cell.strip() for row in table.lead for cell in row[1:]):
+            raise InputError(f"{table.path} names features but has no column of values. Download it again.")
+    texts, numbers = read_numbers(table, labels, [values])
+    if layer != "methylation" and np.any(numbers > np.floor(numbers)) and layout:
+        raise InputError(f"{table.path} has counts that are not whole. Save it without thousands separators.")
+    return Quantification(layer, pa.table(texts[::-1], [*map(str, labels)]), numbers[:, 0])
 
 
 def noncoding_genes(path: Path) -> frozenset[str]:
     """Return the features of a STAR file whose type is not protein-coding. Other files give no types."""
     wanted = ("genename", "geneid", "genetype")
-    if not set(wanted) <= set(map(column_key, read_header(path))):
+    if not set(wanted) <= set(map(column_key, open_text_table(path).names)):
         return frozenset()
     genes = read_table(path, text=True, columns=lambda name: column_key(name) in wanted).rename(columns=column_key)
     genes = genes[genes["genetype"].str.lower().fillna("protein_coding") != "protein_coding"]
@@ -102,7 +93,7 @@ def read_layer(paths: Sequence[Path], samples: Sequence[str]) -> tuple[pd.DataFr
     lock = threading.Lock()
 
     def read(path: Path) -> tuple[int, np.ndarray]:
-        sample = read_quantification(path)
+        sample = read_quantification(open_text_table(path))
         if sample is None:
             raise InputError(f"{path} does not have the columns of GDC's files of that name. Download it again.")
         with lock:  # Only one copy of each list of features is kept.
@@ -141,29 +132,3 @@ def _positions(usual: Quantification, other: Quantification, path: Path) -> np.n
 
 def _matrix(values: np.ndarray, samples: list[str], features: pd.Index) -> pd.DataFrame:
     return pd.DataFrame(values, index=pd.Index(samples, name="sample", dtype=object), columns=features, copy=False)
-
-
-def _find_format(rows: list[list[str]]) -> _Format | None:
-    for number, row in enumerate(rows[:10]):
-        keys = [column_key(cell) for cell in row[:30]]
-        for layer, labels, values in _HEADED:
-            if {*labels, values} <= {*keys} and "isoformcoords" not in keys:
-                return _Format(layer, [keys.index(label) for label in labels], keys.index(values), number + 1, True)
-    for number, row in enumerate(rows[:10]):
-        is_value = len(row) > 1 and (looks_numeric(row[1]) or is_gap(row[1]))
-        if "".join(row[2:]).strip() or (len(row) > 1 and not is_value):
-            break
-        for layer, pattern in _HEADLESS.items():
-            if is_value and pattern.match(row[0].strip()):
-                return _Format(layer, [0], 1, number, False)
-    return None
-
-
-def _read_regular(opened: OpenTable, layout: _Format) -> Quantification:
-    types = dict.fromkeys(layout.labels, pa.string()) | {layout.values: pa.float32()}
-    table = pa.Table.from_batches(regular_blocks(opened, types, layout.labels[-1], lambda batch: batch))
-    values = table[-1].to_numpy()
-    if layout.layer != "methylation" and np.any(values != np.floor(values)):
-        raise IrregularError  # Counts are whole, so the points may separate thousands.
-    labels = table.select(range(len(layout.labels))).rename_columns([*map(str, range(len(layout.labels)))])
-    return Quantification(layout.layer, labels, values)

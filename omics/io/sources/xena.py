@@ -1,8 +1,14 @@
 """The names under which UCSC Xena's GDC, TCGA and ICGC hubs hand out their tables."""
 
-from omics.io.files import Patterns
+from pathlib import Path
 
-XENA_FILES: Patterns = {
+from omics.io.assemble import Parts
+from omics.io.files import Patterns, files_below, match_roles
+from omics.io.folder import plain_files
+from omics.io.layers import LAYERS
+from omics.io.sources.portal import Portal
+
+_FILES: Patterns = {
     "survival": (r"survival",),
     "clinical": (r"\.clinical\.", r"phenotype", r"clinicalMatrix"),
     "mrna": (r"\.star_counts\.", r"\.htseq_counts\.", r"\.star_tpm\.", r"_fpkm-uq\.", r"_fpkm\.", r"HiSeqV2(\.gz)?$"),
@@ -12,3 +18,12 @@ XENA_FILES: Patterns = {
     "segments": (r"\.allele_cnv_ascat3\.", r"\.allele_cnv_ascat2\.", r"\.masked_cnv", r"SNP6_nocnv_genomicSegment"),
     "genes": (r"probemap",),
 }
+
+
+def _find_files(parts: Parts, path: Path) -> dict[str, Path] | None:
+    if not path.is_dir() or (plain := plain_files(path)).keys() & LAYERS:
+        return None
+    return match_roles([file for file in files_below(path, 0) if file not in plain.values()], _FILES) or None
+
+
+PORTAL = Portal("Xena", _find_files)

@@ -2,8 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 from pathlib import Path
@@ -15,7 +14,7 @@ import pyarrow.compute as pc
 from omics.core import limits
 from omics.core.cells import clean_text, is_gap, looks_numeric
 from omics.errors import InputError
-from omics.io.tables.records import UNIT, open_records, take_lead
+from omics.io.tables.records import UNIT, file_kind, take_lead, text_records, workbook_records
 
 logger = logging.getLogger(__name__)
 
@@ -25,8 +24,8 @@ TOTALS = re.compile(rf"((grand )?totals?|sum):? *({UNIT}|$)", re.IGNORECASE)
 
 
 @dataclass
-class OpenTable:
-    """A table that is being read.
+class TextTable:
+    """A table in a text file or workbook, of which only the first rows have been read.
 
     Attributes
     ----------
@@ -37,7 +36,7 @@ class OpenTable:
     lead
         The first rows, to tell the columns' kinds from.
     header, records
-        The record of the header, which files that were joined repeat, and the records below it.
+        The record of the header, which files that were joined repeat, and a function that reads the records below it.
     """
 
     path: Path
@@ -45,12 +44,12 @@ class OpenTable:
     units: list[str]
     lead: list[list[str]]
     header: str | None
-    records: Iterator[str]
+    records: Callable[[], Iterator[str]]
 
     def blocks(self, *, pad: bool = True, larger: int = 1) -> Iterator[pa.Array]:
         """Yield all cells row by row, in blocks of whole rows. Short rows are padded, or else refused."""
-        count = 1 + larger * _BLOCK_CELLS // len(self.names)
-        batches = iter(lambda: list(islice(self.records, count)), [])
+        count, records = 1 + larger * _BLOCK_CELLS // len(self.names), self.records()
+        batches = iter(lambda: list(islice(records, count)), [])
         for batch, following in pairwise(chain(batches, [[]])):
             block = [row for row in batch if row != self.header and (row[0] != "#" or not _is_comment(row))]
             if block and not following and len(self.lead) > 1 and TOTALS.match(block[-1].lstrip()):
@@ -59,9 +58,16 @@ class OpenTable:
             if block:
                 yield self._cells(block, pad)
 
+    def without_header(self) -> "TextTable":
+        """Return the table with what was taken for its header as its first row."""
+        first, names = self.header or "", [f"column_{n + 1}" for n in range(len(self.names))]
+        return TextTable(
+            self.path, names, [], [first.split(UNIT), *self.lead], None, lambda: chain([first], self.records())
+        )
+
     def require_rows(self) -> None:
         """Refuse a table that has only a header."""
-        if not self.lead:
+        if all(row == self.names for row in self.lead):
             raise InputError(f"{self.path} has a header but no rows. Export or download it again.")
 
     def column(self, cells: pa.Array, position: int) -> pa.Array:
@@ -95,24 +101,27 @@ class OpenTable:
         return UNIT.join(cells[:width] + [""] * (width - len(cells)))
 
 
-@contextmanager
-def open_table(path: str | Path, *, header: bool = True) -> Iterator[OpenTable]:
-    """Open a text table or workbook, passing over comments, titles and repeated headers."""
-    path = Path(path)
-    with open_records(path) as records:
-        lead = _without_comments(take_lead(records, path), header)
-        if not lead:
-            raise InputError(f"{path} is empty: it has no rows. Export or download it again.")
-        limits.check_size(path, max(record.count(UNIT) for record in lead) + 1, limits.MATRIX_COLUMNS, "columns")
-        rows = [record.split(UNIT) for record in lead]
-        start = _header_position(rows) if header else -1
-        body = rows[start + 1 :]
-        names = [clean_text(name) for name in rows[start]] if header else [""] * max(map(len, rows))
-        if body and all(len(row) == len(names) + 1 for row in body) and any(row[-1].strip() for row in body):
-            names.insert(0, "")  # R writes no name above the row names.
-        units = [clean_text(cell) for cell in body.pop(0)] if header and _starts_with_units(body) else []
-        rest = chain(lead[len(lead) - len(body) :], records)
-        yield OpenTable(path, names, units, body, lead[start] if header else None, rest)
+def open_text_table(path: Path, *, header: bool = True) -> TextTable:
+    """Find the table in a text file or workbook, passing over comments, titles and repeated headers."""
+    sheet = workbook_records(path) if file_kind(path) == "workbook" else None
+    taken = take_lead(text_records(path) if sheet is None else sheet, path)
+    lead = _without_comments(taken, header)
+    if not lead:
+        raise InputError(f"{path} is empty: it has no rows. Export or download it again.")
+    limits.check_size(path, max(record.count(UNIT) for record in lead) + 1, limits.MATRIX_COLUMNS, "columns")
+    rows = [record.split(UNIT) for record in lead]
+    start = _header_position(rows) if header else -1
+    body = rows[start + 1 :]
+    names = [clean_text(name) for name in rows[start]] if header else [""] * max(map(len, rows))
+    if body and all(len(row) == len(names) + 1 for row in body) and any(row[-1].strip() for row in body):
+        names.insert(0, "")  # R writes no name above the row names.
+    units = [clean_text(cell) for cell in body.pop(0)] if header and _starts_with_units(body) else []
+
+    def records() -> Iterator[str]:
+        rest = islice(text_records(path) if sheet is None else sheet, len(taken), None)
+        return chain(lead[len(lead) - len(body) :], rest)
+
+    return TextTable(path, names, units, body, lead[start] if header else None, records)
 
 
 def _is_comment(record: str) -> bool:

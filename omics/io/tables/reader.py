@@ -1,9 +1,6 @@
 """The one reader of tables."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
-from functools import lru_cache
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -13,16 +10,26 @@ from omics.core import limits
 from omics.core.cells import as_text, clean_text, typed_columns
 from omics.core.cohort import Cohort
 from omics.errors import InputError
-from omics.io.tables.arrow import IrregularError, regular_blocks
-from omics.io.tables.layout import OpenTable, open_table
-from omics.io.tables.records import file_kind
+from omics.io.tables.layout import TextTable, open_text_table
+from omics.io.tables.regular import IrregularError, regular_blocks
+from omics.io.tables.stored import Readers, StoredTable, read_stored
 
-Reader = Callable[[Path], pd.DataFrame | Cohort]
-_readers: ContextVar[Mapping[str, Reader]] = ContextVar("readers")
+Table = TextTable | StoredTable
+"""An opened file. Its ``path`` and the ``names`` of its columns can be looked at before it is read."""
+
+
+def open_table(path: str | Path | Table, readers: Readers | None = None, *, header: bool = True) -> Table:
+    """Open a table's file, unless it is open. Of a file that holds a whole cohort, this is the clinical table."""
+    if not isinstance(path, str | Path):
+        return path
+    contents = read_stored(path := Path(path), readers or {})
+    if contents is None:
+        return open_text_table(path, header=header)
+    return StoredTable(path, contents.clinical if isinstance(contents, Cohort) else contents)
 
 
 def read_table(
-    path: str | Path,
+    path: str | Path | Table,
     *,
     text: bool | Callable[[str], bool] = False,
     columns: Callable[[str], bool] | None = None,
@@ -56,75 +63,25 @@ def read_table(
     pandas.DataFrame
         The table. If a row of units stood below the header, ``attrs["units"]`` maps columns to them.
     """
-    path = Path(path)
+    opened = open_table(path, header=header)
     is_text = text if callable(text) else lambda _: text
-    if is_stored(path):
-        table = tidy_table(read_stored(path), text=is_text)
+    if isinstance(opened, StoredTable):
+        table = tidy_table(opened.frame, text=is_text)
         table = table[[name for name in table.columns if columns is None or columns(name)]]
     else:
-        with open_table(path, header=header) as opened:
-            cells = _read_columns(opened, columns, allow_repeats)
-        typed = typed_columns({name: column for name, column in cells.items() if not is_text(name)}, path)
+        cells = _read_columns(opened, columns, allow_repeats)
+        typed = typed_columns({name: column for name, column in cells.items() if not is_text(name)}, opened.path)
         table = pd.DataFrame({name: typed[name] if name in typed else as_text(cells[name]) for name in cells})
         if opened.units:
             table.attrs["units"] = dict(zip(opened.names, opened.units, strict=False))
     if not len(table) and not allow_empty:
-        raise InputError(f"{path} has a header but no rows. Export or download it again.")
+        raise InputError(f"{opened.path} has a header but no rows. Export or download it again.")
     return table
 
 
 def read_header(path: str | Path) -> list[str]:
-    """Return a table's column names, reading as little as its format allows."""
-    if file_kind(Path(path)) == "parquet":
-        from pyarrow import parquet
-
-        with suppress(pa.ArrowException, OSError, ValueError):
-            return [*parquet.read_schema(path).names]
-    if is_stored(Path(path)):
-        table = read_stored(Path(path))
-        return [*tidy_table(table.iloc[:0, :1]).columns, *map(str, table.columns[1:])]
-    with open_table(path) as opened:
-        return opened.names
-
-
-@contextmanager
-def table_readers(readers: Mapping[str, Reader]) -> Iterator[None]:
-    """While the block runs, read the files that have these suffixes (such as ``.rds``) with these functions."""
-    # A file's header is looked at before its rows are read, so the last file is remembered.
-    token = _readers.set({suffix: lru_cache(maxsize=1)(reader) for suffix, reader in readers.items()})
-    try:
-        yield
-    finally:
-        _readers.reset(token)
-
-
-def is_stored(path: Path) -> bool:
-    """Say whether a file's format keeps the types of columns, as text and workbooks do not."""
-    return file_kind(path) == "parquet" or path.suffix.lower() in (".rds", *_readers.get({}))
-
-
-def read_stored(path: Path) -> pd.DataFrame:
-    """Read a file for which `is_stored` is true. Of a whole cohort, this is the clinical table."""
-    stored = read_object(path)
-    return stored.clinical if isinstance(stored, Cohort) else stored
-
-
-def read_object(path: Path) -> pd.DataFrame | Cohort:
-    """Read a file for which `is_stored` is true, as the table or the cohort that it holds."""
-    suffix = path.suffix.lower()
-    if reader := _readers.get({}).get(suffix):
-        return reader(path)
-    if suffix == ".rds":
-        raise InputError(f"{path} needs R. Read it with the command line, or with pipelines.cohorts.load_cohort.")
-    from pyarrow import parquet
-
-    try:
-        claimed = parquet.read_metadata(path)
-        if claimed.num_rows * claimed.num_columns <= limits.MATRIX_VALUES:
-            return pd.read_parquet(path)
-    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is a truncated or damaged Parquet file. Download or copy it again.") from error
-    raise limits.too_large(path, limits.MATRIX_VALUES, "values")
+    """Return a table's column names."""
+    return open_table(path).names
 
 
 def tidy_table(table: pd.DataFrame, *, text: Callable[[str], bool] = lambda _: False) -> pd.DataFrame:
@@ -146,7 +103,7 @@ def tidy_table(table: pd.DataFrame, *, text: Callable[[str], bool] = lambda _: F
     return pd.DataFrame(tidy, index=table.index)
 
 
-def _read_columns(opened: OpenTable, wanted: Callable[[str], bool] | None, allow_repeats: bool) -> dict[str, pa.Array]:
+def _read_columns(opened: TextTable, wanted: Callable[[str], bool] | None, allow_repeats: bool) -> dict[str, pa.Array]:
     names = [name or f"column_{position + 1}" for position, name in enumerate(opened.names)]
     positions = [n for n, name in enumerate(names) if wanted is None or wanted(name)]
     limits.check_size(opened.path, len(positions), limits.TABLE_COLUMNS, "columns")
@@ -165,7 +122,7 @@ def _read_columns(opened: OpenTable, wanted: Callable[[str], bool] | None, allow
     return columns
 
 
-def _gather(opened: OpenTable, positions: list[int], blocks: Iterable[list[pa.Array]]) -> dict[int, list[pa.Array]]:
+def _gather(opened: TextTable, positions: list[int], blocks: Iterable[list[pa.Array]]) -> dict[int, list[pa.Array]]:
     parts: dict[int, list[pa.Array]] = {position: [] for position in positions}
     count = 0
     for block in blocks:

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, time
-from functools import lru_cache
 from itertools import chain, filterfalse
 from pathlib import Path
 from typing import IO, Any, AnyStr, Literal
@@ -80,16 +79,12 @@ def open_text(path: str | Path) -> Iterator[IO[str]]:
         yield text
 
 
-@contextmanager
-def open_records(path: Path) -> Iterator[Iterator[str]]:
-    """Yield the records of a delimited text file or a workbook, without the empty ones."""
-    if file_kind(path) == "workbook":
-        yield iter(_workbook_records(path.resolve(), path.stat().st_mtime_ns, path.stat().st_size))
-        return
+def text_records(path: Path) -> Iterator[str]:
+    """Yield the records of a delimited text file, without the empty ones."""
     with open_text(path) as stream:
         lead = take_lead(iter(lambda: read_line(stream, path), ""), path)
         separator = _find_separator([line for line in lead if line.strip() and not line.startswith("#")] or lead)
-        yield _filled(chain.from_iterable(_text_batches(lead, stream, separator, path)))
+        yield from _filled(chain.from_iterable(_text_batches(lead, stream, separator, path)))
 
 
 def take_lead(lines: Iterable[str], path: Path) -> list[str]:
@@ -162,8 +157,8 @@ def _filled(records: Iterable[str]) -> Iterator[str]:
     return filterfalse(str.isspace, filter(None, records))  # Python counts UNIT as white space.
 
 
-@lru_cache(maxsize=1)  # A header cannot be read without the rest, and callers look at it first.
-def _workbook_records(path: Path, *_version: int) -> list[str]:
+def workbook_records(path: Path) -> list[str]:
+    """Return the records of a workbook's first sheet with a table, without the empty ones."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     claimed = 0

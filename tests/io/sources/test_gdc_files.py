@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from omics.io.sources.gdc_files import noncoding_genes, read_quantification
+from omics.io.tables.reader import open_table
 from omics.simulation import simulate_cohort
 from omics.subtyping.paper_features import PaperFeatures
 from pipelines.cohorts import load_cohort
@@ -16,7 +17,7 @@ def test_star_files_say_which_genes_do_not_code(shared):
     genes = pd.read_csv(star, sep="\t", comment="#").dropna(subset="gene_type")
     found = noncoding_genes(star)
     assert len(found) == (genes["gene_type"] != "protein_coding").sum() > 0
-    assert found < set(read_quantification(star).features)
+    assert found < set(read_quantification(open_table(star)).features)
     assert not noncoding_genes(next((shared / "formats/gdc/htseq_counts").iterdir()))
 
 

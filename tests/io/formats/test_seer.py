@@ -8,7 +8,6 @@ from hypothesis import given, strategies as st
 from omics import InputError
 from omics.classification import prepare_task
 from omics.io.formats.seer import read_case_listing, tidy_seer
-from omics.io.tables.reader import read_table
 
 NAMES = ["Age recode with <1 year olds", "Regional nodes positive (1988+)", "Grade", "Survival months"]
 NAMES += ["Vital status recode (study cutoff used)"]
@@ -17,7 +16,7 @@ NAMES += ["Vital status recode (study cutoff used)"]
 def test_seer_labels(tmp_path):
     rows = ['"65-69 years",02,Blank(s),0012,Dead', '"85+ years",98,II,0080,Alive', '"00 years",00,III,Unknown,Dead']
     (tmp_path / "export.txt").write_text("\r\n".join([",".join(f'"{name}"' for name in NAMES), *rows * 6]))
-    table = read_case_listing(tmp_path / "export.txt", read_table)
+    table = read_case_listing(tmp_path / "export.txt")
     expected = [[67, 2, 12], [85, np.nan, 80], [0, 0, np.nan]]
     assert np.array_equal(table.select_dtypes("number").head(3), expected, equal_nan=True)
     assert table["Grade"].isna().sum() == 6
@@ -37,11 +36,11 @@ def test_seer_codes_need_their_dictionary(tmp_path):
     lines += [f"Var{number}Name={name}" for number, name in enumerate(NAMES, 1)]
     lines += [f"[Format={NAMES[0]}]", '14="65-69 years"', '18="85+ years"', f"[Format={NAMES[-1]}]", '0="Dead"']
     (tmp_path / "export.dic").write_text("\r\n".join([*lines, '1="Alive"']))
-    table = read_case_listing(tmp_path / "export.dic", read_table)
+    table = read_case_listing(tmp_path / "export.dic")
     assert table.fillna(-1).to_numpy().tolist() == [[67, 2, -1, 12, "Dead"], [85, -1, 2, -1, "Alive"]]
     (tmp_path / "bare.txt").write_text("\t".join(NAMES) + "\n14\t2\t1\t12\t0\n")
     with pytest.raises(InputError, match="holds codes"):
-        read_case_listing(tmp_path / "bare.txt", read_table)
+        read_case_listing(tmp_path / "bare.txt")
 
 
 CAUSE = "SEER cause-specific death classification"
@@ -71,7 +70,7 @@ def test_a_case_listing_with_its_dictionary(tmp_path, separator, header, name):
     lines += ["Variable format=labels", f"Variable names included={str(header).lower()}", "[Variables]"]
     lines += [f"Var{at}Name={column}\r\nVar{at}DisplayType=Formatted" for at, column in enumerate(LISTING, 1)]
     (tmp_path / "export.dic").write_text("\r\n".join(lines))
-    table = read_case_listing(tmp_path / "export.dic", read_table)
+    table = read_case_listing(tmp_path / "export.dic")
     expected = [[7, 90, 61, 70], [0, 0.5, 25, -1], [15, -1, -1, 110], [0, 731, -1, 30], [2019, 2020, 2021, 2022]]
     assert table.select_dtypes("number").fillna(-1).T.to_numpy().tolist() == [*expected, [3, 100, 4, -1]]
     assert table[CAUSE].notna().tolist() == [True, True, False, False]
@@ -95,7 +94,7 @@ def test_any_dictionary_is_read_or_refused(tmp_path_factory, lines):
     (folder / "export.txt").write_text("1\t2\n3\t4\n5\t6\n")
     (folder / "export.dic").write_text("\n".join(["[System]", *lines]))
     try:
-        table = read_case_listing(folder / "export.txt", read_table)
+        table = read_case_listing(folder / "export.txt")
     except InputError as error:
         assert "export.dic" in str(error)
     else:

@@ -9,12 +9,12 @@ from benchmarks.portals import BUCKET, TOKEN, serving
 from omics import InputError, read_cohort
 from omics.errors import ToolError
 from omics.io import fetch
-from omics.io.fetch import downloads as transfer, fetch_cohort, gdc
+from omics.io.fetch import downloads, fetch_cohort, gdc
 
 
 @pytest.fixture
 def serve(monkeypatch):
-    monkeypatch.setattr(transfer, "FIRST_PAUSE", 0)
+    monkeypatch.setattr(downloads, "FIRST_PAUSE", 0)
     monkeypatch.setenv("no_proxy", "*")
     monkeypatch.delenv("GDC_TOKEN", raising=False)
     with ExitStack() as stack:
@@ -70,7 +70,7 @@ def test_faults_are_retried_and_a_cut_transfer_resumes(portal, tmp_path, check_g
 
 def test_a_wrong_checksum_never_counts_and_a_second_run_fetches_only_what_is_missing(portal, tmp_path):
     out = tmp_path / "out"
-    portal.faults = {"/data/id-11": ["corrupt"] * transfer.ATTEMPTS}
+    portal.faults = {"/data/id-11": ["corrupt"] * downloads.ATTEMPTS}
     with pytest.raises(ToolError, match="checksum is wrong"):
         fetch_cohort("gdc", "TCGA-ZZ", out, url=portal.url, parallel=1)
     assert [path.name for path in out.iterdir()] == [".download"]

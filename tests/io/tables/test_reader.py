@@ -10,7 +10,7 @@ from omics.core import cells as values
 from omics.core.cells import as_numbers
 from omics.core.outputs import write_table
 from omics.io.matrices import read_matrix
-from omics.io.tables import arrow as untouched, layout as grid, records
+from omics.io.tables import layout, records, regular
 from omics.io.tables.reader import read_table
 
 CLEAN = "id\tsex\tsize\tdays\n007\tMale\t4.5\t1287\n012\tFemale\tNA\t66\n013\tMale\t2.25\t729\n020\tMale\t3\t80\n"
@@ -122,10 +122,10 @@ def test_matrices_equal_pandas_across_blocks(tmp_path_factory, rows, columns, se
     path = tmp_path_factory.mktemp("m") / "m.csv"
     table.to_csv(path, sep=separator, decimal="," if separator == ";" else ".")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(grid, "_BLOCK_CELLS", 50)
+        patch.setattr(layout, "_BLOCK_CELLS", 50)
         patch.setattr(records, "BATCH_CHARACTERS", 200)
-        patch.setattr(untouched, "BLOCK_BYTES", 200)
-        patch.setattr(untouched, "BYTES_A_COLUMN", 1)
+        patch.setattr(regular, "BLOCK_BYTES", 200)
+        patch.setattr(regular, "BYTES_A_COLUMN", 1)
         pd.testing.assert_frame_equal(read_matrix(path), table)
 
 
@@ -166,6 +166,6 @@ def test_the_quick_way_reads_what_the_careful_way_does(tmp_path_factory, rows, e
 
     quick = read()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(untouched, "_MOST_COLUMNS", 0)
+        patch.setattr(regular, "_MOST_COLUMNS", 0)
         patch.setattr(values, "_SHORT_COLUMN", 0)
         assert read() == quick

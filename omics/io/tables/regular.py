@@ -11,7 +11,7 @@ from pyarrow import csv
 from omics.core import limits
 from omics.core.cells import MISSING
 from omics.core.parallel import in_threads
-from omics.io.tables.layout import TOTALS, OpenTable
+from omics.io.tables.layout import TOTALS, TextTable
 from omics.io.tables.records import file_kind, open_bytes, read_line
 
 T = TypeVar("T")
@@ -23,19 +23,19 @@ BLOCK_BYTES, BYTES_A_COLUMN = 1 << 21, 4096
 
 
 class IrregularError(Exception):
-    """The file needs `OpenTable.blocks`, which mends or explains whatever is unusual in it."""
+    """The file needs `TextTable.blocks`, which mends or explains whatever is unusual in it."""
 
 
 def regular_blocks(
-    opened: OpenTable, types: Mapping[int, pa.DataType], label: int, convert: Callable[[pa.RecordBatch], T]
+    table: TextTable, types: Mapping[int, pa.DataType], label: int, convert: Callable[[pa.RecordBatch], T]
 ) -> Iterator[T]:
-    """Convert blocks of the columns at these positions. Raise `IrregularError` at the first sign of an edit.
+    """Convert blocks of the columns at these positions. Raise `IrregularError` at the first row that is unusual.
 
     ``label`` is the position of a column of text that every row fills. It is read even if ``types`` lacks it.
     """
-    if not (opened.lead and 1 < len(opened.names) <= _MOST_COLUMNS) or file_kind(opened.path) == "workbook":
+    if not (table.lead and 1 < len(table.names) <= _MOST_COLUMNS) or file_kind(table.path) == "workbook":
         raise IrregularError
-    names = [str(position) for position in range(len(opened.names))]
+    names = [str(position) for position in range(len(table.names))]
     kinds = {names[position]: kind for position, kind in {**types, label: pa.string()}.items()}
     conversion = csv.ConvertOptions(column_types=kinds, include_columns=list(kinds), null_values=sorted(MISSING))
 
@@ -47,23 +47,23 @@ def regular_blocks(
             raise IrregularError from error
         labels = rows[names[label]]
         # Blanks and comments sort before "$". Files that were joined repeat the header.
-        is_other = pc.or_(pc.less(labels, "$"), pc.equal(labels, opened.names[label]))
+        is_other = pc.or_(pc.less(labels, "$"), pc.equal(labels, table.names[label]))
         if len(labels) and (pc.any(is_other).as_py() or TOTALS.match(labels[-1].as_py())):
             raise IrregularError
         if b'"' in text and (len(rows) != text.count(b"\n") + (not text.endswith(b"\n")) or text.count(b'"') % 2):
             raise IrregularError  # Arrow would join the rows between two stray quotation marks.
         return [convert(batch) for batch in rows.to_batches()]
 
-    with open_bytes(opened.path) as stream:
-        first, separator = _first_row(opened, stream)
-        for blocks in in_threads(parse, _texts(first, stream, opened)):
+    with open_bytes(table.path) as stream:
+        first, separator = _first_row(table, stream)
+        for blocks in in_threads(parse, _texts(first, stream, table)):
             yield from blocks
 
 
-def _first_row(opened: OpenTable, stream: IO[bytes]) -> tuple[bytes, str]:
+def _first_row(table: TextTable, stream: IO[bytes]) -> tuple[bytes, str]:
     """Read on to the first row of data. Return it and the separator."""
-    spellings = {separator.join(opened.lead[0]).encode(): separator for separator in ",\t"}
-    is_header = opened.header is not None and opened.lead[0] == opened.names
+    spellings = {separator.join(table.lead[0]).encode(): separator for separator in ",\t"}
+    is_header = table.header is not None and table.lead[0] == table.names
     for _ in range(0 if is_header else _MOST_LINES_ABOVE):
         line = stream.readline(limits.LINE_CHARACTERS).removeprefix(BOM_UTF8)
         if separator := spellings.get(line.rstrip(b"\r\n").replace(b'"', b"")):
@@ -71,13 +71,13 @@ def _first_row(opened: OpenTable, stream: IO[bytes]) -> tuple[bytes, str]:
     raise IrregularError
 
 
-def _texts(line: bytes, stream: IO[bytes], opened: OpenTable) -> Iterator[bytearray]:
+def _texts(line: bytes, stream: IO[bytes], table: TextTable) -> Iterator[bytearray]:
     """Yield blocks of whole lines. Each is filled in place, as copies would cost fresh pages of memory."""
-    size = max(BLOCK_BYTES, BYTES_A_COLUMN * len(opened.names))
+    size = max(BLOCK_BYTES, BYTES_A_COLUMN * len(table.names))
     while line:
         text = bytearray(len(line) + size + _ROOM_FOR_A_LINE)
         text[: len(line)] = line
         end = len(line) + stream.readinto(memoryview(text)[len(line) : len(line) + size])  # type: ignore[attr-defined]
-        text[end:] = read_line(stream, opened.path)
+        text[end:] = read_line(stream, table.path)
         yield text
-        line = read_line(stream, opened.path)
+        line = read_line(stream, table.path)

@@ -1,0 +1,60 @@
+"""Tables with one row for each measurement, read a block at a time into a matrix."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from omics.core import limits
+from omics.core.cells import as_text, clean_text
+from omics.io.tables.layout import TextTable
+from omics.io.tables.numbers import Block, collect_numbers
+from omics.io.tables.records import UNIT
+
+_BLOCKS_AT_ONCE = 30  # Enough to be worth a pass over the known features.
+
+
+def read_long(
+    table: TextTable, owners: Sequence[int], feature: int, values: Sequence[int], *, summed: bool = False
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the distinct rows of the columns ``owners``, and a matrix of those by features.
+
+    Of the columns ``values``, the first that the most owners have is used. Repeated measurements are averaged, unless
+    they are to be ``summed``.
+    """
+
+    def encode(blocks: Iterator[Block]) -> tuple[list[pa.Array], list[tuple[np.ndarray, ...]]]:
+        known, coded = [pa.array([], pa.string())] * 2, []
+        for group in iter(lambda: list(islice(blocks, _BLOCKS_AT_ONCE)), []):
+            *whose, what = (pa.concat_arrays(chunks) for chunks in zip(*(texts for texts, _ in group), strict=True))
+            codes = []
+            for axis, names in enumerate((pc.binary_join_element_wise(*whose, UNIT), pc.utf8_trim_whitespace(what))):
+                encoded = pa.concat_arrays([known[axis], names]).dictionary_encode()
+                codes.append(encoded.indices.to_numpy()[len(known[axis]) :])
+                known[axis] = encoded.dictionary
+            limits.check_size(table.path, len(known[0]) * len(known[1]), limits.MATRIX_VALUES, "values as a matrix")
+            coded.append((*codes, np.vstack([numbers for _, numbers in group])))
+        return known, coded
+
+    (names, features), coded = collect_numbers(table, [*owners, feature], sorted(values), encode)
+    has_values = np.zeros((len(values), len(names)), bool)
+    for rows, _, numbers in coded:
+        for has, column in zip(has_values, numbers.T, strict=True):
+            has[rows[~np.isnan(column)]] = True
+    used = max((sorted(values).index(position) for position in values), key=lambda n: has_values[n].sum())
+    total, count = np.zeros((2, len(names) * len(features)), np.float32)
+    while coded:
+        rows, columns, numbers = coded.pop()
+        is_known = ~np.isnan(numbers[:, used])
+        cells = (rows.astype(int) * len(features) + columns)[is_known]
+        np.add.at(total, cells, numbers[is_known, used])
+        np.add.at(count, cells, np.float32(1))
+    matrix = np.divide(total, 1 if summed else count, out=np.full_like(total, np.nan), where=count > 0)
+    described = [[*map(clean_text, name.split(UNIT))] for name in names.to_pylist()]
+    return (
+        pd.DataFrame(described, columns=[table.names[position] for position in owners]),
+        pd.DataFrame(matrix.reshape(len(names), -1), columns=pd.Index(as_text(features)).fillna(""), copy=False),
+    )
