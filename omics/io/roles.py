@@ -78,7 +78,7 @@ def add_contents(parts: Parts, contents: Contents, path: Path, role: str | None)
         return None
     if role and role not in contents.layers and len(contents.layers) != 1:
         raise InputError(f"{path} has no layer '{role}'. It has: {', '.join(contents.layers) or 'none'}.")
-    for name in [role] if role in contents.layers else contents.layers:
+    for name in [role] if role and role in contents.layers else contents.layers:
         matrix, samples = layer_by_sample(contents, name)
         parts.add_layer(role or name, matrix, path.name, contents.scales[name])
         parts.samples.append(ClinicalTable(samples, path.name))
