@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from omics.clonality.annotation.coding_effects import Reference
-from omics.clonality.annotation.gene_models import APART, GeneModel
 from omics.clonality.annotation.overlaps import REGIONS, Hits, TranscriptIndex
 from omics.clonality.variants import NO_VARIANT, check_build, minimal_edits
 from omics.core.progress import track
 from omics.errors import InputError
 from omics.io.formats.consequences import SEVERITY, UNTRANSLATED, consequence_term
+from omics.io.formats.gene_models import APART, GeneModel, read_gene_model as read_gene_model
 
 ANNOTATION_COLUMNS = [
     *("gene", "region", "consequence", "protein_change", "gene_id", "transcript"),

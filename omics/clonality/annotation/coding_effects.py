@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from omics.clonality.annotation.gene_models import APART
 from omics.clonality.annotation.overlaps import Hits, TranscriptIndex, spread
 from omics.clonality.annotation.translation import MITOCHONDRIAL, NUCLEAR, protein_effect, reverse_complement, translate
 from omics.core.builds import name_by_lengths, plain_chromosome
 from omics.errors import InputError
 from omics.io.formats.consequences import SEVERITY
+from omics.io.formats.gene_models import APART
 
 _MOST_DISAGREEMENTS = 0.2
 _FRAMES_CHECKED, _LONGEST_CHECKED = 50, 3000

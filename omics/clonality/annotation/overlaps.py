@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from omics.clonality.annotation.gene_models import APART, GeneModel
+from omics.io.formats.gene_models import APART, GeneModel
 
 FLANK = 1000
 """How far upstream and downstream of a transcript a variant still belongs to it."""
