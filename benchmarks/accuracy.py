@@ -21,7 +21,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.peers import environment, launcher
 from benchmarks.timing import DATA, SHARED
 from omics import Cohort, read_cohort
-from omics.clinical.covariates import CovariateEncoder, choose_covariates, covariate_table
+from omics.clinical.covariates import choose_covariates, covariate_table
+from omics.clinical.encoder import TableEncoder
 from omics.clonality import DriverSelector, with_prevalence
 from omics.core.resampling import assign_folds, percentile_interval
 from omics.preprocessing.layer import LayerNormalizer
@@ -52,7 +53,7 @@ class Fold:
     def clinical(self) -> np.ndarray:
         """The standardised covariates."""
         table = covariate_table(self.cohort.clinical, self.covariates)
-        return CovariateEncoder().fit(table[self.train]).transform(table)
+        return TableEncoder(reference=True).fit(table[self.train]).transform(table)
 
     @cached_property
     def layers(self) -> dict[str, np.ndarray]:

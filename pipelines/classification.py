@@ -1,60 +1,72 @@
 """The ``classify`` analysis, and predictions from its saved model."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
 from omics.classification.baseline import baseline_table
 from omics.classification.classifiers import CLASSIFIERS
-from omics.classification.cohorts import cohort_features, cohort_like, cohort_task
+from omics.classification.cohorts import TaskOptions, cohort_task
 from omics.classification.model import TableModel
 from omics.classification.study import Study, run_study
-from omics.classification.task import Task, prepare_task
+from omics.classification.task import Task
 from omics.classification.training import DEFAULT_MODELS, Recipe
+from omics.clinical.covariates import covariate_table, readable_clinical
 from omics.clinical.encoder import TableEncoder
-from omics.clinical.screening import row_identifiers
+from omics.clinical.patients import row_identifiers, table_cohort
 from omics.core.cohort import Cohort
-from omics.core.columns import find_column
 from omics.core.outputs import output_folder, write_table
 from omics.core.presets import check_preset
 from omics.errors import InputError
+from omics.io.flagged import apply_exclusions
 from pipelines.cohorts import load_cohort, load_table
 from pipelines.provenance import write_task_provenance
 
 logger = logging.getLogger(__name__)
 _PAPER_MODELS = ("logistic", "random_forest", "gradient_boosting", "network")
+_TABLE = re.compile(r"(?i)clinical\.(tsv|csv|txt|xlsx|parquet)(\.gz)?")
 _COHORT_SUFFIXES = (".h5mu", ".yaml", ".yml")
 
 
-def load_task(
-    path: str | Path,
-    outcome: str,
-    *,
-    covariates: Sequence[str] | None = None,
-    exclude: Path | None = None,
-    keep_flagged: bool = False,
-    **options: Any,
-) -> Task:
-    """Read a table or a cohort as a task. The options are those of `omics.classification.prepare_task`."""
-    if is_cohort(path):
-        return cohort_task(load_cohort(path, exclude, keep_flagged), outcome, covariates=covariates, **options)
-    if covariates or exclude:
-        raise InputError(f"--covariates and --exclude are for a cohort, and {path} is a table. See --drop.")
-    return prepare_task(load_table(path), outcome, source=path, **options)
+class TableOptions(TaskOptions, total=False):
+    """The keyword arguments of `load_task`: those of `cohort_task`, and who is left out."""
+
+    exclude: Path | None
+    keep_flagged: bool
 
 
-def load_test(task: Task, path: str | Path, group: str | None = None) -> Task:
-    """Read a second table or cohort in the way of a task. Its patients must be other ones."""
-    if task.cohort is not None:
-        test = cohort_like(task, load_cohort(path))
-    else:
-        table = load_table(path)
-        test = task.like(table, group=group and find_column(table, group), source=path)
-    return task.check_unseen(test, path)
+def load_rows(
+    path: str | Path, exclude: Path | None = None, keep_flagged: bool = False, *, outcomes: bool = False
+) -> Cohort:
+    """Read a cohort, or a plain table as a cohort without layers. A folder that holds only its table is that table."""
+    path = Path(path)
+    files = [file for file in path.iterdir() if file.name[0] != "."] if path.is_dir() else [path]
+    if path.suffix.casefold() in _COHORT_SUFFIXES or (
+        path.is_dir() and not (len(files) == 1 and _TABLE.fullmatch(files[0].name))
+    ):
+        return load_cohort(path, exclude, keep_flagged, outcomes=outcomes)
+    cohort = table_cohort(load_table(files[0]), str(path))
+    if cohort.patients.name == "patient":
+        return apply_exclusions(cohort, exclude, keep_flagged)
+    if exclude:
+        raise InputError(f"`exclude` needs a column that gives each row its own patient, and {path} has none.")
+    return cohort
+
+
+def load_task_cohort(path: str | Path, options: TableOptions) -> Cohort:
+    """Read the cohort of a task, and take from the options those that say who is left out."""
+    is_stated = any(map(options.get, ("time", "time_unit", "positive")))
+    return load_rows(path, options.pop("exclude", None), options.pop("keep_flagged", False), outcomes=not is_stated)
+
+
+def load_task(path: str | Path, outcome: str, **options: Unpack[TableOptions]) -> Task:
+    """Read a table or a cohort as a task."""
+    return cohort_task(load_task_cohort(path, options), outcome, **options)  # type: ignore[misc]
 
 
 def classify(
@@ -74,7 +86,7 @@ def classify(
     preset: str = "default",
     seed: int = 0,
     cores: int | None = None,
-    **options: Any,
+    **options: Unpack[TableOptions],
 ) -> Study:
     """Compare classifiers on a table or a cohort, and write their scores, a report and the best model.
 
@@ -97,7 +109,9 @@ def classify(
             f"--{min(augmentation).replace('_', '-')} is a setting of --augment. Name a generator with that."
         )
     task = load_task(table, outcome, **options)
-    held_out = None if test is None else load_test(task, test, options.get("group"))
+    held_out = (
+        None if test is None else task.check_unseen(task.like(load_rows(test, outcomes=bool(task.endpoint))), test)
+    )
     with output_folder(out, "classify") as folder:
         validation: dict[str, Any] = {"folds": folds, "repeats": repeats, "leave_one_out": leave_one_out}
         study = run_study(task, recipe, test=held_out, threshold=threshold, cores=cores, **validation)
@@ -142,25 +156,25 @@ def write_study(study: Study, folder: Path, settings: dict[str, Any]) -> None:
 
 def predict_table(model: str | Path, table: str | Path, out: str | Path) -> pd.DataFrame:
     """Apply a saved classifier to a table or a cohort, and write one row for each of its rows, in order."""
-    fitted = TableModel.load(model)
-    if fitted.covariates or fitted.subtyper is not None:
-        cohort = load_cohort(table, keep_flagged=True)
-        rows = cohort_features(cohort, fitted.covariates).assign(patient=cohort.patients)
-        predictions = predict_rows(fitted, rows, table, cohort)
-    else:
-        predictions = predict_rows(fitted, load_table(table), table)
+    predictions = predict_rows(TableModel.load(model), load_rows(table, keep_flagged=True))
     write_table(predictions, out)
     return predictions
 
 
-def predict_rows(model: TableModel, table: pd.DataFrame, source: object, cohort: Cohort | None = None) -> pd.DataFrame:
+def predict_rows(model: TableModel, cohort: Cohort) -> pd.DataFrame:
     """Return ``patient``, ``probability`` and ``prediction`` for each row, and warn of values new to the model."""
-    check_alike(table, model.details, source)
-    features = table if model.subtyper is not None else model.encoder.select(table, source)
+    features, notes = check_alike(cohort.clinical, model.details, cohort.name), list[str]()
+    if model.covariates or model.subtyper is not None:
+        features = readable_clinical(features, model.covariates, model.encoder, notes, strict=True)
+        features = covariate_table(features, model.covariates)
+    else:
+        features = model.encoder.select(features, cohort.name)
+    for note in notes:
+        logger.warning(note)
     probability = model.probability(features, cohort)
-    warn_of_new_values(model.encoder, features, source)
+    warn_of_new_values(model.encoder, features, cohort.name)
     called = (probability >= model.threshold).astype(int)
-    return pd.DataFrame({"patient": row_identifiers(table), "probability": probability, "prediction": called})
+    return pd.DataFrame({"patient": row_identifiers(cohort).array, "probability": probability, "prediction": called})
 
 
 def warn_of_new_values(encoder: TableEncoder, features: pd.DataFrame, source: object) -> None:
@@ -179,8 +193,3 @@ def check_alike(table: pd.DataFrame, details: dict[str, Any], source: object) ->
                 f"{source} has the {name} '{min(others)}', and the training table '{value}'. Make it alike."
             )
     return table
-
-
-def is_cohort(path: str | Path) -> bool:
-    """Tell a cohort's path from a plain table's."""
-    return Path(path).is_dir() or Path(path).suffix.casefold() in _COHORT_SUFFIXES

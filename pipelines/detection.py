@@ -4,16 +4,18 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
+from omics.classification.cohorts import TaskOptions, prepare_task
 from omics.classification.model import TableModel
 from omics.classification.study import Study, run_study, score_task
-from omics.classification.task import Task, prepare_task
+from omics.classification.task import Task
 from omics.classification.training import Recipe
-from omics.clinical.screening import follow_up_columns
+from omics.clinical.patients import table_cohort
+from omics.clinical.times import follow_up_columns
 from omics.core.cells import as_numbers
 from omics.core.columns import find_column, require_column
 from omics.core.outputs import check_not_input, output_folder, write_table
@@ -49,7 +51,7 @@ def train_detector(
     preset: str = "default",
     seed: int = 0,
     validation: dict[str, Any] | None = None,
-    **options: Any,
+    **options: Unpack[TaskOptions],
 ) -> Study:
     """Select features, tune and compare classifiers, and write their scores, a report and the best model.
 
@@ -76,9 +78,7 @@ def train_detector(
     scored, held_out = rows, None
     if test is not None:
         scored = check_alike(load_table(test), details, test)
-        held_out = task.check_unseen(
-            task.like(scored, group=find_column(scored, options.get("group") or ""), source=test), test
-        )
+        held_out = task.check_unseen(task.like(scored, source=test), test)
     elif preset == "paper":
         is_test = assign_folds(task.y, folds=10, groups=task.groups, seed=seed)[0] < 3
         task, held_out = task.subset(~is_test), replace(task.subset(is_test), exclusions=task.exclusions[:0])
@@ -135,7 +135,7 @@ def predict_scans(
             features = Path(out).with_suffix(".features.tsv")
             radiomics.extract_sheet(path, features, settings, label=label, align_mask=align_mask, cores=cores)
             rows = load_table(features)
-    predictions = predict_rows(fitted, rows, path)
+    predictions = predict_rows(fitted, table_cohort(rows, str(path)))
     write_table(predictions, out)
     return predictions
 
@@ -153,7 +153,7 @@ def _columns(table: pd.DataFrame, names: Sequence[str] | None, source: str | Pat
 
 
 def _task(
-    rows: pd.DataFrame, outcome: str | None, context: list[str], options: dict[str, Any], source: str | Path
+    rows: pd.DataFrame, outcome: str | None, context: list[str], options: TaskOptions, source: str | Path
 ) -> Task:
     """Return the task whose predictors are the features, and never a column that describes or rates the scan."""
     outcome = outcome or find_column(rows, "outcome", "target", "diagnosis", "class", "label")
@@ -184,7 +184,7 @@ def _controls(task: Task, rows: pd.DataFrame, source: str | Path) -> Task:
     column = find_column(rows, outcome.column) or outcome.column
     labels = rows.get(column, pd.Series(index=rows.index, dtype=object)).astype(object)
     rows = rows.assign(**{column: labels.where(labels.notna(), outcome.negative[0])})
-    controls = replace(task, outcome=outcome).like(rows, source=source)
+    controls = replace(task, outcome=outcome, endpoint=None).like(rows, source=source)
     if controls.y.any():
         raise InputError(
             f"{source} has {controls.y.sum()} cases ({outcome}). --controls takes controls only; see --test."

@@ -122,7 +122,7 @@ def not_a_scan(path: str | Path) -> Path:
 
 def read_sheet(sheet: str | Path, label: int = 1) -> list[Case]:
     """Read a table with the columns ``image`` and ``mask``, whose paths start from the table's folder."""
-    from omics.clinical.screening import patient_column
+    from omics.clinical.patients import patient_column
     from omics.core.cells import as_numbers
     from omics.core.columns import find_column, require_column
     from omics.io.tables.reader import read_table

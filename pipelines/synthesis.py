@@ -1,11 +1,10 @@
 """The ``synthesize`` analysis: a synthetic table, and how good it is."""
 
 import logging
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -13,12 +12,11 @@ from joblib import parallel_config
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
-from omics.classification import Task, prepare_task
-from omics.classification.cohorts import fit_subtyper, with_latent
-from omics.clinical.labels import known_labels
-from omics.clinical.screening import typed
-from omics.clinical.values import categories, pool_rare, spellings
-from omics.core.columns import find_column, require_column
+from omics.classification import Task
+from omics.classification.cohorts import cohort_task, fit_subtyper, with_latent
+from omics.clinical.status import known_labels
+from omics.clinical.values import categories, pool_rare, spellings, typed
+from omics.core.columns import find_column
 from omics.core.outputs import output_folder, write_table
 from omics.core.resampling import assign_folds
 from omics.errors import InputError
@@ -26,8 +24,7 @@ from omics.synthesis.baselines import IndependentColumns
 from omics.synthesis.generator import MAX_CLASSES, MIN_CLASS_SIZE, Generator, apportion, check_size, class_shares
 from omics.synthesis.quality import MOST_TRAINING_ROWS, assess, membership, neighbour_distances, utility
 from omics.synthesis.study import BASELINE, Synthesis, summary
-from pipelines.classification import is_cohort, load_task
-from pipelines.cohorts import load_table
+from pipelines.classification import TableOptions, load_task_cohort
 from pipelines.provenance import write_task_provenance
 from pipelines.report.synthesis import write_report
 
@@ -46,7 +43,7 @@ def synthesize(
     class_ratio: float | None = None,
     holdout: bool = True,
     cores: int | None = None,
-    **options: Any,
+    **options: Unpack[TableOptions],
 ) -> Synthesis:
     """Write ``synthetic.tsv`` and its quality report. Further options are those of ``load_task``.
 
@@ -91,30 +88,22 @@ def synthesize(
     return result
 
 
-def _load(
-    path: str | Path,
-    outcome: str,
-    *,
-    covariates: Sequence[str] | None = None,
-    exclude: Path | None = None,
-    keep_flagged: bool = False,
-    **options: Any,
-) -> tuple[Task, pd.DataFrame]:
+def _load(path: str | Path, outcome: str, **options: Unpack[TableOptions]) -> tuple[Task, pd.DataFrame]:
     """Return the task that measures usefulness, and the table to imitate, which has the same rows."""
-    if covariates or exclude or is_cohort(path):
-        task = load_task(path, outcome, covariates=covariates, exclude=exclude, keep_flagged=keep_flagged, **options)
-        return task, task.features.assign(**{task.outcome.column: task.y})
-    table = load_table(path)
-    outcome = outcome if outcome in table else require_column(table, outcome, source=path)
-    sizes = known_labels(table[outcome]).value_counts()
-    if len(sizes) > MAX_CLASSES:
-        raise InputError(f"{path}: the outcome '{outcome}' has {len(sizes):,} values. Name a column of classes.")
-    if options.get("horizon") is None and not options.get("positive") and len(sizes):
-        options["positive"] = [sizes.idxmin()]
-    if outcome in [find_column(table, name) for name in [*(options.get("drop") or ()), options.get("group") or ""]]:
-        raise InputError(f"The outcome '{outcome}' cannot be in --drop or --group.")
-    task = prepare_task(table, outcome, source=path, **options)
-    real = table.loc[task.features.index].drop(columns=[*task.withheld, *task.outcome.time_columns])
+    cohort = load_task_cohort(path, options)
+    if column := find_column(cohort.clinical, outcome):
+        sizes = known_labels(cohort.clinical[column]).value_counts()
+        if len(sizes) > MAX_CLASSES:
+            raise InputError(f"{path}: the outcome '{column}' has {len(sizes):,} values. Name a column of classes.")
+        if options.get("horizon") is None and not options.get("positive") and len(sizes):
+            options["positive"] = [sizes.idxmin()]
+    task = cohort_task(cohort, outcome, **options)  # type: ignore[misc]
+    outcome, table = task.outcome.column, task.table
+    if outcome in task.withheld:
+        raise InputError(f"The outcome '{outcome}' cannot be in `drop` or `group`.")
+    if task.cohort or task.covariates:
+        return task, task.features.assign(**{outcome: task.y})
+    real = table.drop(columns=[*task.withheld, *task.outcome.time_columns])
     real = pd.DataFrame({name: column if name == outcome else typed(column) for name, column in real.items()})
     real[outcome] = categories(real[outcome]).map(spellings(real[outcome]), na_action=None).astype(real[outcome].dtype)
     if task.outcome.horizon is not None:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,10 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from omics.classification import Task
-from omics.classification.cohorts import cohort_features, cohort_like, fit_subtyper, with_latent
+from omics.classification.cohorts import fit_subtyper, with_latent
 from omics.classification.task import MIN_CLASS_ROWS
 from omics.clinical.encoder import TableEncoder
-from omics.clinical.screening import measurements, row_identifiers
-from omics.clinical.values import select_columns
+from omics.clinical.patients import row_identifiers
 from omics.core.cohort import Cohort
 from omics.core.columns import find_column
 from omics.core.extras import require
@@ -29,8 +28,7 @@ from omics.synthesis import make_generator
 from omics.twins.classifier import TwinClassifier
 from omics.twins.network import LARGE, Network
 from omics.twins.study import TwinResults, TwinStudy, paper_votes, study_twins, uncensored
-from pipelines.classification import load_task, warn_of_new_values
-from pipelines.cohorts import load_cohort, load_table
+from pipelines.classification import TableOptions, load_rows, load_task, warn_of_new_values
 from pipelines.provenance import write_task_provenance
 from pipelines.report.twins import write_report
 
@@ -62,7 +60,7 @@ def predict_by_twins(
     preset: str = "default",
     seed: int = 0,
     cores: int | None = None,
-    **options: Any,
+    **options: Unpack[TableOptions],
 ) -> TwinResults:
     """Write a prediction for each row of ``predict``, and a report. Further options are those of `load_task`.
 
@@ -79,7 +77,7 @@ def predict_by_twins(
         random_state=seed,
     )
     task = load_task(train, outcome, **options)
-    new = None if predict is None else _load_new(task, predict, options.get("group"))
+    new = None if predict is None else _load_new(task, predict)
     fit_on, test = (task, new.task) if new and new.task else _split(task, seed)
     new = new or NewPatients(test.features, test.identifiers, test.cohort, test)
     shown = _row_of(patient, new.identifiers)
@@ -125,24 +123,13 @@ def community_table(network: Network, y: np.ndarray) -> pd.DataFrame:
     )
 
 
-def _load_new(task: Task, path: str | Path, group: str | None) -> NewPatients:
-    cohort = None if task.cohort is None else load_cohort(path, keep_flagged=True)
-    if cohort is None:
-        table = load_table(path)
-        features, identifiers = select_columns(table, task.features.columns, path), row_identifiers(table)
-        numbers = task.features.select_dtypes("number")
-        features = features.assign(**{name: measurements(features[name], path) for name in numbers})
-        labelled = find_column(table, task.outcome.column) is not None
-    else:
-        features = cohort_features(cohort, task.covariates)
-        identifiers, labelled = cohort.patients.to_numpy(), True
-    new = NewPatients(features, identifiers, cohort)
-    if not labelled:
+def _load_new(task: Task, path: str | Path) -> NewPatients:
+    cohort = load_rows(path, keep_flagged=True, outcomes=bool(task.endpoint))
+    new = NewPatients(task.predictors(cohort), row_identifiers(cohort).to_numpy(), cohort)
+    if not task.endpoint and not find_column(cohort.clinical, task.outcome.column):
         return new
     try:
-        if cohort is None:
-            test = task.like(table, group=group and find_column(table, group), source=path)
-        test = task.check_unseen(test if cohort is None else cohort_like(task, cohort), path)
+        test = task.check_unseen(task.like(cohort), path)
     except InputError as error:
         logger.warning("The predictions cannot be scored, so a third of the training patients will be. %s", error)
         return new

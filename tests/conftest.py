@@ -1,3 +1,4 @@
+import gzip
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,3 +53,17 @@ def cli(capsys):
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    """write("a/b.tsv.gz", text) makes a file below the test's folder."""
+
+    def make(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        content = content.encode() if isinstance(content, str) else content
+        path.write_bytes(gzip.compress(content) if name.endswith(".gz") and content[:2] != b"\x1f\x8b" else content)
+        return path
+
+    return make

@@ -1,5 +1,5 @@
 from .classifiers import Classifier as Classifier, make_classifier as make_classifier
-from .cohorts import cohort_task as cohort_task
+from .cohorts import cohort_task as cohort_task, prepare_task as prepare_task
 from .model import TableEncoder as TableEncoder, TableModel as TableModel
 from .study import (
     Study as Study,
@@ -7,6 +7,6 @@ from .study import (
     run_study as run_study,
     score_predictions as score_predictions,
 )
-from .task import Task as Task, prepare_task as prepare_task
+from .task import Task as Task
 from .training import Recipe as Recipe, fit_models as fit_models
 from .validation import validate_recipe as validate_recipe

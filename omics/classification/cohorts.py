@@ -1,86 +1,126 @@
-"""A Cohort as a classification task: clinical covariates, with latent features learnt from training patients."""
+"""A Cohort or a plain table as a classification task, with latent features learnt from training patients."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
+import numpy as np
 import pandas as pd
 
-from omics.classification.task import Task, prepare_task
-from omics.clinical.covariates import Covariate, choose_covariates, covariate_table
+from omics.classification.task import MIN_CLASS_ROWS, Task, label_rows, outcome_table
+from omics.clinical.covariates import choose_covariates, covariate_table
+from omics.clinical.dates import holds_dates
+from omics.clinical.endpoints import own_times
+from omics.clinical.labels import define_outcome
+from omics.clinical.names import RELAPSE, is_follow_up, named_columns, role
+from omics.clinical.patients import table_cohort
+from omics.clinical.screening import screen_columns, unusable_columns
+from omics.clinical.times import follow_up_columns
+from omics.clinical.values import holds_ranges, pool_rare, typed
 from omics.core.cohort import Cohort
-from omics.core.columns import find_column, require_column
+from omics.core.columns import find_column
 from omics.errors import InputError
 
 logger = logging.getLogger(__name__)
+
+
+class TaskOptions(TypedDict, total=False):
+    """The keyword arguments of `cohort_task`."""
+
+    time: str | None
+    horizon: float | None
+    time_unit: str | None
+    positive: Sequence[str] | None
+    covariates: Sequence[str] | None
+    drop: Sequence[str] | None
+    keep: Sequence[str] | None
+    group: str | None
+
+
+def prepare_task(
+    table: pd.DataFrame, outcome: str, *, source: object = "The table", **options: Unpack[TaskOptions]
+) -> Task:
+    """Return the `cohort_task` of a table with a row for each patient or visit. ``source`` names it in messages."""
+    cohort = table_cohort(table, str(source))
+    task = cohort_task(cohort, outcome, **options)
+    return task.labelled_as(table, cohort)
 
 
 def cohort_task(
     cohort: Cohort,
     outcome: str,
     *,
-    horizon: float | None = None,
-    covariates: Sequence[str] | None = None,
-    group: str | None = None,
     time: str | None = None,
-    **options: Any,
+    horizon: float | None = None,
+    time_unit: str | None = None,
+    positive: Sequence[str] | None = None,
+    covariates: Sequence[str] | None = None,
+    drop: Sequence[str] | None = None,
+    keep: Sequence[str] | None = None,
+    group: str | None = None,
 ) -> Task:
-    """Return the task of a cohort's baseline covariates.
+    """Derive the outcome and choose the predictors.
 
-    ``outcome`` is an endpoint, such as OS, with a horizon in days; or else a clinical column. Further options are
-    those of `prepare_task`.
+    Parameters
+    ----------
+    outcome
+        An endpoint such as OS, or the column of labels or events.
+    time, horizon, time_unit
+        The column of follow-up times, the horizon in days, and the column's unit where its name does not tell.
+        Or ``time`` names columns of dates: "START,END", or "START,EVENT,LAST_CONTACT" if the event has its own.
+        Patients censored by the horizon are left out, never counted as negative.
+    positive
+        The labels that mean yes, where they are not plain from their wording.
+    covariates
+        The only clinical predictors. By default these are the baseline variables where there are omics layers, and
+        otherwise all columns that are no identifiers or leaks.
+    drop, keep
+        Columns to leave out, and columns to use although they look like identifiers or leaks.
+    group
+        The column whose rows must stay on one side of every split. A patient column with repeats is found unasked.
     """
-    chosen, notes = choose_covariates(cohort.clinical, covariates)
-    chosen = [covariate for covariate in chosen if covariate.column != find_column(cohort.clinical, outcome)]
-    endpoint = _endpoint(cohort, outcome)
-    if endpoint and horizon is None:
-        raise InputError(f"'{outcome}' is an endpoint of {cohort.name}, with censored patients. Give --horizon DAYS.")
-    outcome, time = (endpoint, f"{endpoint}.time") if endpoint else (outcome, time)
-    table = _table(cohort, chosen, outcome, [time, group])
-    options |= {"time_unit": "days"} if endpoint else {}
-    options["keep"] = [covariate.name for covariate in chosen]
-    task = prepare_task(
-        table,
-        outcome,
-        time=time,
-        horizon=horizon,
-        group=group,
-        source=cohort.name,
-        latent=bool(cohort.layers),
-        **options,
+    source, clinical = cohort.name, cohort.clinical
+    if horizon is not None and not 0 < horizon < np.inf:
+        raise InputError(f"The horizon is {horizon:g}. Give a positive number of days.")
+    chosen, notes = choose_covariates(clinical, covariates) if covariates or cohort.layers else (None, [])
+    endpoint = None if time or time_unit or positive else _endpoint(cohort, outcome, horizon)
+    if endpoint:
+        outcome, time, time_unit = endpoint, f"{endpoint}.time", "days"
+    table = outcome_table(cohort, endpoint)
+    [outcome], times = (
+        named_columns(table, [outcome], source),
+        named_columns(table, time.split(",") if time else (), source),
     )
-    used = tuple(covariate for covariate in chosen if covariate.name in task.features)
-    exclusions = cohort.exclusions.loc[cohort.exclusions["scope"] == "cohort", ["patient", "reason"]]
-    return replace(
-        task,
-        dropped={name: reason for name, reason in task.dropped.items() if name != "patient"},
-        exclusions=pd.concat([exclusions, task.exclusions], ignore_index=True),
-        notes=(*task.notes, *notes),
-        cohort=cohort,
-        covariates=used,
+    chosen = chosen and [covariate for covariate in chosen if covariate.column != outcome]
+    features = table if chosen is None else covariate_table(clinical, chosen)
+    dropped = dict.fromkeys(named_columns(features, drop, source), "was dropped on request")
+    kept = named_columns(features, keep, source) if chosen is None else list(features)
+    if outcome in times:
+        raise InputError(
+            f"'{outcome}' cannot be both the outcome and its time. Name the column of events in `outcome`."
+        )
+    visible = table.drop(columns=list({*dropped, *kept} - {outcome}), errors="ignore")
+    times = _follow_up(visible, outcome, times, horizon, chosen is None, source)
+    definition = define_outcome(
+        table, outcome, times, positive=positive or (), unit=time_unit, horizon=horizon, source=source
     )
-
-
-def cohort_like(task: Task, cohort: Cohort) -> Task:
-    """Read another cohort's outcome and covariates in the way of a `cohort_task`."""
-    table = _table(cohort, task.covariates, task.outcome.column, [task.outcome.time])
-    return replace(task.like(table, source=cohort.name), cohort=cohort, covariates=task.covariates)
-
-
-def cohort_features(cohort: Cohort, covariates: Sequence[Covariate]) -> pd.DataFrame:
-    """Return the covariates of patients to predict, and warn of cells that cannot be read."""
-    table = covariate_table(cohort.clinical, covariates)
-    for covariate in covariates:
-        if len(cells := covariate.unreadable(cohort.clinical[covariate.find(cohort.clinical)])):
-            message = "%s: %d cells of '%s', such as '%s', cannot be read and count as missing."
-            logger.warning(message, cohort.name, len(cells), cells.name, cells.iloc[0])
-    return table
+    task = label_rows(cohort, table, definition, group and named_columns(table, [group], source)[0])
+    _check_classes(task, source)
+    dropped |= {task.group: "groups the rows"} if task.group else {}
+    task = replace(task, dropped=dropped, notes=(*task.notes, *notes), endpoint=endpoint)
+    task = _screened(
+        task, features.loc[task.table.index].drop(columns=[outcome, *times, *dropped], errors="ignore"), kept
+    )
+    if not task.features.shape[1] and not cohort.layers:
+        why = "".join(f" '{name}' {reason}." for name, reason in list(task.dropped.items())[:8])
+        raise InputError(f"{source} has no column left to predict from.{why} Name columns to use with `keep`.")
+    return replace(task, covariates=tuple(one for one in chosen or () if one.name in task.features))
 
 
 def fit_subtyper(task: Task, seed: int = 0) -> Any:
     """Return a Subtyper fitted to the task's patients alone, or None if the task has no omics layers."""
-    if task.cohort is None or not task.cohort.layers:
+    if task.cohort is None:
         return None
     from omics.subtyping import Subtyper
 
@@ -91,24 +131,77 @@ def with_latent(features: pd.DataFrame, cohort: Cohort | None, subtyper: Any) ->
     """Add a fitted Subtyper's latent features to a table indexed by patient; NaN for a patient with no layer."""
     if subtyper is None:
         return features
-    if cohort is None:
+    if cohort is None or not cohort.layers:
         raise InputError("This model uses omics layers. Give it a cohort, not a lone table.")
     return features.join(subtyper.transform(cohort.subset(features.index)))
 
 
-def _endpoint(cohort: Cohort, outcome: str) -> str | None:
-    """Return the endpoint that an outcome names, as OS and OS_STATUS both name OS."""
-    name = outcome.casefold().removesuffix("_status")
-    name = "os" if name == "vital" else name
-    return next((endpoint for endpoint in cohort.endpoints if endpoint.casefold() == name), None)
+def _endpoint(cohort: Cohort, outcome: str, horizon: float | None) -> str | None:
+    """Return the endpoint that an outcome names, as OS and OS_STATUS both name OS, unless its column is to be read."""
+    named = None if role(outcome).is_about(RELAPSE) else role(outcome).endpoint or None
+    if read := [name for name in cohort.endpoints if name.casefold() == outcome.casefold() or name == named]:
+        return read[0]
+    column = find_column(cohort.clinical, outcome)
+    return named if column is None or (horizon and not own_times(cohort.clinical, column)) else None
 
 
-def _table(cohort: Cohort, covariates: Sequence[Covariate], outcome: str, others: list[str | None]) -> pd.DataFrame:
-    table = covariate_table(cohort.clinical, covariates).assign(patient=cohort.patients)
-    if endpoint := _endpoint(cohort, outcome):
-        table[outcome] = cohort.outcome(endpoint)["event"].astype(float)
-        table[f"{outcome}.time"] = cohort.outcome(endpoint)["time"]
-    for name in filter(None, [outcome, *others]):
-        if name not in table:
-            table[name] = cohort.clinical[require_column(cohort.clinical, name, source=cohort.name)]
-    return table
+def _follow_up(
+    table: pd.DataFrame, outcome: str, times: list[str], horizon: float | None, any_counts: bool, source: str
+) -> list[str]:
+    """Return the columns of the outcome's follow-up. Follow-up without a horizon is refused."""
+    others = follow_up_columns(table.drop(columns=outcome)) if any_counts else []
+    dates = [name for name in table if any_counts and is_follow_up(name) and holds_dates(table[name])]
+    if not times and not others and dates:
+        raise InputError(
+            f"{source} holds follow-up dates ('{dates[0]}'), so a patient without the event may only have been "
+            "followed briefly. Give `horizon=DAYS`, and name the columns of dates in `time=START,EVENT,LAST_CONTACT`. "
+            "If the outcome does not depend on the length of follow-up, name the follow-up dates in `drop`."
+        )
+    own = own_times(table, outcome) if not times and (horizon or role(outcome).endpoint is not None) else []
+    listed = ", ".join((times or own or others)[:6])
+    if horizon is None and listed:
+        raise InputError(
+            f"{source} holds follow-up times ({listed}), so a patient without the event may only have been followed "
+            "briefly. Give `time=COLUMN` and `horizon=DAYS`. If the outcome does not depend on the length of "
+            "follow-up, name those columns in `drop`."
+        )
+    if horizon and not times and len(own) != 1:
+        choices = f" It may be one of: {listed}." if listed else ""
+        raise InputError(f"A horizon needs the time of '{outcome}' in {source}. Name it with `time`.{choices}")
+    return times or own
+
+
+def _screened(task: Task, before: pd.DataFrame, kept: list[str]) -> Task:
+    """Give a task those of these columns that are no identifiers or leaks, or that are ``kept``."""
+    features = pd.DataFrame({name: typed(values) for name, values in before.items()}, index=before.index)
+    outcomes = [task.y == 1] + ([task.outcome.events(task.table, "") == 1] if task.outcome.horizon else [])
+    caught = unusable_columns(features.drop(columns=kept, errors="ignore"), task.patients)
+    withheld, candidates = (*task.dropped, *caught), features.drop(columns=[*kept, *caught], errors="ignore")
+    caught |= screen_columns(candidates, outcomes, horizon=bool(task.outcome.horizon))
+    for name, reason in caught.items():
+        logger.info("Column '%s' is not a predictor: it %s.", name, reason)
+    features = features.drop(columns=list(caught))
+    lost = features.isna().sum() - before[features.columns].isna().sum()
+    unread = [
+        f"{n} cells of '{name}' hold no usable number, and count as missing." for name, n in lost.items() if n > 0
+    ]
+    for note in unread:
+        logger.warning(note)
+    for name, values in features.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]).items():
+        features[name] = values if holds_ranges(values) else pool_rare(values, task.patients)
+    return replace(
+        task, features=features, dropped=task.dropped | caught, withheld=withheld, notes=(*task.notes, *unread)
+    )
+
+
+def _check_classes(task: Task, source: str) -> None:
+    cases, controls = int(task.y.sum()), int(len(task) - task.y.sum())
+    if min(cases, controls) >= MIN_CLASS_ROWS:
+        return
+    outcome, remedy = task.outcome, "Add patients, or choose another outcome."
+    if outcome.time and not outcome.dates:
+        remedy = f"'{outcome.time}' is read in {outcome.unit}; the horizon is in days. Change `horizon` or `time_unit`."
+    raise InputError(
+        f"{source} has {cases} rows with the outcome ({outcome}) and {controls} without; "
+        f"each class needs at least {MIN_CLASS_ROWS}. {remedy}"
+    )

@@ -1,7 +1,6 @@
 """A table made ready for classification: predictors, an outcome, and the account of all that was left out."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,17 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from omics.clinical.covariates import Covariate
-from omics.clinical.labels import Outcome, define_outcome, status_at
-from omics.clinical.screening import (
-    measurements,
-    patient_column,
-    row_identifiers,
-    screen_columns,
-    typed,
-    unusable_columns,
-)
-from omics.clinical.values import categories, holds_ranges, parse_numbers, pool_rare
+from omics.clinical.covariates import Covariate, covariate_table
+from omics.clinical.labels import Outcome, status_at
+from omics.clinical.patients import row_identifiers, table_cohort, with_endpoints
+from omics.clinical.values import categories, measurements, select_columns
 from omics.core.cohort import Cohort
 from omics.core.columns import find_column, require_column
 from omics.errors import InputError
@@ -40,14 +32,14 @@ class Task:
         three patients have reads "(rare)", so that no model or report can give it away.
     y
         1 where the outcome occurred, otherwise 0.
-    outcome
-        How ``y`` was read.
+    table, outcome, endpoint
+        These rows with all their columns, how ``y`` was read from them, and the cohort's endpoint if it is one.
     prevalence
         The outcome's risk. At a horizon it is the Kaplan-Meier estimate, which counts the censored too.
     identifiers, named
         Each row's patient if the table names them, or else its row number from 1.
-    groups
-        Codes of the rows that belong together, or None if every row stands alone.
+    groups, group
+        Codes of the rows that belong together, and their column; None if every row stands alone.
     dropped
         The reason for each column that is no predictor.
     withheld
@@ -57,7 +49,7 @@ class Task:
     notes
         What was assumed, in sentences.
     cohort, covariates
-        The cohort and the clinical variables that the rows came from, if they did. Models add its latent features.
+        The cohort whose layers give latent features, and the clinical variables where only those are predictors.
     """
 
     features: pd.DataFrame
@@ -73,6 +65,10 @@ class Task:
     covariates: tuple[Covariate, ...] = ()
     named: bool = False
     withheld: tuple[str, ...] = ()
+    table: pd.DataFrame = field(default_factory=pd.DataFrame)
+    group: str | None = None
+    endpoint: str | None = None
+    simulated: bool = False
 
     def __len__(self) -> int:
         return len(self.y)
@@ -104,6 +100,7 @@ class Task:
         return replace(
             self,
             features=self.features.iloc[rows],
+            table=self.table.iloc[rows],
             y=y,
             prevalence=float(expit(logit(y.mean()) + self.shift)),
             identifiers=self.identifiers[rows],
@@ -134,156 +131,81 @@ class Task:
         hashes = pd.util.hash_pandas_object(pd.DataFrame(cells | {None: self.y}), index=False)
         return hashes.set_axis(self.identifiers.astype(str))
 
-    def like(self, table: pd.DataFrame, *, group: str | None = None, source: object = "The test table") -> "Task":
-        """Read another table's outcome in the same way, with the same predictors. One class is enough."""
-        needed = [*self.features, self.outcome.column, *self.outcome.time_columns]
-        found = {name if name in table else require_column(table, name, source=str(source)): name for name in needed}
-        table = table.rename(columns=found)
-        task, _ = _label_rows(table, self.outcome, group, source)
+    def like(self, other: Cohort | pd.DataFrame, *, source: object = "The test table") -> "Task":
+        """Read another cohort's or table's outcome in the same way, with the same predictors. One class is enough."""
+        cohort = other if isinstance(other, Cohort) else table_cohort(other, str(source))
+        table = outcome_table(cohort, self.endpoint)
+        needed = [self.outcome.column, *self.outcome.time_columns]
+        table = table.rename(columns={require_column(table, name, source=cohort.name): name for name in needed})
+        task = label_rows(cohort, table, self.outcome, self.group and find_column(table, self.group))
         if not len(task):
-            raise InputError(f"{source} has no row whose outcome ({self.outcome}) is known.")
-        features = task.features[self.features.columns].copy()
-        for name in self.features.select_dtypes(["number", "bool"]):
-            features[name] = measurements(features[name], source)
-        return replace(task, features=features)
+            raise InputError(f"{cohort.name} has no row whose outcome ({self.outcome}) is known.")
+        task = replace(task, features=self.predictors(cohort).loc[task.table.index], covariates=self.covariates)
+        return task if other is cohort else task.labelled_as(other, cohort)
+
+    def labelled_as(self, table: pd.DataFrame, cohort: Cohort) -> "Task":
+        """Return the task under the row labels of the table that its cohort was made from."""
+        rows = (table.index if table.index.is_unique else pd.RangeIndex(len(table)))[
+            cohort.patients.isin(self.table.index)
+        ]
+        return replace(self, features=self.features.set_axis(rows), table=self.table.set_axis(rows))
+
+    def predictors(self, cohort: Cohort) -> pd.DataFrame:
+        """Return this task's predictors for every patient of another cohort."""
+        if self.covariates:
+            return covariate_table(cohort.clinical, self.covariates)
+        features = select_columns(cohort.clinical, self.features.columns, cohort.name)
+        numbers = self.features.select_dtypes(["number", "bool"])
+        return features.assign(**{name: measurements(features[name], cohort.name) for name in numbers})
 
 
-def prepare_task(
-    table: pd.DataFrame,
-    outcome: str,
-    *,
-    time: str | None = None,
-    horizon: float | None = None,
-    time_unit: str | None = None,
-    positive: Sequence[str] | None = None,
-    drop: Sequence[str] | None = None,
-    keep: Sequence[str] | None = None,
-    group: str | None = None,
-    latent: bool = False,
-    source: object = "The table",
-) -> Task:
-    """Derive the outcome and choose the predictors.
-
-    Parameters
-    ----------
-    table
-        One row for each patient or visit.
-    outcome
-        The column of labels, or of events if there is a horizon.
-    time, horizon, time_unit
-        The column of follow-up times, the horizon in days, and the column's unit where its name does not tell.
-        Or ``time`` names columns of dates: "START,END", or "START,EVENT,LAST_CONTACT" if the event has its own.
-        Patients censored by the horizon are left out, never counted as negative.
-    positive
-        The labels that mean yes, where they are not plain from their wording.
-    drop, keep
-        Columns to leave out, and columns to use although they look like identifiers or leaks.
-    group
-        The column whose rows must stay on one side of every split. A patient column with repeats is found unasked.
-    latent
-        Whether latent features will be added, so that the table needs no predictor of its own.
-    source
-        The table's name in messages.
-    """
-
-    def column(name: str) -> str:
-        return name if name in table.columns else require_column(table, name, source=str(source))
-
-    table = table.rename(columns=str).set_axis(table.index if table.index.is_unique else range(len(table)))
-    if table.columns.has_duplicates:
-        raise InputError(
-            f"{source} has two columns named '{table.columns[table.columns.duplicated()][0]}'. Rename one."
-        )
-    outcome, group = column(outcome), group and column(group)
-    times = [column(name.strip()) for name in ([time] if find_column(table, time) else time.split(","))] if time else []
-    dropped = {column(name): "was dropped on request" for name in drop or ()}
-    kept = [column(name) for name in keep or ()]
-    if outcome in times:
-        raise InputError(
-            f"'{outcome}' cannot be both the outcome and its time. Name the column of events in --outcome."
-        )
-    visible = table.drop(columns=[name for name in {*dropped, *kept} if name not in (outcome, *times)])
-    definition = define_outcome(
-        visible, outcome, positive=list(positive or ()), time=times, horizon=horizon, unit=time_unit, source=source
-    )
-    task, events = _label_rows(table, definition, group, source)
-    _check_classes(task, table, source)
-    dropped |= {group: "groups the rows"} if group else {}
-    features = task.features.drop(columns=[outcome, *definition.time_columns, *dropped])
-    features = pd.DataFrame({name: typed(values) for name, values in features.items()}, index=features.index)
-    outcomes = [task.y == 1] + ([events == 1] if definition.horizon else [])
-    patients = task.patients
-    caught = unusable_columns(features.drop(columns=kept, errors="ignore"), patients)
-    withheld, candidates = (*dropped, *caught), features.drop(columns=[*kept, *caught], errors="ignore")
-    caught |= screen_columns(candidates, outcomes, horizon=bool(definition.horizon))
-    for name, reason in caught.items():
-        logger.info("Column '%s' is not a predictor: it %s.", name, reason)
-    features = features.drop(columns=list(caught))
-    if not features.shape[1] and not latent:
-        why = "".join(f" '{name}' {reason}." for name, reason in list(caught.items())[:8])
-        raise InputError(f"{source} has no column left to predict from.{why} Name columns to use with --keep.")
-    unread = _unread_cells(task.features, features)
-    for note in unread:
-        logger.warning(note)
-    for name, values in features.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]).items():
-        features[name] = values if holds_ranges(values) else pool_rare(values, patients)
-    return replace(task, features=features, dropped=dropped | caught, withheld=withheld, notes=task.notes + unread)
+def outcome_table(cohort: Cohort, endpoint: str | None) -> pd.DataFrame:
+    """Return the clinical table, with an endpoint in the columns ``X`` and ``X.time``."""
+    if endpoint is None:
+        return cohort.clinical
+    outcome = (cohort if cohort.endpoints else with_endpoints(cohort)).outcome(endpoint).reindex(cohort.patients)
+    return cohort.clinical.assign(**{endpoint: outcome["event"].astype("Int8"), f"{endpoint}.time": outcome["time"]})
 
 
-def _label_rows(table: pd.DataFrame, outcome: Outcome, group: str | None, source: object) -> tuple[Task, np.ndarray]:
-    """Return the task of the rows with a known outcome, still with every column, and those rows' raw events."""
-    status = events = outcome.events(table, source)
+def label_rows(cohort: Cohort, table: pd.DataFrame, outcome: Outcome, group: str | None) -> Task:
+    """Return the task of a cohort's rows with a known outcome, still without predictors."""
+    status = events = outcome.events(table, cohort.name)
     reasons = np.full(len(table), f"{outcome.column} is missing or unknown", dtype=object)
     notes, risk = [], None
     if outcome.horizon is not None:
-        days = np.where(np.isnan(events), np.nan, outcome.days(table, events, source))
-        followed = ~np.isnan(days)
-        status = status_at(days, events, outcome.horizon)
+        days = outcome.days(table, events, cohort.name)
+        followed = ~np.isnan(events) & (days >= 0)
+        status = status_at(np.where(followed, days, np.nan), events, outcome.horizon)
         if followed.any():
             risk = 1 - float(kaplan_meier(days[followed], events[followed] == 1).at(outcome.horizon))
         reasons[~np.isnan(events)] = f"{outcome.time} is missing or negative"
         reasons[followed] = f"censored by day {outcome.horizon:g}"
         since = f"Follow-up is the days since '{outcome.time_columns[0]}'."
         notes.append(since if outcome.dates else f"'{outcome.time}' is read in {outcome.unit}.")
-    known = ~np.isnan(status)
-    patient = patient_column(table)
-    identifiers = row_identifiers(table)
-    if group is None and patient and table[patient].dropna().duplicated().any():
-        group = patient
-        notes.append(f"Rows with the same '{patient}' are one patient's, and stay together in every split.")
-    groups = _group_codes(table[require_column(table, group, source=str(source))])[known] if group else None
-    y = status[known].astype(int)
-    exclusions = pd.DataFrame({"patient": identifiers[~known], "reason": reasons[~known]})
-    prevalence = float(y.sum() / max(len(y), 1)) if risk is None else risk
-    task = Task(table[known], y, outcome, prevalence, identifiers[known], groups, {}, exclusions, tuple(notes))
-    return replace(task, named=patient is not None), events[known]
+    known, patients = ~np.isnan(status), row_identifiers(cohort)
+    if group is None and patients.dropna().duplicated().any():
+        group = str(patients.name)
+        notes.append(f"Rows with the same '{group}' are one patient's, and stay together in every split.")
+    y, identifiers = status[known].astype(int), patients.to_numpy()
+    earlier = cohort.exclusions.loc[cohort.exclusions["scope"] == "cohort", ["patient", "reason"]]
+    exclusions = pd.DataFrame({"patient": identifiers[~known], "reason": reasons[~known]}, dtype=object)
+    return Task(
+        table.loc[known, []],
+        y,
+        outcome,
+        prevalence=float(y.sum() / max(len(y), 1)) if risk is None else risk,
+        identifiers=identifiers[known],
+        groups=_group_codes(table[group])[known] if group else None,
+        exclusions=pd.concat([earlier, exclusions], ignore_index=True),
+        notes=tuple(notes),
+        cohort=cohort if cohort.layers else None,
+        named=patients.name is not None,
+        table=table[known],
+        group=group,
+        simulated=cohort.simulated,
+    )
 
 
 def _group_codes(column: pd.Series) -> np.ndarray:
     codes = categories(column).codes.astype(np.int64)
     return np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
-
-
-def _check_classes(task: Task, table: pd.DataFrame, source: object) -> None:
-    cases, controls = int(task.y.sum()), int(len(task) - task.y.sum())
-    if min(cases, controls) >= MIN_CLASS_ROWS:
-        return
-    outcome, remedy = task.outcome, "Add patients, or choose another outcome."
-    if outcome.time and not outcome.dates:
-        longest = pd.Series(parse_numbers(table[outcome.time])).max()
-        remedy = (
-            f"'{outcome.time}' reaches {longest:g} and is read in {outcome.unit}; the horizon is in days. "
-            "Change --horizon or --time-unit."
-        )
-    raise InputError(
-        f"{source} has {cases} rows with the outcome ({outcome}) and {controls} without; "
-        f"each class needs at least {MIN_CLASS_ROWS}. {remedy}"
-    )
-
-
-def _unread_cells(before: pd.DataFrame, after: pd.DataFrame) -> tuple[str, ...]:
-    lost = after.isna().sum() - before[after.columns].isna().sum()
-    return tuple(
-        f"{count} cells of '{name}' hold no usable number, and count as missing."
-        for name, count in lost[lost > 0].items()
-    )

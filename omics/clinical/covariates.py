@@ -4,29 +4,26 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from omics.clinical.names import is_known_later, is_outcome
+from omics.clinical.values import categories, category_key, parse_numbers, typed
 from omics.core.columns import find_column
-from omics.core.storage import State
 from omics.core.units import DAYS
 from omics.errors import InputError
+
+if TYPE_CHECKING:
+    from omics.clinical.encoder import TableEncoder
 
 _MAX_MISSING = 0.4
 _MAX_CATEGORIES = 30
 _MAX_GROUPS = 10
-_MIN_CATEGORY = 5
 _NUMERALS = {"0": 0, "I": 1, "II": 2, "III": 3, "IV": 4, "1": 1, "2": 2, "3": 3, "4": 4}
-_OUTCOME = re.compile(
-    r"(os|dfs|dfi|dss|pfi|pfs|rfs)([._ ]?(time|status|months|days|event))?|.*vital.status|.*(days.to.death|death.days)"
-    r".*|.*last.(follow|contact).*|.*survival.time",
-    re.IGNORECASE,
-)
 _NOT_ASSESSED = re.compile(r"[CP]?(STAGE|GRADE|[GNRT])?\s*X|UNKNOWN|UNSTAGED|.*CANNOT BE ASSESSED", re.IGNORECASE)
 _OLDEST = 130
-_AFTER_BASELINE = re.compile(r"outcome|tumou?r.status|new.tumou?r|relapse|recurr|progress|adjuvant", re.IGNORECASE)
 
 
 def _age(text: str) -> float:
@@ -94,6 +91,8 @@ _EXAMPLES = {
     "residual_tumor": "R0, R1 or R2",
     "t_stage": "T0 to T4",
     "n_stage": "N0 to N3",
+    "number": "a number like those in training",
+    "category": "one of the training categories",
 }
 _PARTS_OF_STAGE = ("t_stage", "n_stage")
 _PAPER_COLUMNS = (
@@ -135,42 +134,15 @@ class Covariate:
         """Read this covariate from a clinical table."""
         if (column := self.find(clinical)) is None:
             raise InputError(f"The model needs the clinical column '{self.column}'. Add it; unknown values may be NA.")
-        raw = clinical[column]
-        parsed = _parse(raw, self.kind)
-        unread = raw[parsed.isna() & raw.notna()]
-        if self.kind in ("number", "age", "sex") and len(unread) > raw.count() / 2:
-            raise InputError(f"The clinical column '{raw.name}' holds '{unread.iloc[0]}', not {self.expected()}.")
-        return parsed.rename(self.name)
-
-    def unreadable(self, raw: pd.Series, seen: Sequence[Any] = ()) -> pd.Series:
-        """Return the cells of a column that say something which a model cannot use.
-
-        ``seen`` is the covariate's entry in `CovariateEncoder.seen_`. Numbers that typically lie further from its
-        range than that is wide are taken to be in another unit.
-        """
-        parsed = _parse(raw.dropna(), self.kind)
-        is_read = parsed.notna() | raw.dropna().astype(str).str.strip().str.fullmatch(_NOT_ASSESSED)
-        if seen and self.kind == "category":
-            is_read = parsed.isin(seen)
-        elif seen and self.kind == "number" and parsed.count():
-            is_read &= 2 * seen[0] - seen[1] <= parsed.median() <= 2 * seen[1] - seen[0]
-        return raw.dropna()[~is_read]
-
-    def expected(self, seen: Sequence[Any] = ()) -> str:
-        """Say what the column should hold."""
-        if self.kind == "category":
-            return f"one of the training categories ({', '.join(seen)})"
-        if self.kind == "number":
-            return f"a number like those in training ({seen[0]:g} to {seen[1]:g})" if seen else "a number"
-        return _EXAMPLES[self.kind]
+        return _parse(clinical[column], self.kind).rename(self.name)
 
 
 def _parse(raw: pd.Series, kind: str) -> pd.Series:
     if kind == "number":
-        return pd.to_numeric(raw, errors="coerce").astype(float).replace([np.inf, -np.inf], np.nan)
-    texts = {cell: str(cell).strip().removesuffix(".0") for cell in raw.dropna().unique()}
+        return pd.Series(parse_numbers(raw), raw.index)
+    texts = {cell: category_key(cell) for cell in raw.dropna().unique()}
     if kind == "category":
-        return raw.astype(object).map({cell: text.casefold() for cell, text in texts.items()}).astype(object)
+        return raw.astype(object).map(texts).astype(object)
     read = _RECOGNISED[kind][0]  # NFKC turns the Roman numerals of East Asian keyboards into letters.
     numbers = {cell: read(unicodedata.normalize("NFKC", text).upper()) for cell, text in texts.items()}
     values = raw.astype(object).map(numbers).astype(float)
@@ -198,7 +170,7 @@ def choose_covariates(
             notes.append(f"The covariate '{covariate.column}' is left out: it is constant.")
             continue
         kept[covariate.name] = covariate
-        if _AFTER_BASELINE.search(covariate.column):
+        if is_known_later(covariate.column):
             notes.append(f"The covariate '{covariate.column}' is known only after baseline, which flatters the scores.")
     return list(kept.values()), notes
 
@@ -245,7 +217,7 @@ def _named(clinical: pd.DataFrame, name: str) -> Covariate:
             if find_column(pd.DataFrame(columns=[covariate.column, covariate.kind]), name):
                 return covariate
         raise InputError(f"The clinical table has no column '{name}'. It has: {', '.join(map(str, clinical.columns))}")
-    if _OUTCOME.fullmatch(column):
+    if is_outcome(column):
         raise InputError(f"The clinical column '{column}' is an outcome, so it cannot be a covariate.")
     raw = clinical[column]
     for kind, (_, names) in _RECOGNISED.items():
@@ -258,7 +230,7 @@ def _named(clinical: pd.DataFrame, name: str) -> Covariate:
 def _plain(clinical: pd.DataFrame, column: str) -> Covariate:
     raw = clinical[column].dropna()
     is_number = pd.to_numeric(raw, errors="coerce").notna()
-    if is_number.all():
+    if is_number.all() or pd.api.types.is_numeric_dtype(typed(raw)):
         return Covariate(column, "number")
     if raw.nunique() > _MAX_CATEGORIES:
         raise InputError(
@@ -273,60 +245,36 @@ def covariate_table(clinical: pd.DataFrame, covariates: Sequence[Covariate]) -> 
     return pd.DataFrame({covariate.name: covariate.values(clinical) for covariate in covariates}, index=clinical.index)
 
 
-class CovariateEncoder:
-    """Turns a `covariate_table` into a standardised design matrix. An unknown value gets the training mean.
+def readable_clinical(
+    clinical: pd.DataFrame, covariates: Sequence[Covariate], encoder: "TableEncoder", notes: list[str], *, strict: bool
+) -> pd.DataFrame:
+    """Return a new clinical table with NaN for the values that a model cannot use, and note which those are.
 
-    Attributes
-    ----------
-    seen_
-        Each covariate's categories in training, or its lowest and highest value.
+    With ``strict``, a covariate whose column is absent, or mostly unreadable, is an error.
     """
+    clinical = clinical.copy()
+    for covariate in covariates:
+        if not strict and covariate.find(clinical) is None:
+            clinical[covariate.column] = np.nan
+        # Where no value of a column is left, another column may hold the variable.
+        while (column := covariate.find(clinical)) and len(cells := _unreadable(clinical[column], covariate, encoder)):
+            levels = f" ({', '.join(encoder.levels_[covariate.name])})" if covariate.name in encoder.levels_ else ""
+            fault = f"The clinical column '{column}' holds '{cells.iloc[0]}', not {_EXAMPLES[covariate.kind]}{levels}."
+            if strict and len(cells) > clinical[column].count() / 2:
+                raise InputError(f"{fault} Write it so, or as NA if it is unknown.")
+            notes.append(f"{fault} Such values count as unknown, and so as average: {len(cells)}.")
+            clinical[column] = clinical[column].mask(clinical.index.isin(cells.index))
+    if unknown := [covariate.name for covariate in covariates if covariate.values(clinical).isna().all()]:
+        notes.append(f"Not recorded in this cohort, so average for everyone: {', '.join(unknown)}.")
+    return clinical
 
-    def fit(self, table: pd.DataFrame) -> Self:
-        """Learn categories, means and spreads. Rare categories join the most common one."""
-        self.levels_: dict[str, list[str] | None] = {}
-        self.seen_: dict[str, list[Any]] = {}
-        for name, values in table.items():
-            self.levels_[name], self.seen_[name] = None, []
-            if values.dtype == object:
-                counts = values.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-                self.levels_[name] = list(counts.index[counts >= _MIN_CATEGORY][1:])
-                self.seen_[name] = list(counts.index)
-            elif values.count():
-                self.seen_[name] = [float(values.min()), float(values.max())]
-        design = pd.DataFrame(self._expand(table))
-        self.mean_ = design.mean().fillna(0).to_numpy(float)
-        spread = design.std(ddof=0).to_numpy(float)
-        self.weight_ = np.divide(1, spread, out=np.zeros(len(spread)), where=spread > 1e-12)
-        return self
 
-    @property
-    def terms_(self) -> dict[str, list[int]]:
-        """The columns of the design matrix that belong to each covariate."""
-        owners = [name for name, levels in self.levels_.items() for _ in ([name] if levels is None else levels)]
-        return {name: [i for i, owner in enumerate(owners) if owner == name] for name in dict.fromkeys(owners)}
-
-    def transform(self, table: pd.DataFrame) -> np.ndarray:
-        """Return the design matrix, shape (patients, columns)."""
-        return np.nan_to_num((self._expand(table) - self.mean_) * self.weight_)
-
-    def _expand(self, table: pd.DataFrame) -> np.ndarray:
-        columns = [np.empty((len(table), 0))]
-        for name, levels in self.levels_.items():
-            values = table[name].to_numpy(float if levels is None else object, na_value=np.nan)[:, None]
-            if levels is not None:
-                values = np.where(pd.isna(values), np.nan, values == np.array(levels, dtype=object))
-            columns.append(values)
-        return np.hstack(columns)
-
-    def to_state(self) -> State:
-        """Return the fitted state as plain data."""
-        return {"levels": self.levels_, "seen": self.seen_, "mean": self.mean_, "weight": self.weight_}
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        """Rebuild a fitted encoder."""
-        self = cls()
-        self.levels_, self.mean_, self.weight_ = state["levels"], state["mean"], state["weight"]
-        self.seen_ = state["seen"]
-        return self
+def _unreadable(raw: pd.Series, covariate: Covariate, encoder: "TableEncoder") -> pd.Series:
+    """Return the cells that say something which the model cannot use: all of them, if most are unlike its own."""
+    raw = raw.dropna()
+    parsed = _parse(raw, covariate.kind)
+    if covariate.name in encoder.levels_:
+        return raw[~categories(parsed, encoder.levels_[covariate.name]).isin(encoder.levels_[covariate.name])]
+    if covariate.kind == "number" and encoder.unfamiliar(parsed.to_frame(covariate.name)).get(covariate.name, 0) > 0.5:
+        return raw
+    return raw[parsed.isna() & ~raw.astype(str).str.strip().str.fullmatch(_NOT_ASSESSED)]

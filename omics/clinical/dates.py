@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 
+import numpy as np
 import pandas as pd
 
 from omics.core.cells import is_gap
@@ -15,9 +16,23 @@ _YEAR_LAST = re.compile(r"(\d\d?)[./ -]+(\d\d?)[./ -]+(\d{4}|\d\d)(?!\d)")
 _YEAR_FIRST = re.compile(r"(\d{4})[./ -]+(\d\d?)[./ -]+(\d\d?)(?!\d)|(\d{4})(\d\d)(\d\d)(?:\.0)?$")
 _NAMED = re.compile(r"(?=.*[A-Za-z]{3})\D*\d+\D+\d")  # A month's name and two numbers.
 _SERIAL = re.compile(r"[1-6]\d{4}(?:[.,]\d+)?")  # A spreadsheet's count of days, for 1927 to 2091.
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"\d{{1,4}}[-/.]\w{{1,3}}[-/.]\d{{2,4}}(\b|T)|(\d\d?(st|nd|rd|th)?[-\s])?{_MONTH}[-\s]+(\d\d?,? )?\d{{2,4}}\b"
+    r"|(19|20)\d\d-?(0[1-9]|1[0-2])(-?(0[1-9]|[12]\d|3[01]))(\.0)?$",
+    re.IGNORECASE,
+)
 _DAY_ZERO = pd.Timestamp("1899-12-30")
 _MONTHS = 12
 _MOST_BACKWARDS = 0.2
+
+
+def holds_dates(column: pd.Series) -> bool:
+    """Tell whether most values are dates, written as text or as numbers such as 20240131."""
+    known = column.dropna()
+    if not len(known) or (pd.api.types.is_numeric_dtype(known) and known.min() < 19_000_000):
+        return False
+    return bool(np.mean([bool(_DATE.match(str(value))) for value in known.head(200)]) > 0.8)
 
 
 def days_since(table: pd.DataFrame, start: str, ends: Sequence[str], source: str) -> list[pd.Series]:

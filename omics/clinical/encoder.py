@@ -8,16 +8,16 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from omics.clinical.imputation import fit_equations, impute
-from omics.clinical.screening import measurements
-from omics.clinical.values import RARE, as_table, categories, holds_ranges, select_columns
+from omics.clinical.values import RARE, as_table, categories, holds_ranges, measurements, select_columns
 from omics.core.storage import State
 from omics.errors import InputError
 
 _SKEWED = 2.0
+_FEWEST_IN_REGRESSION = 5
 _FAR_OFF = 5.0
 _MAX_CELLS = 400_000_000
 _EQUATION_ROWS = 20_000
-_LEARNED = ("numbers", "levels", "knees", "means", "scales", "equations")
+_LEARNED = ("numbers", "levels", "knees", "means", "scales", "equations", "order")
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -32,11 +32,15 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         Put right-skewed, non-negative numbers, such as tumour markers, on a log-like scale first.
     max_levels
         Indicators are made for this many of a column's commonest categories, if they occur at least twice.
+    reference
+        Make a regression's design matrix: columns keep the table's order and are all standardised, the commonest
+        category is the reference, which those of under five rows join, and a gap is the mean.
     """
 
-    def __init__(self, *, unskew: bool = False, max_levels: int = 40):
+    def __init__(self, *, unskew: bool = False, max_levels: int = 40, reference: bool = False):
         self.unskew = unskew
         self.max_levels = max_levels
+        self.reference = reference
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn categories, scales and imputation equations from training rows."""
@@ -50,30 +54,34 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         values = self._values(table)
         usable = ~np.isnan(values).all(axis=0)
         self.numbers_, values = np.array(self.numbers_)[usable].tolist(), values[:, usable]
-        if not self.columns_:
+        if not self.columns_ and not self.reference:
             raise InputError("No column has a value to learn from.")
-        if len(table) * len(self.sources_) > _MAX_CELLS:
+        if len(table) * len(self._owners) > _MAX_CELLS:
             raise InputError(
-                f"{len(table):,} rows of {len(self.sources_):,} numbers and categories are more than {_MAX_CELLS:,} "
+                f"{len(table):,} rows of {len(self._owners):,} numbers and categories are more than {_MAX_CELLS:,} "
                 "cells. Drop columns, or use a sample of the rows."
             )
         self.knees_ = _knees(values) if self.unskew else np.zeros(values.shape[1])
         values, indicators = self._unskewed(values), self._indicators(table)
-        spread = np.nanstd(values, axis=0)
-        self.means_ = np.concatenate([np.nanmean(values, axis=0), indicators.mean(axis=0)])
-        constant = spread <= 1e-12 * np.abs(self.means_[: len(spread)])
-        self.scales_ = np.concatenate([np.where(constant, 1.0, spread), np.ones(indicators.shape[1])])
-        rows = slice(None, None, -(-len(table) // _EQUATION_ROWS))
-        self.equations_ = fit_equations(self._scaled(values[rows], indicators[rows])) if self.numbers_ else []
+        scaled = np.hstack([values, indicators]) if self.reference else values
+        spread = np.nanstd(scaled, axis=0)
+        self.means_ = np.concatenate([np.nanmean(values, axis=0), np.nanmean(indicators, axis=0)])
+        self.scales_ = np.ones(len(self.means_))
+        is_constant = spread <= 1e-12 * np.abs(self.means_[: len(spread)])
+        self.scales_[: len(spread)] = np.where(is_constant, np.inf if self.reference else 1, spread)
+        self.order_, self.equations_ = self._regression_order(table.columns) if self.reference else None, []
+        if self.numbers_ and not self.reference:
+            rows = slice(None, None, -(-len(table) // _EQUATION_ROWS))
+            self.equations_ = fit_equations(self._scaled(values[rows], indicators[rows]))
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """Return the encoded rows: numbers first, then indicators."""
+        """Return the encoded rows: numbers first, then indicators, unless there is a ``reference``."""
         check_is_fitted(self)
         table = self.select(X)
         Z = self._scaled(self._unskewed(self._values(table)), self._indicators(table))
         impute(Z, self.equations_)
-        return Z
+        return Z if self.order_ is None else np.nan_to_num(Z[:, self.order_])
 
     def select(self, X: Any, source: object = "The table") -> pd.DataFrame:
         """Return the columns that the encoder needs, under the names that they had in training."""
@@ -101,12 +109,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     @property
     def sources_(self) -> np.ndarray:
         """For each encoded column, the table's column that it comes from."""
-        return np.array(self.numbers_ + [name for name, levels in self.levels_.items() for _ in levels])
+        return self._ordered(self._owners)
+
+    @property
+    def terms_(self) -> dict[str, list[int]]:
+        """The encoded columns that belong to each of the table's."""
+        return {name: np.flatnonzero(self.sources_ == name).tolist() for name in dict.fromkeys(self.sources_.tolist())}
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the names of the encoded columns."""
         indicators = [f"{name}={level}" for name, levels in self.levels_.items() for level in levels]
-        return np.array(self.numbers_ + indicators, dtype=object)
+        return self._ordered(self.numbers_ + indicators).astype(object)
 
     def to_state(self) -> State:
         """Return the fitted encoder as plain data."""
@@ -115,10 +128,36 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     @classmethod
     def from_state(cls, state: State) -> Self:
         """Rebuild a fitted encoder."""
+        if "parameters" not in state:  # Format 1 kept a regression's encoder in the table's order, with no reference.
+            return cls(reference=True)._from_design(state)
         encoder = cls(**state["parameters"])
         for name in _LEARNED:
-            setattr(encoder, f"{name}_", state[name])
+            setattr(encoder, f"{name}_", state.get(name) if name == "order" else state[name])
         return encoder
+
+    def _from_design(self, state: State) -> Self:
+        self.numbers_ = [name for name, levels in state["levels"].items() if levels is None]
+        used = {name: [*state["seen"][name][:1], *own] for name, own in state["levels"].items() if own is not None}
+        self.levels_ = {name: [*dict.fromkeys(own + state["seen"][name])] for name, own in used.items()}
+        self.knees_, self.equations_ = np.zeros(len(self.numbers_)), []
+        is_used = [True] * len(self.numbers_) + [one in used[name] for name in used for one in self.levels_[name]]
+        self.order_ = np.array([n for n in self._regression_order(pd.Index(state["levels"])) if is_used[n]], dtype=int)
+        self.means_, self.scales_ = np.zeros(len(self._owners)), np.ones(len(self._owners))
+        with np.errstate(divide="ignore"):
+            self.means_[self.order_], self.scales_[self.order_] = state["mean"], 1 / state["weight"]
+        return self
+
+    @property
+    def _owners(self) -> list[str]:
+        return self.numbers_ + [name for name, levels in self.levels_.items() for _ in levels]
+
+    def _ordered(self, names: list[str]) -> np.ndarray:
+        return np.array(names, dtype=str)[slice(None) if self.order_ is None else self.order_]
+
+    def _regression_order(self, columns: pd.Index) -> np.ndarray:
+        owners = pd.Index(self._owners, dtype=object)
+        used = np.flatnonzero(owners.duplicated() | owners.isin(self.numbers_))
+        return used[np.argsort(columns.get_indexer(owners[used]), kind="stable")]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -129,6 +168,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         labels = categories(column)
         counts = np.bincount(labels.codes.astype(int) + 1)[1:] * (labels.categories != RARE)
         order = np.argsort(-counts, kind="stable")[: self.max_levels]
+        if self.reference:
+            return list(labels.categories[order[counts[order] >= min(counts.max(), _FEWEST_IN_REGRESSION)]])
         return sorted(labels.categories[order[counts[order] >= np.clip(counts.max(), 1, 2)]])
 
     def _values(self, table: pd.DataFrame) -> np.ndarray:
@@ -144,11 +185,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return values
 
     def _indicators(self, table: pd.DataFrame) -> np.ndarray:
-        indicators, start = np.zeros((len(table), sum(map(len, self.levels_.values()))), dtype=bool), 0
+        shape, start = (len(table), sum(map(len, self.levels_.values()))), 0
+        indicators = np.zeros(shape, dtype=float if self.reference else bool)
         for name, levels in self.levels_.items():
             labels = categories(table[name], levels)
             places = np.append(pd.Index(levels, dtype=object).get_indexer(labels.categories), -1)[labels.codes]
             indicators[places >= 0, start + places[places >= 0]] = True
+            if self.reference:
+                indicators[labels.codes < 0, start : start + len(levels)] = np.nan
             start += len(levels)
         return indicators
 

@@ -1,48 +1,25 @@
-"""Survival endpoints in a clinical table: which columns hold them, and what their values mean."""
+"""Survival endpoints in a clinical table: which time goes with which status."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple, cast
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from omics.clinical.dates import days_since
+from omics.clinical.dates import holds_dates
 from omics.clinical.findings import Findings
-from omics.core.cells import as_numbers, is_gap, looks_numeric
-from omics.core.columns import column_key, find_column, require_column
+from omics.clinical.follow_up import follow_up_records, spread_columns
+from omics.clinical.labels import define_outcome
+from omics.clinical.names import ANY, DEATH, RELAPSE, role
+from omics.clinical.outcomes import Record
+from omics.clinical.status import counts_relapses, known_labels, senses
+from omics.clinical.times import follow_up_columns
+from omics.core.columns import find_column, require_column
 from omics.core.units import DAYS, Unit
 from omics.errors import InputError
 
-DEATH = ("days_to_death", "death_days_to")
-CONTACT = (
-    *("days_to_last_follow_up", "days_to_follow_up", "days_to_last_known_disease_status"),
-    *("last_contact_days_to", "days_to_last_known_alive"),
-)
-PROGRESSION = ("days_to_progression", "days_to_recurrence")
-
-# Read as months, these would be 33 and 15 years, which few cohorts reach.
-_LONGEST_MONTHS, _MEDIAN_MONTHS = 400, 180
-_LONGEST_WHOLE_MONTHS = 240  # Days are whole numbers, and months seldom are.
-_FEWEST_TO_DOUBT = 10
-_STEMS = {
-    **{name.lower(): name for name in ("OS", "DSS", "DFS", "DFI", "PFS", "PFI", "RFS", "EFS", "MFS", "DMFS")},
-    **dict.fromkeys(("overallsurvival", "survival", "surv", "followup", "fu", ""), "OS"),
-    **dict.fromkeys(("diseasefree", "diseasefreesurvival"), "DFS"),
-    **dict.fromkeys(("progressionfree", "progressionfreesurvival"), "PFS"),
-    **dict.fromkeys(("relapsefree", "relapsefreesurvival", "recurrencefree", "recurrencefreesurvival"), "RFS"),
-    "diseasespecificsurvival": "DSS",
-}
-_TIME = re.compile(r"(?P<stem>.*?)(?P<time>time)?(in(?=days|months|years))?(?P<unit>days|weeks|months|years)?")
 _CONVENTION = re.compile(r"(?i)(.+?)(\.time([._](days|weeks|months|years))?|_months)")
-_PLAIN_EVENTS = ("event", "status", "vital_status", "fustat", "death", "dead")
-_EVENT_WORDS = {
-    **dict.fromkeys(("true", "yes", "y", "event", "dead", "deceased", "died", "death", "deadwithtumor"), 1.0),
-    **dict.fromkeys(("recurred", "recurrence", "relapse", "relapsed", "recurredprogressed"), 1.0),
-    **dict.fromkeys(("progressed", "progression"), 1.0),
-    **dict.fromkeys(("false", "no", "n", "noevent", "censored", "alive", "living", "aliveordeadtumorfree"), 0.0),
-    **dict.fromkeys(("diseasefree", "progressionfree", "notrecurred", "losttofollowup"), 0.0),
-}
 
 
 class Declared(NamedTuple):
@@ -54,140 +31,104 @@ class Declared(NamedTuple):
     start: str | None = None
 
 
-class Record(NamedTuple):
-    """One account of an endpoint: ``time`` (days) and ``event`` (0 or 1) for each row of a table, NaN if unknown."""
-
-    endpoint: str
-    origin: str
-    time: pd.Series
-    event: pd.Series
-
-
-def column_records(
+def read_records(
     table: pd.DataFrame, declared: Mapping[str, Declared], source: str, findings: Findings
 ) -> list[Record]:
-    """Read the endpoints that stand in a pair of columns. Those in days come first; a declared one stands alone."""
-    pairs = [(name, columns) for name, columns in declared.items() if find_column(table, columns.time)]
-    taken = {name.casefold() for name in declared}
-    found = [pair for pair in _recognised_pairs(table, findings) if pair[0].casefold() not in taken]
-    pairs += sorted(found, key=lambda pair: DAYS[pair[1].unit or "days"])
-    times = [_stated_days(table, columns, source) for _, columns in pairs]
-    known = [days for days in times if days is not None]
-    has_plain_days = any(
-        days is not None and days.max() >= _LONGEST_MONTHS and not (columns.start or _stated_unit(table, columns))
-        for (_, columns), days in zip(pairs, times, strict=True)
-    )
-    records = []
-    for (name, columns), days in zip(pairs, times, strict=True):
-        time, event = (require_column(table, column, source=source) for column in columns[:2])
-        days = _matched_days(table, time, known, has_plain_days, source, findings) if days is None else days
-        records.append(Record(name, f"{time} of {source}", days, read_events(table[event], source)))
+    """Read every endpoint of a table whose rows are labelled by patient. A declared one stands alone."""
+    records = [_record(table, name, one, source) for name, one in declared.items() if find_column(table, one.time)]
+    taken, found = {name.casefold() for name in declared}, []
+    for name, pair in _pairs(table):
+        if name.casefold() not in taken:
+            with suppress(*[InputError] * (role(pair.time).endpoint is None)):  # It may be no endpoint at all.
+                found.append(_record(table, name, pair, source))
+    records += found
+    if survival := next((record for record in records if record.endpoint == "OS"), None):
+        _compare_vital_status(table, survival, findings)
+    elif "os" not in taken:
+        status = next(iter(_own_statuses(table, "time", _statuses(table))), None)
+        records += [one for one in follow_up_records(table, status, source, findings) if one.endpoint not in declared]
     return records
 
 
-def read_days(column: pd.Series, source: str) -> pd.Series:
-    """Read a column of times."""
-    days = as_numbers(column, source)
-    if np.isinf(days).any():
-        raise InputError(f"{source}, column '{column.name}' holds 'inf', which is not a time. Write NA if unknown.")
-    return days
+def own_times(table: pd.DataFrame, status: str) -> list[str]:
+    """Return the follow-up times that belong to a status, and to no other more closely."""
+    statuses = list(dict.fromkeys([status, *_statuses(table)]))
+    times = {time: _closeness(table, time, status) for time in _times(table) if time != status}
+    own = [time for time in times if times[time] >= max(1, *(_closeness(table, time, other) for other in statuses))]
+    return [time for time in own if times[time] == max(map(times.__getitem__, own))]
 
 
-def may_be_months(times: pd.Series, *, expect_days: bool = True) -> bool:
-    """Say whether times are so short that they cannot be taken for days unless their unit is stated.
-
-    ``expect_days`` says that something else speaks for days: a name such as ``OS.time``, or a horizon among the times.
-    """
-    longest = _LONGEST_WHOLE_MONTHS if expect_days and (times % 1 > 0).mean() <= 0.05 else _LONGEST_MONTHS
-    return times.count() >= _FEWEST_TO_DOUBT and times.max() < longest and times.median() < _MEDIAN_MONTHS
-
-
-def read_events(column: pd.Series, source: str) -> pd.Series:
-    """Read a column of statuses, such as 1, "Dead" or "1:DECEASED", as 1 for an event and 0 for a censoring."""
-    codes = {value: _event_code(value) for value in column.dropna().unique()}
-    for value, code in codes.items():
-        if code is None:
-            raise InputError(
-                f"{source}, column '{column.name}' holds '{value}', which is not a status. "
-                "Write 1 for an event, 0 for a censored patient and NA if unknown."
-            )
-    return column.map(codes).astype(float)
+def _record(table: pd.DataFrame, name: str, declared: Declared, source: str) -> Record:
+    named = filter(None, (declared.event, declared.start, declared.time))
+    event, *time = (require_column(table, column, source=source) for column in named)
+    outcome = define_outcome(table, event, time, endpoint=role(name).endpoint, unit=declared.unit, source=source)
+    events = outcome.events(table, source)
+    days = pd.Series(outcome.days(table, events, source), table.index)
+    return Record(name, f"{time[-1]} of {source}", days, pd.Series(events, table.index))
 
 
-def _event_code(value: object) -> float | None:
-    text = str(value).strip()
-    if is_gap(text):
-        return np.nan
-    if match := re.fullmatch(r"([01])([.,]0*)?([eE][+-]?0+)?(\s*:.*)?", text):
-        return float(match[1])
-    return None if looks_numeric(text) else _EVENT_WORDS.get(column_key(text))
-
-
-def _recognised_pairs(table: pd.DataFrame, findings: Findings) -> Iterator[tuple[str, Declared]]:
+def _pairs(table: pd.DataFrame) -> list[tuple[str, Declared]]:
+    """Return each endpoint's closest pairs of a time and a status, those in days first."""
     if find_column(table, "_OS_IND") and find_column(table, "_OS") and not find_column(table, "OS.time"):  # Old Xena.
-        yield "OS", Declared("_OS", "_OS_IND", "days")
-    specific, plain = [], []
-    for column in table.columns:
-        match = _TIME.fullmatch(column_key(column))
-        if match is None or not (match["time"] or match["unit"]):
-            continue
-        stem = match["stem"]
-        name = _STEMS.get(stem)
-        event = find_column(table, *(stem + ending for ending in ("event", "status", "ind", ""))) if stem else None
-        if event and not match["unit"] and (exact := column.removesuffix(".time")) != column and exact in table:
-            event = exact
-        if name is None:
-            usual = _CONVENTION.fullmatch(column)
-            if event and usual and None not in map(_event_code, table[event].dropna().unique()):
-                specific.append((usual[1], column, event, match["unit"]))
-        elif event and stem not in ("followup", "fu"):
-            specific.append((name, column, event, match["unit"]))
-        elif name == "OS" and (event := find_column(table, *_PLAIN_EVENTS)) and (stem or match["time"]):
-            plain.append((name, column, event, match["unit"]))
-    if plain and all(name != "OS" for name, *_ in specific):
-        specific.append(plain[0])
-        findings.notes.append(f"The columns '{plain[0][1]}' and '{plain[0][2]}' are read as overall survival.")
-    for name, time, event, unit in specific:
-        yield name, Declared(time, event, cast(Unit | None, unit))
+        return [("OS", Declared("_OS", "_OS_IND", "days")), *_pairs(table.drop(columns=find_column(table, "_OS")))]
+    statuses, pairs = _statuses(table), []
+    for time in sorted(_times(table), key=lambda time: DAYS[role(time).unit or "days"]):
+        own = _own_statuses(table, time, statuses)
+        if own := [name for name in own if role(name).endpoint is not None or role(name).topic == role(time).topic]:
+            usual = _CONVENTION.fullmatch(time) if role(time).endpoint is None else None
+            name = role(time).endpoint or role(own[0]).endpoint or (usual and usual[1])
+            name = name or ("RFS" if counts_relapses(table[own[0]], None) else "OS")
+            pairs.append((name, Declared(time, own[0]), _closeness(table, time, own[0])))
+    return [(name, pair) for name, pair, rank in pairs if rank >= max(other[2] for other in pairs if other[0] == name)]
 
 
-def _stated_days(table: pd.DataFrame, columns: Declared, source: str) -> pd.Series | None:
-    """Return an endpoint's times in days, or None if nothing states their unit and they may well be months."""
-    time = require_column(table, columns.time, source=source)
-    if columns.start:
-        return days_since(table, require_column(table, columns.start, source=source), [time], source)[0]
-    times = read_days(table[time], source)
-    if unit := _stated_unit(table, columns):
-        return times * DAYS[unit]
-    return None if may_be_months(times, expect_days=time.lower().endswith(".time")) else times
+def _times(table: pd.DataFrame) -> list[str]:
+    """Return the columns that may hold an endpoint's whole time."""
+    varied, spread = follow_up_columns(table), spread_columns(table)
+    named = [name for name in table if role(name).is_time and role(name).endpoint is not None]
+    usual = [name for name in table if role(name).endpoint is None and _CONVENTION.fullmatch(name)]
+    found = [name for name in table if name in {*varied, *named, *usual} and name not in (*spread, "t", "T")]
+    return [name for name in found if table[name].notna().any() and not holds_dates(table[name])]
 
 
-def _stated_unit(table: pd.DataFrame, columns: Declared) -> Unit | None:
-    below = column_key(table.attrs.get("units", {}).get(find_column(table, columns.time), ""))
-    stated = (unit for unit in DAYS if unit in column_key(columns.time) or (below and unit.startswith(below)))
-    return columns.unit or next(stated, None)
+def _statuses(table: pd.DataFrame) -> list[str]:
+    times = _times(table)
+    topics = {role(name).topic for name in times}
+    named = [name for name in table if role(name).endpoint is not None or role(name).topic in topics - {""}]
+    named = [name for name in named if name not in times and not role(name).is_time and not role(name).is_date]
+    return [name for name in named if table[name].notna().any() and not holds_dates(table[name])]
 
 
-def _matched_days(
-    table: pd.DataFrame, column: str, known: Sequence[pd.Series], has_plain_days: bool, source: str, findings: Findings
-) -> pd.Series:
-    """Tell a column's unit from the patients whose time is also another, known time of theirs.
+def _own_statuses(table: pd.DataFrame, time: str, statuses: Sequence[str]) -> list[str]:
+    """Return the statuses that are closest to a time: first X for X.time, and X_STATUS for X_MONTHS."""
+    ranks = {status: _closeness(table, time, status) for status in statuses}
+    own = [status for status in statuses if ranks[status] >= max(1, *ranks.values())]
+    return sorted(own, key=lambda status: (status.casefold() == role(status).topic) != time.lower().endswith(".time"))
 
-    Failing that, it is days if another column without a unit plainly holds days, and is otherwise refused.
-    """
-    times = read_days(table[column], source)
-    portal = filter(None, (find_column(table, name) for name in DEATH + CONTACT))
-    others = [*known, *(pd.to_numeric(table[name], errors="coerce") for name in portal)]
-    for unit, length in DAYS.items():
-        agree = [np.isclose(times * length, other, rtol=0.05) & (times > 0).to_numpy() for other in others]
-        if np.sum(np.any(agree, axis=0)) > times.count() / 3:
-            findings.notes.append(f"'{column}' is read as {unit}, which agrees with the table's other times.")
-            return times * length
-    if has_plain_days:
-        findings.notes.append(f"'{column}' is read as days, like the table's other times without a unit.")
-        return times
-    raise InputError(
-        f"{source}, column '{column}' states no unit, and its times (median {times.median():g}, longest "
-        f"{times.max():g}) could be days, months or years. Rename it to {column}_months, {column}_years or "
-        f"{column}_days, or give its unit under 'endpoints' in cohort.yaml."
+
+def _closeness(table: pd.DataFrame, time: str, status: str) -> int:
+    """Rank how plainly a time and a status are of one endpoint, from 0 (they are not) to 5 (they have one name)."""
+    when, what = role(time), role(status)
+    known = known_labels(table[status], timed=True)
+    if when.is_about(f"{DEATH}|{RELAPSE}") and (table[time].notna().groupby(known.codes).mean().loc[0:] <= 0.5).any():
+        return 0  # Only those with the event have this time.
+    if when.topic == what.topic != "":
+        return 5
+    if when.endpoint and when.endpoint == what.endpoint:
+        return 4
+    labels = [senses(label) for label in known.categories[:20]]
+    is_vital = what.endpoint == "OS" or (not what.endpoint and any("death" in found for found in labels))
+    if when.endpoint in ("OS", ANY):
+        is_relapse = when.endpoint == ANY and what.is_about(RELAPSE)
+        return 3 if is_vital else 2 if what.endpoint == ANY else int(is_relapse or what.endpoint is None)
+    is_relapse = when.endpoint not in (None, "DSS") and what.is_about(RELAPSE)
+    return (
+        3 if is_relapse else int(not what.endpoint and not is_vital and len(_times(table)) == 1 and bool(when.endpoint))
     )
+
+
+def _compare_vital_status(table: pd.DataFrame, survival: Record, findings: Findings) -> None:
+    if column := find_column(table, "vital_status", "donor_vital_status"):
+        status = table[column].astype(str).str.casefold().map({"alive": 0, "living": 0, "dead": 1, "deceased": 1})
+        differs = (status.to_numpy(float) + survival.event.to_numpy()) == 1
+        findings.conflict(table.index[differs].unique(), "OS", f"its status contradicts {column}; OS is used")

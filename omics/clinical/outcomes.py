@@ -1,16 +1,25 @@
 """One outcome for each patient and endpoint, from records that may repeat or contradict each other."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
-from omics.clinical.endpoints import Record
 from omics.clinical.findings import Findings
 
 UNTIMED = {False: "{} is censored but has no time", True: "{} has an event but no time"}
 """Why a patient is left out of an endpoint, by whether they had the event."""
 # Months are rounded and have 30 to 30.44 days, so times this close are the same time.
 _SAME_DAYS, _SAME_SHARE = 2.0, 0.015
+
+
+class Record(NamedTuple):
+    """One account of an endpoint: ``time`` (days) and ``event`` (0 or 1) for each row of a table, NaN if unknown."""
+
+    endpoint: str
+    origin: str
+    time: pd.Series
+    event: pd.Series
 
 
 def settle_outcomes(records: Sequence[Record], findings: Findings) -> dict[str, pd.DataFrame]:

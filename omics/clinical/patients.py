@@ -1,17 +1,19 @@
 """Clinical tables: which column names the patient, and one row for each patient."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
 
 from omics.clinical.barcodes import parse_barcode, patient_id
-from omics.clinical.endpoints import Declared, Record, column_records, read_events
+from omics.clinical.endpoints import Declared, read_records
 from omics.clinical.findings import Findings
-from omics.clinical.follow_up import follow_up_records
-from omics.clinical.outcomes import settle_outcomes
+from omics.clinical.names import words
+from omics.clinical.outcomes import Record, settle_outcomes
 from omics.clinical.samples import Registry, Sample, preference, sample_kind
+from omics.core.cohort import Cohort
 from omics.core.columns import column_key, find_column, require_column
 from omics.errors import InputError
 
@@ -24,6 +26,11 @@ SAMPLE_COLUMNS = (
     *("icgc_sample_id", "icgc_specimen_id", "submitted_sample_id", "submitted_specimen_id"),
 )
 _OTHER_IDENTIFIERS = ("id", "pid", "column_1")
+_PATIENT = re.compile(
+    r"^(id|pid|ptid|mrn|usubjid|subjid|name|patient|subject|participant|case|donor)$|\bpatient barcode$"
+    r"|^(patient|subject|participant|person|case|donor|pat|pt)( submitter)? ?(id|nbr|no|num|number|name|code)$"
+)
+_ROW = "row"
 _PATIENT_KEYS = frozenset(map(column_key, PATIENT_COLUMNS))
 _IDENTIFIER_KEYS = frozenset(map(column_key, PATIENT_COLUMNS + SAMPLE_COLUMNS + _OTHER_IDENTIFIERS))
 _KIND_COLUMNS = ("sample_type", "specimen_type", "tissue_type", "tumor_descriptor")
@@ -72,7 +79,7 @@ def build_clinical(
         is_first = not keyed
         wanted = patient_column if is_first or find_column(table, patient_column or "") else None
         table, samples = identify_rows(table, source, registry, findings, wanted)
-        records += [] if declared is None else _records(table, declared, source, findings)
+        records += [] if declared is None else read_records(table, declared, source, findings)
         keyed.append(_one_row_each(table, samples, source))
     for name, columns in (declared or {}).items():
         if not any(record.endpoint == name for record in records):
@@ -81,13 +88,69 @@ def build_clinical(
     return keyed, records
 
 
-def _records(table: pd.DataFrame, declared: Mapping[str, Declared], source: str, findings: Findings) -> list[Record]:
-    records = column_records(table, declared, source, findings)
-    if survival := next((record for record in records if record.endpoint == "OS"), None):
-        _compare_vital_status(table, survival, findings)
-    elif "OS" not in declared:
-        records += [record for record in follow_up_records(table, source, findings) if record.endpoint not in declared]
-    return records
+def table_cohort(table: pd.DataFrame, name: str = "The table") -> Cohort:
+    """Make a plain table a Cohort without layers, in the table's order and still without endpoints.
+
+    Rows are labelled by patient if each has a patient of its own. Otherwise they keep their labels.
+    """
+    table = table.rename(columns=str)
+    if table.columns.has_duplicates:
+        raise InputError(f"{name} has two columns named '{table.columns[table.columns.duplicated()][0]}'. Rename one.")
+    column = identifier_column(table)
+    patients = pd.Index([patient_id(text) for text in _texts(table[column])] if column else [], name="patient")
+    if not column or patients.has_duplicates or "" in patients:
+        patients = (table.index if table.index.is_unique else pd.RangeIndex(len(table))).rename(_ROW)
+    return Cohort(table.set_axis(patients), name=name)
+
+
+def with_endpoints(cohort: Cohort, declared: Mapping[str, Declared] | None = None) -> Cohort:
+    """Return a cohort with the endpoints that its clinical table holds, and those that are declared."""
+    findings = Findings()
+    records = read_records(cohort.clinical, declared or {}, cohort.name, findings)
+    return replace(cohort, endpoints=settle_outcomes(records, findings))
+
+
+def row_identifiers(cohort: Cohort) -> pd.Series:
+    """Return each row's patient. Where a table names none, the result is its row numbers, and has no name."""
+    if cohort.patients.name != _ROW:
+        return cohort.patients.to_series(name="patient")
+    column = identifier_column(cohort.clinical)
+    return cohort.clinical[column] if column else pd.Series(range(1, len(cohort) + 1), cohort.patients)
+
+
+def patient_column(table: pd.DataFrame) -> str | None:
+    """Return the column that is named for the patient. Two repeated values are a flag, as in "case"."""
+    fewest = max(min(len(table), 3), 1)
+    named = [name for name in table.columns if _PATIENT.search(words(name)) and table[name].nunique() >= fewest]
+    return min(named, key=lambda name: (words(name) == "name", words(name) == "id"), default=None)
+
+
+def identifier_column(table: pd.DataFrame, labels: Collection[str] = ()) -> str | None:
+    """Find the identifiers: by the column's name, as TCGA barcodes, or as the ``labels`` that the layers use."""
+
+    def is_barcodes(column: str) -> bool:
+        return all(parse_barcode(str(value)) for value in table[column].dropna()[:5]) and table[column].notna().any()
+
+    listed = [found for name in PATIENT_COLUMNS if (found := find_column(table, name))]
+    listed = [name for name in listed if name != find_column(table, "case") or patient_column(table[[name]])]
+    listed.sort(key=lambda name: not is_barcodes(name))
+    if listed and not table[listed[0]][:1].astype(str).str.fullmatch(r"(?i)[\da-f]{8}-[\da-f-]{27}").any():
+        return listed[0]
+    sample = find_column(table, *SAMPLE_COLUMNS)
+    unique = [
+        name for name in table if labels and table[name].nunique() > 0.9 * len(table) and table[name].dtype != float
+    ]
+    shares = {name: len(set(_texts(table[name])).intersection(labels)) for name in unique}
+    labelling = max(shares, key=shares.__getitem__) if any(shares.values()) else None
+    barcodes = next(filter(is_barcodes, [*filter(None, [sample]), *table.select_dtypes(object)]), None)
+    return (
+        barcodes
+        or next(iter(listed), None)
+        or labelling
+        or (sample if labels else None)
+        or patient_column(table)
+        or sample
+    )
 
 
 def identify_rows(
@@ -114,7 +177,7 @@ def identify_rows(
         names = [alias[position] for alias in aliases if alias[position]]
         barcode = parse_barcode(names[0]) if names else None
         coded = barcode.kind if barcode else None
-        kind = coded or sample_kind(" ".join(words[position] for words in described).strip())
+        kind = coded or sample_kind(" ".join(texts[position] for texts in described).strip())
         registry.add_patient(owner.patient)
         for name in names:
             registry.add_sample(name, owner.patient, kind, source)
@@ -133,26 +196,14 @@ def outcomes_of(records: Sequence[Record], patients: pd.Index, findings: Finding
 
 
 def _texts(column: pd.Series) -> list[str]:
-    words = column.convert_dtypes() if column.dtype.kind == "f" else column
-    return words.astype(str).where(column.notna(), "").tolist()
+    cells = column.convert_dtypes() if column.dtype.kind == "f" else column
+    return cells.astype(str).where(column.notna(), "").tolist()
 
 
 def _patient_column(table: pd.DataFrame, source: str, labels: set[str]) -> str:
-    """Find the identifiers: by the column's name, as TCGA barcodes, or as the labels that the layers use."""
-
-    def is_barcodes(column: str) -> bool:
-        return all(parse_barcode(str(value)) for value in table[column].dropna()[:5]) and table[column].notna().any()
-
-    named = [found for name in PATIENT_COLUMNS + SAMPLE_COLUMNS if (found := find_column(table, name))]
-    if named and not re.fullmatch(r"[\da-f]{8}-[\da-f-]{27}", str(table[named[0]].iloc[0]), re.IGNORECASE):
-        return named[0]
-    barcodes = next(filter(is_barcodes, [*named, *table.columns]), None)
-    unique = [column for column in table if table[column].nunique() > 0.9 * len(table) and table[column].dtype != float]
-    shares = {column: len(labels.intersection(_texts(table[column]))) for column in unique}
-    labelling = max(shares, key=shares.__getitem__) if any(shares.values()) else None
-    found = barcodes or next(iter(named), None) or labelling or find_column(table, *_OTHER_IDENTIFIERS)
-    found = found or next((column for column in unique[:1] if table[column].dtype == object), None)
-    if found:
+    found = identifier_column(table, labels) or find_column(table, *_OTHER_IDENTIFIERS)
+    unique = (name for name in table if table[name].nunique() > 0.9 * len(table) and table[name].dtype != float)
+    if found := found or next(iter(table[list(unique)[:1]].select_dtypes(object)), None):
         return found
     raise InputError(
         f"{source} has no column that identifies patients. Name one 'patient'. "
@@ -175,11 +226,3 @@ def _one_row_each(table: pd.DataFrame, samples: list[Sample], source: str) -> pd
     table = table[~table.index.duplicated()]
     table.attrs = {}
     return table
-
-
-def _compare_vital_status(table: pd.DataFrame, survival: Record, findings: Findings) -> None:
-    if column := find_column(table, "vital_status", "donor_vital_status"):
-        words = table[column].astype(str).str.casefold()
-        status = read_events(words.where(words.isin(["alive", "living", "dead", "deceased"])), "")
-        differs = (status.to_numpy() + survival.event.to_numpy()) == 1
-        findings.conflict(table.index[differs].unique(), "OS", f"its status contradicts {column}; OS is used")

@@ -13,7 +13,7 @@ from omics.clinical.findings import Findings
 from omics.errors import InputError
 
 _KIND_WORDS: dict[SampleKind, re.Pattern[str]] = {
-    "other": re.compile(r"cell.?line|xenograft|organoid|model|control analyte"),
+    "other": re.compile(r"cell.?line|xenograft|organoid|model|control analyte|\b[23]d\b|adherent|immortal"),
     "normal": re.compile(r"(?<!ab)normal|peritumo|non.?tumo|healthy|adjacent|control|^n[tb]?$"),
     "metastasis": re.compile(r"metasta|^tm$"),
     "recurrence": re.compile(r"recurr|relapse|^tr$"),

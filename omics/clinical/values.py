@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from omics.clinical.names import words
 from omics.core.cells import as_numbers
 from omics.core.columns import find_column
 from omics.errors import InputError
@@ -15,7 +16,8 @@ from omics.errors import InputError
 FEWEST_SHARING = 3
 """A value that fewer patients have may identify them."""
 RARE = "(rare)"
-_ABBREVIATIONS = {"m": "male", "f": "female", "y": "yes", "n": "no", "pos": "positive", "neg": "negative"}
+_SHORT = {"male": "m", "female": "f", "yes": "y", "no": "n", "positive": "pos", "negative": "neg"}
+_CODE = re.compile(r"\b(id|code)$")
 _TRIMMINGS = re.compile(r"^[<>≤≥]=?\s*|\s?%$")
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _WITH_COMMA = re.compile(r"[+-]?\d[\d.]*,[\d.,]+", re.ASCII)
@@ -90,19 +92,47 @@ def require_numbers(column: pd.Series, source: object = "The table") -> np.ndarr
     return numbers
 
 
+def typed(column: pd.Series) -> pd.Series:
+    """Return a column as numbers if it holds measurements, and as text if it holds categories or codes."""
+    if pd.api.types.is_numeric_dtype(column):
+        if column.dtype.kind == "f":  # Infinity, or the largest float, which some programs write for a gap.
+            column = column.where(column.abs() < 1e100)
+        is_code = _CODE.search(words(column.name)) and column.nunique() > 2 and not has_fractions(column)
+        return column.convert_dtypes().astype(object).where(column.notna(), np.nan) if is_code else column
+    distinct = pd.Series(column.dropna().unique())
+    plain = ~np.isnan(parse_numbers(distinct, bands=False))
+    # Words among numbers ("pending") are gaps. Codes among them ("V57") show that the numbers are codes too.
+    if plain.sum() > 10 and plain.mean() >= 0.7 and not distinct[~plain].astype(str).str.match(r"[A-Za-z]+\d").any():
+        return pd.Series(parse_numbers(column), index=column.index, name=column.name)
+    return column
+
+
+def measurements(column: pd.Series, source: object = "The table") -> np.ndarray:
+    """Read a new table's column that held numbers in training. Words are an error, or gaps as in `typed`."""
+    numbers = parse_numbers(column)
+    return numbers if np.isfinite(numbers).sum() == column.count() else require_numbers(typed(column), source)
+
+
+def has_fractions(column: pd.Series) -> bool:
+    """Tell a measurement, such as the texture feature "Id", from an identifier or a code."""
+    return column.dtype.kind == "f" and bool((column % 1 > 0).any())
+
+
 def categories(column: pd.Series, known: Collection[str] = ()) -> pd.Categorical:
     """Return a column as categories that ignore letter case, outer spaces and the spelling of numbers.
 
-    "M" joins "male", and the like, where the column has both. A label becomes its other form if only that is ``known``.
+    "M" joins "male", and "IIB" "Stage IIB", where both occur. A label takes the form that is ``known``.
     """
     codes, distinct = pd.factorize(column)
     labels = [category_key(value) for value in distinct]
-    for short, full in _ABBREVIATIONS.items():
-        present = {short, full}.intersection(known) or {short, full}.intersection(labels)
-        if present and not (short in known and full in known):
-            labels = [max(present, key=len) if label in (short, full) else label for label in labels]
+    forms = {_short(label): label for label in [*sorted(labels, key=len), *sorted(known, key=len)]}
+    labels = [label if label in known else forms[_short(label)] for label in labels]
     keys, merged = np.unique(np.array(labels, dtype=object), return_inverse=True)
     return pd.Categorical.from_codes(np.append(merged, -1)[codes], keys)
+
+
+def _short(label: str) -> str:
+    return _SHORT.get(label) or label.removeprefix("stage").removeprefix("grade").lstrip()
 
 
 def pool_rare(column: pd.Series, patients: np.ndarray | None = None) -> pd.Series:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
+import numpy as np
 import pandas as pd
 
 from omics.core.columns import column_key
@@ -64,6 +65,23 @@ class Cohort:
     conflicts: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["patient", "endpoint", "detail"]))
     noncoding_genes: frozenset[str] = frozenset()
 
+    def __post_init__(self) -> None:
+        tables = {"clinical table": self.clinical} | {f"layer '{name}'": layer for name, layer in self.layers.items()}
+        for name, outcome in self.endpoints.items():
+            tables[f"endpoint '{name}'"] = outcome
+            time, event = (np.asarray(outcome.get(column, np.nan)) for column in ("time", "event"))
+            if len(outcome) and (
+                event.dtype != bool or time.dtype.kind not in "fiu" or not np.all((time >= 0) & (time < np.inf))
+            ):
+                raise InputError(f"The endpoint '{name}' needs 'time' (days from 0) and 'event' (bool), without gaps.")
+        for what, table in tables.items():
+            if not table.index.is_unique:
+                raise InputError(f"The {what} has two rows for '{table.index[table.index.duplicated()][0]}'.")
+            if table is not self.clinical and len(strangers := table.index[self.patients.get_indexer(table.index) < 0]):
+                raise InputError(f"The {what} has a row '{strangers[0]}', which is no patient of the clinical table.")
+        if unscaled := [name for name in self.layers if self.scales.get(name) not in get_args(Scale)]:
+            raise InputError(f"The layer '{unscaled[0]}' needs one of these scales: {', '.join(get_args(Scale))}.")
+
     @property
     def patients(self) -> pd.Index:
         """Identifiers of all patients."""
@@ -101,7 +119,7 @@ class Cohort:
 
     def subset(self, patients: Iterable[str]) -> "Cohort":
         """Return the cohort of these patients, in this order."""
-        kept = pd.Index(list(patients), name="patient")
+        kept = pd.Index(list(patients), name=self.patients.name or "patient")
 
         def rows(table: pd.DataFrame) -> pd.DataFrame:
             return table.loc[kept[kept.isin(table.index)]]

@@ -7,7 +7,7 @@ import pandas as pd
 import yaml
 
 from omics.clinical.barcodes import patient_id
-from omics.clinical.endpoints import may_be_months
+from omics.clinical.times import may_be_months
 from omics.core.cohort import GENOMIC, Cohort
 from omics.core.outputs import check_not_input, output_folder, write_table
 from omics.io.files import Patterns, entries, match_roles

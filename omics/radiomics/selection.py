@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from omics.classification.task import Task
 from omics.classification.tuning import inner_splits
-from omics.clinical.screening import words
+from omics.clinical.names import words
 from omics.clinical.values import categories, parse_numbers, require_numbers
 from omics.errors import InputError
 from omics.stats.binary import auc

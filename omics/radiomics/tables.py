@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from omics.clinical.screening import patient_column, words
+from omics.clinical.names import words
+from omics.clinical.patients import patient_column
 from omics.core.cohort import Cohort
 from omics.errors import InputError
 from omics.io.assemble import assemble_cohort

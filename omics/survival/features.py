@@ -10,7 +10,8 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.extmath import randomized_svd
 
-from omics.clinical.covariates import Covariate, CovariateEncoder, covariate_table
+from omics.clinical.covariates import Covariate, covariate_table
+from omics.clinical.encoder import TableEncoder
 from omics.clonality.drivers.selection import DriverSelector
 from omics.core.cohort import Cohort, Scale
 from omics.core.storage import State
@@ -118,7 +119,7 @@ class FeatureBuilder:
         self.drivers_ = None if self.drivers is None else clone(self.drivers).fit(cohort)
         self.known_drivers_ = None if self.known_drivers is None else clone(self.known_drivers).fit(cohort)
         tables = self._tables(cohort, None if self.subtyper_ is None else self.subtyper_.labels_)
-        self.encoders_ = {name: CovariateEncoder().fit(table) for name, table in tables.items()}
+        self.encoders_ = {name: TableEncoder(reference=True).fit(table) for name, table in tables.items()}
         return self
 
     def transform(self, cohort: Cohort) -> Features:
@@ -182,7 +183,7 @@ class FeatureBuilder:
     def from_state(cls, state: State) -> Self:
         """Rebuild a fitted builder."""
         self = cls([Covariate(**covariate) for covariate in state["covariates"]])
-        self.encoders_ = {name: CovariateEncoder.from_state(one) for name, one in state["encoders"].items()}
+        self.encoders_ = {name: TableEncoder.from_state(one) for name, one in state["encoders"].items()}
         self.layers_ = {
             name: LayerComponents(LayerNormalizer.from_state(one["normalizer"]), one["loadings"])
             for name, one in state["layers"].items()

@@ -1,10 +1,9 @@
-"""Checks a new cohort's layers and covariates against those that a model was trained on."""
+"""Checks a new cohort's layers against those that a model was trained on."""
 
 import numpy as np
 import pandas as pd
 
 from omics.core.cohort import Cohort
-from omics.errors import InputError
 from omics.preprocessing.layer import MIN_FEATURE_SHARE, LayerNormalizer, ScaleMismatchError, usable_rows
 from omics.survival.features import FeatureBuilder
 
@@ -53,27 +52,3 @@ def has_training_scale(normalizer: LayerNormalizer, cohort: Cohort, notes: list[
             "patients are of another kind, that is a shift between laboratories, which `adapt` removes."
         )
     return True
-
-
-def readable_clinical(features: FeatureBuilder, cohort: Cohort, notes: list[str], *, strict: bool) -> pd.DataFrame:
-    """Return the clinical table with NaN for the values that the model cannot use, and say which those are.
-
-    With ``strict``, a covariate whose column is absent, or mostly unreadable, is an error.
-    """
-    clinical, unknown = cohort.clinical.copy(), []
-    for covariate in features.covariates:
-        seen = features.encoders_["clinical"].seen_.get(covariate.name, ())
-        if not strict and covariate.find(clinical) is None:
-            clinical[covariate.column] = np.nan
-        # Where no value of a column is left, another column may hold the variable.
-        while (column := covariate.find(clinical)) and len(cells := covariate.unreadable(clinical[column], seen)):
-            fault = f"The clinical column '{column}' holds '{cells.iloc[0]}', not {covariate.expected(seen)}."
-            if strict and len(cells) > clinical[column].count() / 2:
-                raise InputError(f"{fault} Write it so, or as NA if it is unknown.")
-            notes.append(f"{fault} Such values count as unknown, and so as average: {len(cells)}.")
-            clinical[column] = clinical[column].mask(clinical.index.isin(cells.index))
-        if covariate.values(clinical).isna().all():
-            unknown.append(covariate.name)
-    if unknown:
-        notes.append(f"Not recorded in this cohort, so average for everyone: {', '.join(unknown)}.")
-    return clinical

@@ -13,7 +13,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from omics.clinical.covariates import Covariate, choose_covariates
+from omics.clinical.covariates import Covariate, choose_covariates, readable_clinical
 from omics.clonality import DriverSelector
 from omics.core.cohort import Cohort
 from omics.core.storage import State, load_model, save_state
@@ -28,7 +28,7 @@ from omics.survival.evaluation import Evaluation, HeldOut, Prediction
 from omics.survival.features import FeatureBuilder
 from omics.survival.fingerprints import fingerprints
 from omics.survival.follow_up import MIN_EVENTS, FollowUp, choose_endpoints
-from omics.survival.matching import has_training_scale, readable_clinical, usable_layers
+from omics.survival.matching import has_training_scale, usable_layers
 from omics.survival.models import BASELINE, DEFAULT, cox_models
 
 logger = logging.getLogger(__name__)
@@ -154,7 +154,12 @@ class PrognosisModel(BaseEstimator):
             raise InputError(f"{' '.join(notes)} Give the features that the model knows, or train on the common ones.")
         if features.drivers_ is not None and cohort.mutations is None:
             notes.append("The cohort has no mutations, so the model's driver genes count as average.")
-        cohort = replace(cohort, clinical=readable_clinical(features, cohort, notes, strict=strict))
+        cohort = replace(
+            cohort,
+            clinical=readable_clinical(
+                cohort.clinical, features.covariates, features.encoders_["clinical"], notes, strict=strict
+            ),
+        )
         model, ranked = copy.copy(self), {}
         for name, layer in cohort.layers.items():
             if adapt or not has_training_scale(features.layers_[name].normalizer, cohort, notes, strict=strict):

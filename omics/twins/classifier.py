@@ -10,8 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from omics.classification.splits import split_rows
-from omics.clinical.screening import measurements
-from omics.clinical.values import as_table, categories, holds_ranges, select_columns, spellings
+from omics.clinical.values import as_table, categories, holds_ranges, measurements, select_columns, spellings
 from omics.errors import InputError
 from omics.synthesis.generator import MAX_CELLS, MIN_CLASS_SIZE, Generator
 from omics.synthesis.mpom import MultinomialMixture

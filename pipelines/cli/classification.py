@@ -1,7 +1,7 @@
 """Commands for classification."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -28,11 +28,20 @@ Threshold = Annotated[float, typer.Option("--threshold", help="Probability from 
 
 
 @app.command()
-@options.with_options(table.task_options, table.cohort_options)
 def classify(
     path: table.TablePath,
     outcome: table.Outcome,
     out: options.OutFolder,
+    time: table.Time = None,
+    horizon: table.Horizon = None,
+    time_unit: table.TimeUnit = None,
+    positive: table.Positive = None,
+    drop: table.Drop = None,
+    keep: table.Keep = None,
+    group: table.Group = None,
+    covariates: options.Covariates = None,
+    exclude: options.Exclude = None,
+    keep_flagged: options.KeepFlagged = False,
     models: Models = None,
     augment: Annotated[
         str | None,
@@ -50,7 +59,6 @@ def classify(
     preset: options.Preset = options.PresetName.default,
     seed: options.Seed = 0,
     cores: options.Cores = None,
-    **task: Any,
 ) -> None:
     """Compare classifiers of a yes-or-no outcome, and save the best."""
     from pipelines import classification
@@ -61,7 +69,9 @@ def classify(
         path,
         outcome,
         out,
-        **task,
+        exclude=exclude,
+        keep_flagged=keep_flagged,
+        **table.task_options(time, horizon, time_unit, positive, drop, keep, group, covariates),
         models=options.names(models),
         augment=augment,
         augmentation={name: value for name, value in augmentation.items() if value is not None},

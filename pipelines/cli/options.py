@@ -1,11 +1,8 @@
 """Arguments and options that several commands share, so that they are spelt and explained once."""
 
-from collections.abc import Callable
 from enum import StrEnum
-from functools import wraps
-from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -44,22 +41,3 @@ KeepFlagged = Annotated[
 def names(text: str | None) -> list[str] | None:
     """Split a comma-separated option."""
     return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
-
-
-def with_options(*groups: Callable[..., dict[str, Any]]) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Give a command the options of each group, after its required ones. Its ``**`` gets what the groups return."""
-
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        @wraps(command)
-        def run(**values: Any) -> None:
-            for group in groups:
-                values |= group(**{name: values.pop(name) for name in signature(group).parameters})
-            command(**values)
-
-        found = [one for function in (*groups, command) for one in signature(function).parameters.values()]
-        found = [one.replace(kind=Parameter.KEYWORD_ONLY) for one in found if one.kind != Parameter.VAR_KEYWORD]
-        run.__signature__ = Signature(sorted(found, key=lambda one: one.default is not one.empty))  # type: ignore[attr-defined]
-        run.__annotations__ = {one.name: one.annotation for one in found}
-        return run
-
-    return decorate

@@ -1,7 +1,7 @@
 """Commands for radiomics."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -63,13 +63,19 @@ def texture_map(
 
 
 @app.command()
-@options.with_options(table.task_options)
 def train(
     path: Annotated[Path, typer.Argument(metavar="TABLE", help="Features, with a row for each scan.")],
     out: options.OutFolder,
     outcome: Annotated[
         str | None, typer.Option(metavar="COL", help="The column that tells cases from controls.")
     ] = None,
+    time: table.Time = None,
+    horizon: table.Horizon = None,
+    time_unit: table.TimeUnit = None,
+    positive: table.Positive = None,
+    drop: table.Drop = None,
+    keep: table.Keep = None,
+    group: table.Group = None,
     confounder: Annotated[
         str | None, typer.Option(metavar="COLS", help="What features must not predict.", show_default="slice thickness")
     ] = None,
@@ -88,7 +94,6 @@ def train(
     cores: options.Cores = None,
     seed: options.Seed = 0,
     preset: options.Preset = options.PresetName.default,
-    **task: Any,
 ) -> None:
     """Select features, compare classifiers, and save the best as a detection model."""
     from pipelines.detection import train_detector
@@ -107,7 +112,7 @@ def train(
         preset=preset.value,
         seed=seed,
         validation={"folds": folds, "repeats": repeats, "threshold": threshold, "cores": cores},
-        **task,
+        **table.task_options(time, horizon, time_unit, positive, drop, keep, group),
     )
     typer.echo(out / "report.html")
 

@@ -1,7 +1,7 @@
 """The command that generates synthetic patients."""
 
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -36,11 +36,20 @@ Strategy = Annotated[
 
 
 @app.command()
-@options.with_options(table.task_options, table.cohort_options)
 def synthesize(
     path: table.TablePath,
     outcome: table.Outcome,
     out: options.OutFolder,
+    time: table.Time = None,
+    horizon: table.Horizon = None,
+    time_unit: table.TimeUnit = None,
+    positive: table.Positive = None,
+    drop: table.Drop = None,
+    keep: table.Keep = None,
+    group: table.Group = None,
+    covariates: options.Covariates = None,
+    exclude: options.Exclude = None,
+    keep_flagged: options.KeepFlagged = False,
     method: Method = "cart",
     rows: Annotated[
         int | None, typer.Option(min=1, help="Rows to generate.", show_default="as many as are real")
@@ -58,7 +67,6 @@ def synthesize(
     preset: options.Preset = options.PresetName.default,
     seed: options.Seed = 0,
     cores: options.Cores = None,
-    **task: Any,
 ) -> None:
     """Generate synthetic patients, and report their quality."""
     from omics.synthesis import make_generator
@@ -83,6 +91,8 @@ def synthesize(
         class_ratio=1.0 if balanced else class_ratio,
         holdout=holdout,
         cores=cores,
-        **task,
+        exclude=exclude,
+        keep_flagged=keep_flagged,
+        **table.task_options(time, horizon, time_unit, positive, drop, keep, group, covariates),
     )
     typer.echo(out / "report.html")

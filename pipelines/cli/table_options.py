@@ -1,11 +1,14 @@
 """Options of the commands that take a plain table with an outcome. They are the arguments of ``load_task``."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pipelines.cli.options import Covariates, Exclude, KeepFlagged, names
+from pipelines.cli.options import Covariates, names
+
+if TYPE_CHECKING:
+    from omics.classification.cohorts import TaskOptions
 
 TablePath = Annotated[Path, typer.Argument(metavar="TABLE", help="A table with a row for each patient, or a cohort.")]
 Outcome = Annotated[str, typer.Option("--outcome", metavar="COL", help="The column to predict.")]
@@ -40,21 +43,20 @@ Group = Annotated[
 
 
 def task_options(
-    time: Time = None,
-    horizon: Horizon = None,
-    time_unit: TimeUnit = None,
-    positive: Positive = None,
-    drop: Drop = None,
-    keep: Keep = None,
-    group: Group = None,
-) -> dict[str, Any]:
-    """Return these options as keyword arguments of ``prepare_task``."""
-    lists = {"positive": names(positive), "drop": names(drop), "keep": names(keep)}
-    return {"time": time, "horizon": horizon, "time_unit": time_unit, "group": group, **lists}
-
-
-def cohort_options(
-    covariates: Covariates = None, exclude: Exclude = None, keep_flagged: KeepFlagged = False
-) -> dict[str, Any]:
-    """Return the keyword arguments of ``load_task`` that apply where the table is a cohort."""
-    return {"covariates": names(covariates), "exclude": exclude, "keep_flagged": keep_flagged}
+    time: Time,
+    horizon: Horizon,
+    unit: TimeUnit,
+    positive: Positive,
+    drop: Drop,
+    keep: Keep,
+    group: Group,
+    covariates: Covariates = None,
+) -> "TaskOptions":
+    """Return these options as the library takes them."""
+    options: TaskOptions = {"time": time, "horizon": horizon, "time_unit": unit, "group": group}
+    return options | {
+        "positive": names(positive),
+        "drop": names(drop),
+        "keep": names(keep),
+        "covariates": names(covariates),
+    }

@@ -1,7 +1,7 @@
 """The command that predicts by digital twins."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -12,11 +12,20 @@ app = typer.Typer()
 
 
 @app.command()
-@options.with_options(table.task_options, table.cohort_options)
 def twins(
     train: Annotated[Path, typer.Argument(metavar="TRAIN", help="A clinical table, a SEER*Stat export or a cohort.")],
     outcome: table.Outcome,
     out: options.OutFolder,
+    time: table.Time = None,
+    horizon: table.Horizon = None,
+    time_unit: table.TimeUnit = None,
+    positive: table.Positive = None,
+    drop: table.Drop = None,
+    keep: table.Keep = None,
+    group: table.Group = None,
+    covariates: options.Covariates = None,
+    exclude: options.Exclude = None,
+    keep_flagged: options.KeepFlagged = False,
     predict: Annotated[
         Path | None,
         typer.Option(metavar="TEST", help="Patients to predict; no outcome needed.", show_default="a third of TRAIN"),
@@ -38,7 +47,6 @@ def twins(
     preset: options.Preset = options.PresetName.default,
     seed: options.Seed = 0,
     cores: options.Cores = None,
-    **task: Any,
 ) -> None:
     """Predict an outcome by a vote of each patient's digital twins."""
     from pipelines.twins import predict_by_twins
@@ -56,6 +64,8 @@ def twins(
         preset=preset.value,
         seed=seed,
         cores=cores,
-        **task,
+        exclude=exclude,
+        keep_flagged=keep_flagged,
+        **table.task_options(time, horizon, time_unit, positive, drop, keep, group, covariates),
     )
     typer.echo(out / "report.html")

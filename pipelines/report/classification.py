@@ -19,7 +19,7 @@ _HEADINGS = {"auc": "AUC", "auc_gain": "AUC gain", "f1": "F1", "brier": "Brier s
 
 def subtitle(task: Task, source: str) -> str:
     """Return the name of the input, which says so if it is simulated."""
-    return source + " (simulated)" * (task.cohort is not None and task.cohort.simulated)
+    return source + " (simulated)" * task.simulated
 
 
 def interval(row: pd.Series, name: str) -> str:

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from omics.classification import Recipe, TableModel, fit_models, prepare_task
+from omics.clinical.patients import table_cohort
 from omics.errors import InputError
 from omics.io.folder import write_cohort
 from omics.simulation import simulate_cohort
@@ -103,7 +104,7 @@ def test_the_saved_model_is_one_that_was_asked_for(cli, tmp_path):
 def test_one_or_two_new_patients_keep_their_identifiers(clinic, tmp_path, rows):
     [model] = fit_models(prepare_task(clinic(), "sick"), Recipe(["logistic"])).values()
     new = clinic(rows, seed=1)
-    assert list(predict_rows(model, new, "new")["patient"]) == list(new["patient"])
+    assert list(predict_rows(model, table_cohort(new))["patient"]) == list(new["patient"])
 
 
 def test_few_groups_bring_a_warning_and_a_lone_baseline_no_contest(cli, clinic, tmp_path):

@@ -15,13 +15,13 @@ def test_wpbc_recurrence_within_two_years_has_the_published_counts(shared):
     task = prepare_task(table, "outcome", time="time", horizon=730.5, time_unit="months")
     assert (task.y.sum(), (1 - task.y).sum(), len(task.exclusions)) == (29, 129, 40)
     assert task.dropped == {"id": "is an identifier"}
-    with pytest.raises(InputError, match=r"short for days\. Give their unit with --time-unit"):
+    with pytest.raises(InputError, match=r"states no unit"):
         prepare_task(table, "outcome", horizon=730)
 
 
 def test_decades_in_whole_months_need_their_unit_for_a_horizon_of_years():
     table = pd.DataFrame({"died": [1, 1, 0] * 20, "time": range(5, 305, 5), "size": np.arange(60) % 7})
-    with pytest.raises(InputError, match="short for days"):
+    with pytest.raises(InputError, match="states no unit"):
         prepare_task(table, "died", time="time", horizon=1825)
     assert prepare_task(table, "died", time="time", horizon=1825, time_unit="months").y.sum() == 8
     assert prepare_task(table, "died", time="time", horizon=90).y.sum() == 12
@@ -42,7 +42,7 @@ def test_nothing_known_after_baseline_predicts_tcga_survival(shared):
     ("file", "outcome"), [("rotterdam", "death"), ("gbsg", "status"), ("seer_breast_teng2019", "Status")]
 )
 def test_follow_up_needs_a_horizon(shared, file, outcome):
-    with pytest.raises(InputError, match="--horizon"):
+    with pytest.raises(InputError, match="`horizon"):
         prepare_task(read_table(shared / f"tabular/{file}.csv"), outcome)
 
 
@@ -96,13 +96,13 @@ def test_the_positive_label_is_recognised(clinic, labels):
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        ({"sick": "no"}, {}, "only the value no"),
-        ({"sick": ["a", "b", "c"] * 80}, {}, "--positive"),
+        ({"sick": "no"}, {}, "at least 5"),
+        ({"sick": ["a", "b", "c"] * 80}, {}, "`positive"),
         ({"sick": ["yes"] * 2 + ["no"] * 238}, {}, "at least 5"),
         ({}, {"positive": ["maybe"]}, "not 'maybe'"),
         ({}, {"drop": ["absent"]}, "no column 'absent'"),
         ({}, {"drop": ["marker", "noise", "stage"]}, "no column left"),
-        ({}, {"horizon": 100}, "--time"),
+        ({}, {"horizon": 100}, "`time`"),
         ({"time": ["soon", *range(239)]}, {"horizon": 100}, "'soon'"),
     ],
 )
@@ -155,8 +155,7 @@ def test_follow_up_dates_do_not_let_the_censored_pass_as_negative(clinic, spelli
 
 def test_yes_in_a_column_of_survivors_is_not_taken_for_the_event(clinic):
     table = clinic().rename(columns={"sick": "Alive?"}).assign(time=np.arange(240) * 9)
-    with pytest.raises(InputError, match="may mean that the event did not occur"):
-        prepare_task(table, "Alive?", horizon=100)
+    assert prepare_task(table, "Alive?", horizon=100).outcome.positive == ["no"]
     assert prepare_task(table, "Alive?", horizon=100, positive=["no"]).outcome.positive == ["no"]
 
 

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from omics import InputError, read_cohort
-from omics.clinical.covariates import Covariate, CovariateEncoder, choose_covariates, covariate_table
+from omics.clinical.covariates import Covariate, choose_covariates, covariate_table
+from omics.clinical.encoder import TableEncoder
 
 
 @pytest.mark.parametrize(
@@ -56,7 +57,7 @@ def test_a_users_own_numbers_stay_numbers():
 
 
 def test_unknown_values_get_the_training_mean():
-    encoder = CovariateEncoder().fit(pd.DataFrame({"x": np.arange(12.0), "site": ["a"] * 7 + ["b"] * 5}))
+    encoder = TableEncoder(reference=True).fit(pd.DataFrame({"x": np.arange(12.0), "site": ["a"] * 7 + ["b"] * 5}))
     new = pd.DataFrame({"x": [np.nan, 5.5], "site": pd.Series([pd.NA, "b"], dtype=object)})
     assert encoder.transform(new) == pytest.approx(np.array([[0, 0], [0, np.sqrt(7 / 5)]]))
 

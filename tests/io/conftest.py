@@ -26,20 +26,6 @@ MAF_HEAD = (
 
 
 @pytest.fixture
-def write(tmp_path):
-    """write("a/b.tsv.gz", text) makes a file below the test's folder."""
-
-    def make(name, content):
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        content = content.encode() if isinstance(content, str) else content
-        path.write_bytes(gzip.compress(content) if name.endswith(".gz") and content[:2] != b"\x1f\x8b" else content)
-        return path
-
-    return make
-
-
-@pytest.fixture
 def folder(write):
     """folder(mirna=text, clinical=None) makes a cohort folder; clinical and mrna have defaults."""
 

@@ -74,7 +74,7 @@ def test_one_patient_without_outcomes_can_be_read(folder, clinical):
         ({"mrna": "gene\tP1\tP2\nA\t1\t2\nB\t3\tlow\n"}, "row 'B', column 'P2' holds 'low'"),
         ({"mrna": "gene\tP1\tP2\nA\t1\tfailed\nB\t3\tfailed\n"}, "text, not numbers"),
         ({"mrna": "gene\tP1\tP2\nA\t1\t2\nB\t3\nC\t1\t1\n"}, "'B' has 2 fields"),
-        ({"clinical": "patient\tOS\tOS.time\nP1\t2\t5\n"}, "column 'OS' holds '2'"),
+        ({"clinical": "patient\tOS\tOS.time\nP1\t2\t5\n"}, "column 'OS' holds 2"),
         ({"clinical": "patient\tOS\tOS.time\nP1\t1\tlong\n"}, "column 'OS.time' holds 'long'"),
         ({"clinical": "age\tsize\n50\t1\n"}, "no column that identifies patients"),
         ({"mrna.old": "gene\tP1\nA\t1\n"}, "holds both"),

@@ -102,6 +102,7 @@ def test_training_patients_are_known_by_their_data_too(model, everyone, tmp_path
     seen = everyone.subset(everyone.patients[:40])
     renamed = replace(
         seen,
+        endpoints={},
         clinical=seen.clinical.add_prefix("other-", axis=0),
         layers={name: layer.add_prefix("other-", axis=0) for name, layer in seen.layers.items()},
     )

@@ -58,7 +58,7 @@ def test_a_small_table_is_synthesised_without_a_holdout(lung, cli, tmp_path):
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        ({"died": "dead"}, [], "two classes"),
+        ({"died": "dead"}, [], "each class needs"),
         ({"died": range(600)}, [], "column of classes"),
         ({"time": range(600)}, [], "--horizon"),
         ({}, ["--method", "magic"], "no generator 'magic'"),

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from omics.clinical.endpoints import CONTACT, DEATH, PROGRESSION, read_days
 from omics.clinical.findings import Findings
 from omics.clinical.patients import ClinicalTable, bare_name, with_bare_names
+from omics.core.cells import as_numbers
 from omics.core.columns import column_key, find_column, require_column
 from omics.errors import InputError
 from omics.io.files import files_below
@@ -15,6 +15,8 @@ from omics.io.tables.layout import TextTable
 from omics.io.tables.reader import read_table
 
 _CASE = ("cases.submitter_id", "case_submitter_id", "submitter_id")
+_LATEST = ("days_to_death", "days_to_last_follow_up", "days_to_follow_up", "days_to_last_known_disease_status")
+_EARLIEST = ("days_to_progression", "days_to_recurrence")
 _SUPPLEMENTS = ("exposure", "pathology_detail")
 _NOT_ABOUT_THE_CASE = re.compile(r"^treatment|(case|submitter|diagnosis|demographic|detail|exposure)id$|datetime$")
 
@@ -78,11 +80,11 @@ def _with_outcomes(cases: pd.DataFrame, visits: list[pd.DataFrame], source: str,
     def replace(name: str, values: pd.Series) -> pd.DataFrame:
         return cases.drop(columns=find_column(cases, name) or []).assign(**{name: values})
 
-    for name in DEATH + CONTACT + PROGRESSION:
-        columns = [read_days(table[found], source) for table in visits if (found := find_column(table, name))]
+    for name in _LATEST + _EARLIEST:
+        columns = [as_numbers(table[found], source) for table in visits if (found := find_column(table, name))]
         if columns := [column for column in columns if len(column)]:
             days = pd.concat(columns).groupby(level=0)
-            cases = replace(name, days.min() if name in PROGRESSION else days.max())
+            cases = replace(name, days.min() if name in _EARLIEST else days.max())
     if len(visits) > 1 and (found := find_column(visits[1], "progression_or_recurrence")):
         has_progressed = visits[1][found].astype(str).str.casefold() == "yes"
         cases = replace("progression_or_recurrence", pd.Series("Yes", visits[1].index[has_progressed].unique()))

@@ -1,0 +1,113 @@
+"""What a column's name says: which endpoint it is about, whether it holds a time or a date, and in which unit."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import pandas as pd
+
+from omics.core.columns import find_column, require_column
+from omics.core.units import Unit
+
+DEATH = r"death|died|dead|deceased"
+RELAPSE = r"(first |disease )?(relapsed?|recur(red|rence)?|progress(ed|ion))"
+CONTACT = (
+    r"(death or )?((last|latest) ?(contact|follow ?up|fu|visit|seen|news|known disease|(known |seen )?alive)"
+    r"|follow ?up|censor(ing)?)( or death)?"
+)
+ANY = ""
+"""The endpoint of names such as "time" and "status", which could be of any."""
+_SHORT = "os|dss|dfs|dfi|pfs|pfi|rfs|efs|mfs|dmfs|ttp|ttr"
+_ENDPOINTS = {
+    "OS": rf"(overall )?surv(ival)?|overall|vital|mortality|alive|living|survived|d|s|{DEATH}",
+    "DSS": r"(disease|cancer) ?specific( ?survival)?|css",
+    "DFS": r"disease ?free( ?survival)?|df",
+    "PFS": r"progress(ion)? ?free( ?survival)?|pf|(first |disease )?progress(ed|ion)",
+    "RFS": rf"(relapse|recurrence) ?free( ?survival)?|r|{RELAPSE}",
+    ANY: rf"|t|f|fu|followed|cens(ored|orship)?|cnsr|{CONTACT}",
+}
+_UNITS: dict[Unit, str] = {
+    "days": "days?",
+    "weeks": "weeks?|wks?",
+    "months": "months?|mos?|mths",
+    "years": "years?|yrs?",
+}
+_UNIT = "|".join(_UNITS.values())
+_GLUED = re.compile(
+    rf"\b({_SHORT}|overall|vital|surv(?:ival)?|fu|followup|event|[drsf](?=time))(time|stat(?:us)?|event|survival|{_UNIT})\b"
+)
+_FILLER = re.compile(rf"\b(of|in|to|until|on|time|delay|duration|date|dt|stat(us)?|event|ind(icator)?|flag|{_UNIT})\b")
+_EVENT = rf"({DEATH}|{RELAPSE}|event)"
+_FOLLOW_UP = re.compile(
+    rf"\b({_SHORT}|survival|surv|fu|{_EVENT}) (in )?(time|{_UNIT})\b|\bfollow ?up\b|\blast contact\b"
+    rf"|^(time|{_UNIT}) (to|until) (last|{_EVENT}|new tumor)|\b(new tumor event|death)\b.* days to$"
+)
+_OUTCOME = re.compile(
+    r"\b(vital|survival) status\b|\b(cause|date|year|age) (of|at) death\b|\bdeath (cause|date|reason|classification)\b"
+    r"|\bcod\b|\bdays to death\b"
+)
+_LATER = re.compile(
+    rf"^(?!.*\b(prior|previous|history|score|risk)\b).*"
+    rf"\b({RELAPSE}|outcome|adjuvant|new tumou?r|(tumou?r|cancer) status)\b"
+    r"|^(redaction|sequence number|survival months flag)$|^total number of .*tumou?rs\b|\bfollow ?up recode\b"
+)
+
+
+class Role(NamedTuple):
+    """What a name says. ``topic`` is its words without those for time, unit and status; None is no endpoint."""
+
+    topic: str
+    endpoint: str | None
+    is_time: bool
+    is_date: bool
+    unit: Unit | None
+
+    def is_about(self, pattern: str) -> bool:
+        """Tell whether the topic is `DEATH`, `RELAPSE`, `CONTACT` or another pattern."""
+        return bool(re.fullmatch(pattern, self.topic))
+
+
+def words(name: object) -> str:
+    """Return a column's name as lower-case words: "OS.time" is "os time", and "PatientID" is "patient id"."""
+    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))).strip().casefold()
+
+
+@lru_cache(maxsize=4096)
+def role(name: str) -> Role:
+    """Take a name apart: "Months of disease-specific survival" is a time of DSS, and "os_event" is about OS."""
+    said = _GLUED.sub(r"\1 \2", words(name))
+    topic = " ".join(_FILLER.sub("", said).split())
+    endpoint = next((endpoint for endpoint, pattern in _ENDPOINTS.items() if re.fullmatch(pattern, topic)), None)
+    endpoint = topic.upper() if re.fullmatch(_SHORT, topic) else endpoint
+    unit = next((unit for unit, pattern in _UNITS.items() if re.search(rf"\b({pattern})\b", said)), None)
+    if re.match(r"year of\b|(day|week|month|year|yr|date|dt|in|on|to|flag|ind|indicator|[dfrs])?$", said):
+        endpoint = None  # A place in the calendar, or too little to go by.
+    is_time = bool(unit or re.search(r"\b(time|delay|duration)\b", said))
+    return Role(topic, endpoint, is_time, bool(re.search(r"\b(date|dt)\b", said)), unit)
+
+
+def is_follow_up(name: str) -> bool:
+    """Tell whether a column is named like a time or a date of follow-up, if its values are such."""
+    said = words(name)
+    return role(name).endpoint is not None or (bool(_FOLLOW_UP.search(said)) and not said.startswith("year of"))
+
+
+def is_outcome(name: str) -> bool:
+    """Tell whether a column is named like an endpoint's status or time, or a fact about the death."""
+    return (role(name).endpoint is not None and words(name) != "t") or bool(_OUTCOME.search(words(name)))
+
+
+def is_known_later(name: str) -> bool:
+    """Tell whether a column is named like something that is not known at baseline."""
+    return is_outcome(name) or bool(_LATER.search(words(name)))
+
+
+def named_columns(table: pd.DataFrame, names: Sequence[str] | None, source: object) -> list[str]:
+    """Return the columns with these names. Neighbours that were one name, with a comma in it, are joined again."""
+    found, rest = [], list(names or ())
+    while rest:
+        count = next((n for n in range(min(len(rest), 9), 1, -1) if find_column(table, ",".join(rest[:n]))), 1)
+        found.append(require_column(table, ",".join(rest[:count]), source=str(source)))
+        del rest[:count]
+    return found
