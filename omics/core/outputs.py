@@ -1,28 +1,20 @@
 """Outputs that appear whole or not at all."""
 
-import fcntl
-import json
-import logging
 import os
 import re
-import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from io import BufferedIOBase
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from omics.core.publication import Publication, locked
 from omics.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
-logger = logging.getLogger(__name__)
-
-_STAGING = ".prognomics-partial"
-_MANIFEST = ".prognomics-outputs.json"
 _FORMULA = re.compile(r"'*([=@\t\r]|[+-](?![\d.]+([eE][+-]?\d+)?$).)|'+[+-]", re.DOTALL)
 _QUOTED = re.compile(r'["\t\r\n]')
 _NOT_PLAIN = r"^['=@+-]|" + _QUOTED.pattern
@@ -38,10 +30,7 @@ def check_not_input(out: str | Path, *inputs: str | Path | None) -> None:
 @contextmanager
 def atomic_file(path: str | Path) -> Iterator[Path]:
     """Yield a path to write to, with the same suffixes, which replaces ``path`` if the block succeeds."""
-    path = Path(path)
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file to write.")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    path = _file_to_write(path)
     partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
     try:
         yield partial
@@ -55,26 +44,36 @@ def output_folder(path: str | Path, command: str) -> Iterator[Path]:
     """Yield a staging folder whose files move into ``path`` if the block succeeds.
 
     Until then, earlier results stay as they are. Files that an earlier run of the same command wrote, and this one
-    did not, are removed. Any other file that is in the way moves to a folder such as ``replaced-1``. A second run on
-    the same folder is refused while the first one lasts.
+    did not, are removed. A file in the way that the user wrote or edited moves to a folder such as ``replaced-1``. A
+    second run on the same folder is refused while the first one lasts.
     """
     path = Path(path)
     if path.is_file():
         raise InputError(f"{path} is a file. Name a folder for the results.")
     is_new = not path.exists()
     path.mkdir(parents=True, exist_ok=True)
-    staging = path / _STAGING
-    with _locked(path):
-        shutil.rmtree(staging, ignore_errors=True)
-        staging.mkdir()
-        try:
+    try:
+        with locked(path), Publication(path, command).staged() as staging:
             yield staging
-            _publish(staging, path, command)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
-            if is_new:
-                with suppress(OSError):
-                    path.rmdir()
+    finally:
+        if is_new:
+            with suppress(OSError):
+                path.rmdir()
+
+
+@contextmanager
+def output_file(path: str | Path) -> Iterator[Path]:
+    """Yield a path to write to. It, and whatever is written beside it, is published as by `output_folder`."""
+    path = _file_to_write(path)
+    with Publication(path.parent, path.name, f".{path.name}").staged() as staging:
+        yield staging / path.name
+
+
+def _file_to_write(path: str | Path) -> Path:
+    if Path(path).is_dir():
+        raise InputError(f"{path} is a folder. Name a file to write.")
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    return Path(path)
 
 
 def write_table(table: "pd.DataFrame", path: str | Path, *, index: bool = False) -> None:
@@ -145,48 +144,3 @@ def _cells(column: "pd.Series") -> "pa.Array":
         return cells
     spelt = pa.array(map(_cell, coded.dictionary.filter(needs_care).to_pylist()), pa.string())
     return pc.replace_with_mask(coded.dictionary, needs_care, spelt).take(coded.indices)
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"Another run is writing to {folder}. Wait for it, or choose another folder.") from None
-        except OSError:  # Some cluster file systems have no locks.
-            pass
-        yield
-    finally:
-        os.close(descriptor)
-
-
-def _publish(staging: Path, folder: Path, command: str) -> None:
-    def files(root: Path) -> set[str]:
-        return {str(file.relative_to(root)) for file in root.rglob("*") if file.is_file()}
-
-    manifest = folder / _MANIFEST
-    owners = {}
-    with suppress(FileNotFoundError, ValueError, TypeError):
-        owners = dict(json.loads(manifest.read_bytes()))
-    written = files(staging)
-    _set_aside([name for name in sorted(written) if owners.get(name) != command and (folder / name).exists()], folder)
-    (staging / _MANIFEST).write_text(json.dumps(owners | dict.fromkeys(sorted(written), command), indent=1))
-    # Old files go before new ones come, so that an interruption never leaves a mixture of two runs.
-    for name, owner in owners.items():
-        if owner == command and (folder / name).resolve().is_relative_to(folder.resolve()):
-            (folder / name).unlink(missing_ok=True)
-    for name in [*sorted(written - {_MANIFEST}), _MANIFEST]:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (staging / name).replace(folder / name)
-
-
-def _set_aside(names: list[str], folder: Path) -> None:
-    """Move files that the user or another command wrote out of the way."""
-    if names:
-        aside = next(path for number in count(1) if not (path := folder / f"replaced-{number}").exists())
-        for name in names:
-            (aside / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).replace(aside / name)
-        logger.warning("%d files that were in the way, such as %s, are now in %s.", len(names), names[0], aside)

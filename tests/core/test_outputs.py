@@ -1,9 +1,12 @@
+import itertools
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from omics import InputError
-from omics.core.outputs import output_folder, write_records, write_table
+from omics.core.outputs import output_file, output_folder, write_records, write_table
 from omics.io.tables.reader import read_table
 from omics.io.tables.records import open_text
 
@@ -81,3 +84,52 @@ def test_every_kind_of_column_is_written_as_pandas_writes_it(tmp_path, name):
     write_table(table, tmp_path / name)
     with open_text(tmp_path / name) as file:
         assert file.read() == table.to_csv(sep="\t", index=False, na_rep="NA")
+
+
+def test_an_edited_result_outlives_a_rerun(tmp_path):
+    publish(tmp_path, "run", a="1", b="1")
+    for name in "ab":
+        (tmp_path / name).write_text("2")
+    publish(tmp_path, "run", a="3")
+    assert [(tmp_path / name).read_text() for name in ("a", "b", "replaced-1/a")] == ["3", "2", "2"]
+
+
+def test_a_file_s_companions_go_only_if_they_are_its_own(tmp_path):
+    def write(*names):
+        with output_file(tmp_path / "mine.tsv") as path:
+            for name in ("mine.tsv", *names):
+                path.with_name(name).write_text("result")
+
+    write("mine.exclusions.tsv")
+    write()
+    assert visible(tmp_path) == {"mine.tsv": "result"}
+    (tmp_path / "mine.exclusions.tsv").write_text("mine")
+    write()
+    assert visible(tmp_path) == {"mine.tsv": "result", "mine.exclusions.tsv": "mine"}
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("notes", [{}, {"notes": "mine"}])
+def test_a_kill_at_any_step_leaves_one_whole_run(tmp_path, notes):
+    """Beside the user's files, the next command finishes the move."""
+    old, new = {"a": "1", "b": "1", "c": "1"}, {"a": "2", "b": "2", "d": "2"}
+    for step in itertools.count():
+        publish(folder := tmp_path / str(step), "run", **old)
+        for name, text in notes.items():
+            (folder / name).write_text(text)
+        if not (child := os.fork()):
+            calls = itertools.count()
+
+            def fatal(real, calls=calls, step=step):
+                return lambda *a, **k: os._exit(1) if next(calls) == step else real(*a, **k)
+
+            os.rename, os.replace, os.unlink = map(fatal, (os.rename, os.replace, os.unlink))
+            publish(folder, "run", **new)
+            os._exit(0)
+        was_killed = os.waitpid(child, 0)[1]
+        if notes:
+            publish(folder, "other")
+        assert visible(folder) in (old | notes, new | notes)
+        if not was_killed:
+            break
+    assert (step > 2, visible(folder)) == (True, new | notes)
