@@ -35,7 +35,7 @@ class SMOTE(ClassByClass):
     ----------
     neighbours
         How many of the nearest patients to choose from.
-    rules, allow_copies, random_state
+    rules, types, adjust, allow_copies, random_state
         As in `Generator`.
     """
 

@@ -31,11 +31,12 @@ class SequentialTrees(ClassByClass):
     leaf_size
         The fewest real patients that a value is drawn from. Larger is more private, and weakens associations.
         By default it grows with the class, from 5 to 30, and further past 15,000 patients.
-    rules, allow_copies, random_state
-        As in `Generator`.
+    rules, types, adjust, allow_copies, random_state
+        As in `Generator`, except that ``adjust`` is on.
     """
 
     leaf_size: int | None = None
+    adjust: bool = True
 
     def learn_class(self, patients: Patients, rng: np.random.Generator) -> Draw:
         """Grow a tree for every column on the columns before it, from the fewest distinct values to the most."""

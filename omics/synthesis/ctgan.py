@@ -38,7 +38,7 @@ class CTGAN(Generator):
         "paper" starts from random weights, learns at the rate of 0.0002 and keeps the last weights. By default the
         output layer starts at the real conditional frequencies, the rate is 0.0004, and the weights are averaged over
         the second half of training, which cancels their oscillation.
-    rules, allow_copies, random_state
+    rules, types, adjust, allow_copies, random_state
         As in `Generator`.
     """
 
@@ -63,7 +63,7 @@ class CTGAN(Generator):
         sizes = np.concatenate(counts)
         members = np.argsort(codes.T, axis=1, kind="stable").ravel()
         data = [codec.vectors, chances.cumsum()[:-1], sizes, sizes.cumsum() - sizes, members]
-        weights = self._train(gan, codec, data, rng)
+        weights = patients.networks.next(partial(self._train, gan, codec, data), rng)
         statistics = gan.generate(weights, rng.choice(len(chances), 4000, p=chances / chances.sum()), rng)[1]
         return partial(_draw, codec, self.batch_size, weights, [*map(np.asarray, statistics)])
 

@@ -127,6 +127,11 @@ def _bounds(
     np.maximum.at(high, groups, values)
     floor = _log_chance_apart(sizes, np.searchsorted(ordered, low), len(values)) < limit
     ceiling = _log_chance_apart(sizes, len(values) - np.searchsorted(ordered, high, "right"), len(values)) < limit
+    # Bands, such as those of age: the groups do not overlap, which holds for the small ones as for the large.
+    order = np.argsort(low)[: np.count_nonzero(sizes)]
+    chance = gammaln(len(order) + 1) + gammaln(sizes + 1).sum() - gammaln(len(values) + 1)
+    if chance < limit and (high[order[:-1]] < low[order[1:]]).all():
+        floor[order[1:]] = ceiling[order[:-1]] = True
     for group in np.flatnonzero(floor | ceiling):
         if low[group] == high[group]:
             yield Rule((causes[group],), Condition(column, "==", (low[group],)))

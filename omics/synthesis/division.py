@@ -67,7 +67,7 @@ class DivideAndConquer(_Wrapper, ClassByClass):
     ----------
     generator
         Trained on every subset. By default, `SequentialTrees`.
-    rules, allow_copies, random_state
+    rules, types, adjust, allow_copies, random_state
         As in `Generator`; those of ``generator`` are not used.
 
     Attributes

@@ -3,8 +3,9 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -12,15 +13,20 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from omics.core.neural import Weights
 from omics.core.presets import check_preset
+from omics.core.storage import State, save_state
 from omics.errors import InputError
+from omics.synthesis.adjustment import Adjustment
 from omics.synthesis.discovery import discover_rules
+from omics.synthesis.effects import find_response, table_schema
 from omics.synthesis.privacy import identifying_rows, rare_rules, refuse_free_text, without_extremes
 from omics.synthesis.rules import parse_rule, repair, violations
-from omics.synthesis.schema import Schema, row_keys
+from omics.synthesis.schema import ColumnType, Schema, row_keys, table_from_state, table_state
 
 logger = logging.getLogger(__name__)
 
+KIND = "generator"
 MAX_ROWS = 10_000_000
 MAX_CELLS = 300_000_000
 MAX_CLASSES = 50
@@ -34,6 +40,22 @@ Draw = Callable[[int, int, np.random.Generator], np.ndarray]
 It is a partial of a module's function, so that a fitted generator can be pickled."""
 
 
+@dataclass
+class Networks:
+    """The weights of each network that a fit trained, in order. A fit that is given them trains none."""
+
+    weights: list[Weights] = field(default_factory=list)
+    used: int = 0
+
+    def next(self, train: Callable[[np.random.Generator], Weights], rng: np.random.Generator) -> Weights:
+        """Return the next network's weights. Either way, ``rng`` goes on alike."""
+        [stream] = rng.spawn(1)
+        if self.used == len(self.weights):
+            self.weights.append(train(stream))
+        self.used += 1
+        return self.weights[self.used - 1]
+
+
 @dataclass(frozen=True, eq=False)
 class Patients:
     """Training data: encoded columns other than the outcome, their schema, and each row's class, from 0."""
@@ -41,6 +63,7 @@ class Patients:
     values: np.ndarray
     schema: Schema
     labels: np.ndarray
+    networks: Networks
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -55,12 +78,17 @@ class Generator(BaseEstimator, ABC):
     """Base of the generators of synthetic patients.
 
     Output has the real table's columns, types, categories, ranges and precision, and breaks none of its rules.
-    A fitted generator, pickled or not, holds the real rows, so it is as confidential as they are.
+    A fitted generator, saved or not, holds the real rows, so it is as confidential as they are.
 
     Parameters
     ----------
     rules
         Rules to keep besides those found in the data, such as ``"if smoker == no then pack_years == 0"``.
+    types
+        "category", "ordered" or "number" for the columns whose values do not show what they are.
+    adjust
+        Swap values between rows until correlations and regression coefficients are the real ones. This applies to a
+        sample in the real class proportions, at least half as large as the real table.
     allow_copies
         Let a synthetic row equal a real patient's, hold a category that under three patients have, or reach a column's
         two most extreme values. That does no harm where the rows are never shared.
@@ -79,9 +107,12 @@ class Generator(BaseEstimator, ABC):
 
     trains_network = False
     discovers_rules = True
+    holds_patient_rows = True
     min_rows = MIN_CLASS_SIZE
 
     rules: Sequence[str] = ()
+    types: Mapping[Any, ColumnType] | None = None
+    adjust: bool = False
     allow_copies: bool = False
     random_state: int | None = 0
 
@@ -89,21 +120,55 @@ class Generator(BaseEstimator, ABC):
     def learn(self, patients: Patients, rng: np.random.Generator) -> Draw:
         """Fit the model, and return the function that draws from it."""
 
-    def fit(self, table: Any, outcome: Any = None) -> Self:
+    def fit(self, table: Any, outcome: Any = None, *, time: Any = None, positive: Sequence[Any] = ()) -> Self:
         """Learn from real patients.
 
-        ``outcome`` names the table's column of classes. Or it holds the classes, which become the last column.
+        Parameters
+        ----------
+        table
+            One row for each patient.
+        outcome
+            The name of the column of classes. Or the classes themselves, which become the last column.
+        time
+            The column of follow-up times that goes with the outcome, in any unit.
+        positive
+            The classes that are events. With a time they are read from their words; without, it is the rarest class.
         """
+        return self._fit(table, outcome, time, positive, Networks())
+
+    def save(self, path: str | Path) -> None:
+        """Write the generator to a folder, as plain data that holds the real rows. `load_generator` reads it."""
+        check_is_fitted(self)
+        table, roles = self._given
+        state = {"generator": self._described(), "table": table_state(table), "roles": roles}
+        state |= {"networks": self._patients.networks.weights, "holds_patient_rows": self.holds_patient_rows}
+        save_state(path, KIND, state)
+
+    def restore(self, state: State) -> Self:
+        """Fit again to what `save` wrote, with its trained networks."""
+        return self._fit(table_from_state(state["table"]), *state["roles"], Networks(state["networks"]))
+
+    def _described(self) -> State:
+        parameters = self.get_params(deep=False) | {"types": [*(self.types or {}).items()]}
+        inner = parameters.pop("generator", None)
+        return {"class": type(self).__name__, "parameters": parameters, "inner": inner and inner._described()}
+
+    def _fit(self, table: Any, outcome: Any, time: Any, positive: Sequence[Any], networks: Networks) -> Self:
         table, outcome = _with_outcome(pd.DataFrame(table), outcome)
         _check_table(table, outcome)
+        self._given = table, [outcome, time, list(positive)]
         check_preset(getattr(self, "preset", "default"))
-        self.schema_ = Schema.infer(table, categorical=(outcome,))
+        self.schema_ = table_schema(table, outcome, time, self.types)
         self._outcome = None if outcome is None else self.schema_.names.index(outcome)
         self._real = self.schema_.encode(table)
         self._features = [j for j in range(table.shape[1]) if j != self._outcome]
         labels = np.zeros(len(table), int) if self._outcome is None else self._real[:, self._outcome].astype(int)
         self.classes_ = [None] if self._outcome is None else list(self.schema_.columns[self._outcome].categories)  # type: ignore[arg-type]
         self._sizes = np.bincount(labels)
+        self.response_ = find_response(table, self.schema_, outcome, time, positive)
+        self._rng, self._adjustment = np.random.default_rng(self.random_state), None
+        if self.adjust and self.response_:
+            self._adjustment = Adjustment(self._real, self.schema_, self.response_, *self._rng.spawn(1))
         stated = [parse_rule(text, self.schema_) for text in self.rules]
         for rule, rows in violations(stated, self._real):
             if len(rows):
@@ -119,12 +184,13 @@ class Generator(BaseEstimator, ABC):
             self._real = self.schema_.conform(self._real)
             self._protected = np.union1d(self._protected, identifying_rows(self._real[:, self._features]))
         schema = Schema(tuple(self.schema_.columns[j] for j in self._features))
-        self._patients = Patients(self._real[:, self._features], schema, labels)
-        self._rng = np.random.default_rng(self.random_state)
+        self._patients = Patients(self._real[:, self._features], schema, labels, networks)
         self._draw = self.learn(self._patients, self._rng)
         return self
 
-    def sample(self, rows: int | Mapping[Any, int] | None = None, *, class_ratio: float | None = None) -> pd.DataFrame:
+    def sample(
+        self, rows: int | Mapping[Any, int] | None = None, *, class_ratio: float | None = None, seed: int | None = None
+    ) -> pd.DataFrame:
         """Return synthetic patients, in random order.
 
         Parameters
@@ -133,8 +199,11 @@ class Generator(BaseEstimator, ABC):
             How many, in all or for each class. By default, as many as were real.
         class_ratio
             Rows of each smaller class for one row of the largest: 1 is balanced. By default, the real proportions.
+        seed
+            Starts a new sequence of samples.
         """
         check_is_fitted(self)
+        self._rng = self._rng if seed is None else np.random.default_rng([seed, 1])
         if isinstance(rows, Mapping):
             if unknown := set(rows) - set(self.classes_):
                 raise InputError(f"The outcome has no class '{unknown.pop()}'. It has: {self.classes_}.")
@@ -147,6 +216,9 @@ class Generator(BaseEstimator, ABC):
         places = np.split(self._rng.permutation(len(values)), np.cumsum(counts)[:-1])
         for label, free in enumerate(places):
             self._fill(values, free, label)
+        is_like_real = class_ratio is None and not isinstance(rows, Mapping) and len(values) >= len(self._real) / 2
+        if self._adjustment is not None and is_like_real:
+            self._adjustment.apply(values, self._is_allowed, self._rng)
         return self.schema_.decode(values)
 
     def _fill(self, values: np.ndarray, free: np.ndarray, label: int) -> None:
@@ -169,9 +241,16 @@ class Generator(BaseEstimator, ABC):
         rows = np.full((len(drawn), len(self.schema_.columns)), float(label), order="F")
         rows[:, self._features] = self._patients.schema.conform(drawn)
         good = repair(self._kept_rules, rows, self._real, self.schema_, self._outcome, self._rng)
-        if len(self._protected):
-            good &= ~np.isin(row_keys(rows[:, self._features]), self._protected)
-        return rows[good]
+        return rows[good & self._is_new(rows)]
+
+    def _is_new(self, rows: np.ndarray) -> np.ndarray:
+        return ~np.isin(row_keys(rows[:, self._features]), self._protected)
+
+    def _is_allowed(self, rows: np.ndarray) -> np.ndarray:
+        good = self._is_new(rows)
+        for _, broken in violations(self._kept_rules, rows):
+            good[broken] = False
+        return good
 
 
 class ClassByClass(Generator):

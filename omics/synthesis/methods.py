@@ -1,14 +1,15 @@
 """Generators and samplers by name."""
 
 import importlib
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, get_args
 
+from omics.core.storage import State, load_model
 from omics.errors import InputError
-
-if TYPE_CHECKING:
-    from omics.synthesis.generator import Generator
-    from omics.synthesis.sampler import SyntheticSampler
+from omics.synthesis.generator import KIND, Generator
+from omics.synthesis.sampler import SyntheticSampler
+from omics.synthesis.schema import ColumnType
 
 _CLASSES = {
     "cart": "SequentialTrees",
@@ -31,8 +32,9 @@ def make_generator(
     strategy: Strategy = "whole",
     epochs: int | None = None,
     rules: Sequence[str] = (),
+    types: Mapping[Any, ColumnType] | None = None,
     allow_copies: bool = False,
-) -> "Generator":
+) -> Generator:
     """Return an unfitted generator.
 
     Parameters
@@ -45,7 +47,7 @@ def make_generator(
         "divide" wraps the generator in `DivideAndConquer`, and "conditional" in `ConditionalSampling`.
     epochs
         Passes over the data, for the networks.
-    seed, rules, allow_copies
+    seed, rules, types, allow_copies
         As in `Generator`.
     """
     if method not in _CLASSES:
@@ -61,7 +63,22 @@ def make_generator(
         raise InputError(f"There is no strategy '{strategy}'. Choose one of: {', '.join(get_args(Strategy))}.")
     if strategy != "whole":
         generator = (package.DivideAndConquer if strategy == "divide" else package.ConditionalSampling)(generator)
-    return generator.set_params(random_state=seed, rules=rules, allow_copies=allow_copies)
+    adjust = method == "cart" and preset != "paper"
+    return generator.set_params(random_state=seed, rules=rules, types=types, adjust=adjust, allow_copies=allow_copies)
+
+
+def load_generator(path: str | Path) -> Generator:
+    """Read a generator that `Generator.save` wrote. It draws the same patients as it did after its fit."""
+    package = importlib.import_module("omics.synthesis")
+
+    def build(described: State) -> Generator:
+        if described["class"] not in (*_CLASSES.values(), "DivideAndConquer", "ConditionalSampling"):
+            raise ValueError("it names no generator")
+        parameters = described["parameters"] | {"types": dict(described["parameters"]["types"])}
+        inner = {"generator": build(described["inner"])} if described["inner"] else {}
+        return getattr(package, described["class"])(**parameters, **inner)
+
+    return load_model(path, KIND, lambda state: build(state["generator"]).restore(state))
 
 
 def make_sampler(
@@ -74,14 +91,13 @@ def make_sampler(
     strategy: Strategy = "whole",
     keep_real: bool = True,
     epochs: int | None = None,
-) -> "SyntheticSampler":
+) -> SyntheticSampler:
     """Return a sampler for an imbalanced-learn pipeline. See `make_generator` and `SyntheticSampler`.
 
     SMOTE adds rows only until the classes are equal. The paper's preset makes the synthetic rows themselves balanced.
     """
-    from omics.synthesis.sampler import SyntheticSampler
-
     generator = make_generator(method, seed=seed, preset=preset, strategy=strategy, epochs=epochs, allow_copies=True)
+    generator.adjust = False
     if preset == "paper" and method != "smote" and class_ratio is None:
         class_ratio = 1.0
     level = method == "smote" and keep_real and rows is None

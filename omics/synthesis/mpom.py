@@ -32,7 +32,7 @@ class MultinomialMixture(ClassByClass):
         "paper" fits one mixture, in which the class is a column, and gives every value a prior count of 1. By default
         each class has its own mixture, and a column's prior count is 1 in all, shared in proportion to its values'
         frequencies, so that rare values stay rare.
-    rules, allow_copies, random_state
+    rules, types, adjust, allow_copies, random_state
         As in `Generator`.
     """
 

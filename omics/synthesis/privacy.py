@@ -68,6 +68,11 @@ def _narrowed(column: Column, values: np.ndarray) -> Column:
     known = np.sort(values[~np.isnan(values)])
     if column.categories is not None or not len(known):
         return column
+    if column.steps is not None:
+        # A grade or a stage, on an even scale, is no secret because few have reached it.
+        is_scale = len(set(np.diff(column.steps))) <= 1
+        shared = known.searchsorted(column.steps, "right") - known.searchsorted(column.steps) >= FEWEST_SHARING
+        if len(steps := column.steps[is_scale | shared]):
+            return replace(column, low=steps[0], high=steps[-1], steps=steps)
     cut = min(FEWEST_SHARING - 1, (len(known) - 1) // 2)
-    low, high, steps = known[cut], known[-1 - cut], column.steps
-    return replace(column, low=low, high=high, steps=None if steps is None else steps[(steps >= low) & (steps <= high)])
+    return replace(column, low=known[cut], high=known[-1 - cut], steps=None)

@@ -14,9 +14,10 @@ from omics.core.resampling import assign_folds
 from omics.stats import auc, delong_test
 from omics.stats.delong import AucDifference
 from omics.synthesis.discovery import discover_rules
+from omics.synthesis.effects import table_schema
 from omics.synthesis.gower import Gower, nearest
 from omics.synthesis.rules import parse_rule, violations
-from omics.synthesis.schema import Schema, row_keys
+from omics.synthesis.schema import row_keys
 from omics.synthesis.scores import Fidelity, fidelity
 
 _MOST_PROBES = 2000
@@ -65,7 +66,7 @@ def assess(
     real patients whom the generator has not seen. Where the classes were given other proportions, ``comparable`` is a
     mask of real rows that have those proportions, and likeness is measured against them.
     """
-    schema = Schema.infer(real, categorical=(outcome,))
+    schema = table_schema(real, outcome, None, None)
     first, second = schema.encode(real), schema.encode(synthetic)
     stated = [parse_rule(text, schema) for text in rules]
     found = discover_rules(first, schema, None if outcome is None else schema.names.index(outcome))

@@ -44,7 +44,9 @@ class SyntheticSampler(BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> "SyntheticSampler":
         """Fit the generator, and decide how many rows each class gets."""
-        generator = SequentialTrees(allow_copies=True) if self.generator is None else clone(self.generator)
+        generator = (
+            SequentialTrees(adjust=False, allow_copies=True) if self.generator is None else clone(self.generator)
+        )
         self.generator_ = generator.fit(X, np.asarray(y))
         sizes = np.array([(np.asarray(y) == label).sum() for label in self.generator_.classes_])
         self.sampling_strategy_ = dict(zip(self.generator_.classes_, self._counts(sizes).tolist(), strict=True))

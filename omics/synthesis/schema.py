@@ -1,17 +1,23 @@
 """Tables of mixed columns as matrices of numbers, and back. Categories become codes and missing values NaN."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
+from omics.core.storage import State
 from omics.errors import InputError
 
 MAX_COLUMNS = 500
 MAX_CATEGORIES = 5000
 _FEW_VALUES = 12
+_MOST_CODES = 300
 _MAX_DECIMALS = 10
+
+ColumnType = Literal["category", "ordered", "number"]
+"""Labels; numbers that take only the values seen; or numbers that may take any value in their range."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +29,7 @@ class Column:
     categories
         The labels that the codes 0, 1, ... stand for; None for numbers and dates.
     steps
-        The only values that a number with few of them, such as a grade, may take.
+        The only values that a number with few of them, such as a grade or a histology code, may take.
     low, high, decimals
         The range and precision of the encoded values.
     """
@@ -35,19 +41,23 @@ class Column:
     low: float
     high: float
     decimals: int | None
+    holds_codes: bool = False
 
     @classmethod
-    def infer(cls, series: pd.Series, *, categorical: bool = False) -> "Column":
-        """Describe a column of real values."""
-        if categorical or series.dtype.kind not in "iufM":
+    def infer(cls, series: pd.Series, kind: ColumnType | None = None) -> "Column":
+        """Describe a column of real values, as being of the stated kind or of the one that they show."""
+        if kind == "category" or (kind is None and series.dtype.kind not in "iufM"):
             labels = pd.Index(sorted(series.dropna().unique(), key=str), dtype=object)
             return cls(series.name, series.dtype, labels, None, 0, max(len(labels) - 1, 0), 0)
         numbers = _numbers(series)
-        values = np.unique(numbers[~np.isnan(numbers)])
-        steps = values if 0 < len(values) <= min(_FEW_VALUES, len(series) / 2) else None
+        values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+        codes = kind is None and series.dtype.kind != "M" and _are_codes(values, counts)
+        is_listed = kind == "ordered" or (kind is None and len(values) <= min(_FEW_VALUES, len(series) / 2))
+        steps = values if len(values) and (codes or is_listed) else None
         decimals = next((d for d in range(_MAX_DECIMALS + 1) if np.array_equal(values.round(d), values)), None)
         low, high = (values[0], values[-1]) if len(values) else (0.0, 0.0)
-        return cls(series.name, series.dtype, None, steps, low, high, decimals)
+        dtype = series.dtype if series.dtype.kind in "iufM" else np.dtype(float)
+        return cls(series.name, dtype, None, steps, low, high, decimals, codes)
 
     @property
     def discrete(self) -> bool:
@@ -88,8 +98,10 @@ class Schema:
     columns: tuple[Column, ...]
 
     @classmethod
-    def infer(cls, table: pd.DataFrame, *, categorical: tuple[Any, ...] = (), most: float = MAX_CATEGORIES) -> "Schema":
-        """Describe a table. Columns named in ``categorical`` are labels even if they hold numbers.
+    def infer(
+        cls, table: pd.DataFrame, types: Mapping[Any, ColumnType] | None = None, *, most: float = MAX_CATEGORIES
+    ) -> "Schema":
+        """Describe a table. ``types`` states what some of its columns are.
 
         A column may have at ``most`` so many categories, since pairs of columns are cross-tabulated.
         """
@@ -97,7 +109,10 @@ class Schema:
             raise InputError(f"The table has {table.shape[1]:,} columns, and this takes 1 to {MAX_COLUMNS}.")
         if table.columns.has_duplicates:
             raise InputError(f"Two columns are named '{table.columns[table.columns.duplicated()][0]}'. Rename one.")
-        columns = tuple(Column.infer(table[name], categorical=name in categorical) for name in table.columns)
+        for name, kind in (types := types or {}).items():
+            if name not in table or kind not in get_args(ColumnType):
+                raise InputError(f"'{name}' must be a column, and its type one of: {', '.join(get_args(ColumnType))}.")
+        columns = tuple(Column.infer(table[name], types.get(name)) for name in table.columns)
         for column in columns:
             if column.categories is not None and len(column.categories) > most:
                 raise InputError(
@@ -129,9 +144,38 @@ class Schema:
         return pd.DataFrame({column.name: column.decode(values[:, j]) for j, column in enumerate(self.columns)})
 
 
+def table_state(table: pd.DataFrame) -> State:
+    """Return a table as plain data."""
+    schema = Schema.infer(table)
+    columns = [
+        (one.name, str(one.dtype), None if one.categories is None else [*one.categories]) for one in schema.columns
+    ]
+    return {"columns": columns, "values": schema.encode(table)}
+
+
+def table_from_state(state: State) -> pd.DataFrame:
+    """Undo `table_state`."""
+    columns = [
+        Column(
+            name, pd.api.types.pandas_dtype(dtype), None if labels is None else pd.Index(labels, object), None, 0, 0, 0
+        )
+        for name, dtype, labels in state["columns"]
+    ]
+    return Schema(tuple(columns)).decode(state["values"])
+
+
 def row_keys(values: np.ndarray) -> np.ndarray:
     """Return a hash of each row of a matrix. Equal rows have equal keys, and missing equals missing."""
     return pd.util.hash_pandas_object(pd.DataFrame(np.nan_to_num(values, nan=np.inf) + 0.0), index=False).to_numpy()
+
+
+def _are_codes(values: np.ndarray, counts: np.ndarray) -> bool:
+    """Say whether whole numbers repeat, yet leave most values between them unused, as no measurement would."""
+    if not 2 < len(values) <= min(_MOST_CODES, (counts.sum() - counts.max(initial=0)) / 3) or (values % 1).any():
+        return False
+    shares = counts.cumsum() / counts.sum()
+    core = values[shares.searchsorted(0.05) : shares.searchsorted(0.95) + 1]
+    return len(core) > 2 and len(core) < (np.ptp(core) / np.gcd.reduce(np.diff(core).astype(np.int64)) + 1) / 4
 
 
 def _numbers(series: pd.Series) -> np.ndarray:

@@ -54,7 +54,7 @@ class Fidelity:
 
 def fidelity(real: pd.DataFrame, synthetic: pd.DataFrame, *, categorical: tuple[str, ...] = ()) -> Fidelity:
     """Score a synthetic table. Columns named in ``categorical`` are labels even if they hold numbers."""
-    schema = Schema.infer(real, categorical=categorical)
+    schema = Schema.infer(real, {name: "category" for name in categorical if name in real})
     names, numeric = schema.names, [column.categories is None for column in schema.columns]
     first, second = schema.encode(real), schema.encode(synthetic)
     columns = [(name, *_shape(first[:, j], second[:, j], numeric[j])) for j, name in enumerate(names)]

@@ -38,7 +38,7 @@ class ConditionalVAE(Generator):
         "paper" minimises the squared error of z-scores plus half the KL divergence, in batches of 32, and outputs the
         decoder's mean, which narrows every distribution. The default has Gaussian likelihoods of normal scores and
         categorical ones with the whole KL divergence, uses batches of 128, and samples from them.
-    rules, allow_copies, random_state
+    rules, types, adjust, allow_copies, random_state
         As in `Generator`.
     """
 
@@ -56,7 +56,7 @@ class ConditionalVAE(Generator):
         codec = NetworkCodec(patients, "zscore" if paper else "normal", rng)
         classes = np.eye(patients.labels.max() + 1, dtype=np.float32)
         vae = _networks(codec.layout, len(classes), paper)
-        weights = self._train(vae, codec, classes[patients.labels], rng)
+        weights = patients.networks.next(partial(self._train, vae, codec, classes[patients.labels]), rng)
         return partial(_draw, codec, classes, paper, weights)
 
     def _train(self, vae: "_Networks", codec: NetworkCodec, classes: np.ndarray, rng: np.random.Generator) -> Weights:

@@ -22,7 +22,7 @@ from omics.synthesis import (
     make_sampler,
     membership,
 )
-from omics.synthesis.generator import Patients, apportion
+from omics.synthesis.generator import Networks, Patients, apportion
 from omics.synthesis.marginals import draw_donors
 from omics.synthesis.network_codec import NetworkCodec
 from omics.synthesis.schema import Schema
@@ -133,7 +133,7 @@ def test_small_subsets_are_pooled_and_a_tiny_class_gets_trees(lung, caplog):
 def test_network_vectors_decode_to_the_patients(lung, scaling):
     schema, rng = Schema.infer(lung), np.random.default_rng(0)
     values = schema.encode(lung)
-    codec = NetworkCodec(Patients(values, schema, np.zeros(len(lung), int)), scaling, rng)
+    codec = NetworkCodec(Patients(values, schema, np.zeros(len(lung), int), Networks()), scaling, rng)
     decoded = schema.conform(codec.decode(codec.vectors.astype(float), rng))
     assert np.isclose(decoded, values, equal_nan=True).mean() > 0.995
 
