@@ -136,12 +136,10 @@ def find_response(
         raise InputError(f"The outcome '{outcome}' has no class '{unknown[0]}'.")
     if len(positive):
         events = table[outcome].isin(positive).to_numpy()
+    elif time is None:
+        events = codes == np.bincount(codes).argmin()
     else:
-        events = (
-            codes == np.bincount(codes).argmin()
-            if time is None
-            else read_events(table[outcome], "The table").to_numpy() == 1
-        )
+        events = read_events(table[outcome], "The table").to_numpy() == 1
     if time is not None and not (table[time] >= 0).all():
         raise InputError(f"The time '{time}' is missing or negative in some rows. Leave those rows out.")
     return Response(
