@@ -39,4 +39,4 @@ lint: install
 	"$(BIN)/lint-imports"
 
 check-install: install
-	bash .ci/check-install "$(BIN)/python"
+	bash .ci/check-install "$(BIN)" "$(CONDA)"

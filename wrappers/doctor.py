@@ -1,13 +1,14 @@
 """Which outside tools and optional packages are there, and how to get the rest."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from importlib.metadata import PackageNotFoundError, requires, version
+from importlib.metadata import PackageNotFoundError, packages_distributions, requires, version
+
+from packaging.requirements import Requirement
 
 from omics.core.parallel import in_threads
-from omics.errors import InputError, MissingExtraError, PrognomicsError
+from omics.errors import InputError, MissingExtraError, PrognomicsError, ToolError
 from wrappers.annovar import ANNOVAR
 from wrappers.process import Launcher
 from wrappers.pyclone import PyCloneSettings, PyCloneVISettings
@@ -56,6 +57,7 @@ def examine(launchers: Mapping[str, Launcher] | None = None) -> list[Finding]:
         raise InputError(f"There is no tool '{unknown[0]}'. Write TOOL=WORDS, with one of: {', '.join(_TOOLS)}.")
     checks = [(name, purpose, partial(ask, ways.get(name, ()))) for name, (purpose, ask) in _TOOLS.items()]
     checks += [(f"[{name}]", purpose, partial(_extra_version, name)) for name, purpose in _EXTRAS.items()]
+    checks.append(("omics", "the name of the library", _sole_owner))
     return list(in_threads(lambda check: _find(*check), checks, 4))
 
 
@@ -66,11 +68,21 @@ def _find(name: str, purpose: str, ask: Callable[[], str]) -> Finding:
         return Finding(name, purpose, None, str(error).splitlines()[0])
 
 
+def _sole_owner() -> str:
+    """Refuse another distribution that installs a package named ``omics``, as aws-healthomics-tools does."""
+    if others := sorted(set(packages_distributions().get("omics", ())) - {"prognomics"}):
+        raise ToolError(
+            f"{others[0]} also installs a package named 'omics', and each overwrites the other's files. "
+            "Install Prognomics in an environment of its own."
+        )
+    return version("prognomics")
+
+
 def _extra_version(extra: str) -> str:
     try:
-        for requirement in requires("prognomics") or ():
-            if needed := re.match(rf"([\w.-]+).*extra == .{extra}.", requirement):
-                version(needed[1])
+        for needed in map(Requirement, requires("prognomics") or ()):
+            if needed.marker and needed.marker.evaluate({"extra": extra}):
+                version(needed.name)
     except PackageNotFoundError:
         raise MissingExtraError(f"In the Prognomics checkout, run: pip install '.[{extra}]'") from None
     return "installed"

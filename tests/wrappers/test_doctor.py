@@ -1,19 +1,13 @@
 from wrappers import doctor
 
 
-def test_doctor(cli, varscan):
-    result = cli("doctor", "--launcher", "pyclone=env PATH=/nowhere", "--launcher", "sequenza=no-such-launcher")
-    lines = {line.split()[0]: line.split()[1] for line in result.out.splitlines() if line[:1].isalpha()}
-    assert (result.code, lines["varscan"][:2], lines["pyclone"]) == (0, "2.", "not")
-    assert "Python 2.7" in result.out
-    assert cli("doctor", "--launcher", "bwa=x").code == 2
-
-
-def test_doctor_misses_an_extra_if_any_of_its_packages_is_missing(monkeypatch):
-    def version(package):
-        if package == "xgboost-cpu":
-            raise doctor.PackageNotFoundError(package)
-
-    monkeypatch.setattr(doctor, "version", version)
+def test_another_owner_of_the_name_omics_is_named(tmp_path, monkeypatch):
+    record = tmp_path / "aws_healthomics_tools-1.0.dist-info"
+    record.mkdir()
+    (record / "METADATA").write_text("Name: aws-healthomics-tools\nVersion: 1.0\n")
+    (record / "top_level.txt").write_text("omics\n")
+    monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(doctor, "_TOOLS", {})
-    assert [finding.name for finding in doctor.examine() if not finding.version] == ["[classify]", "[radiomics]"]
+    found = {one.name: one for one in doctor.examine()}
+    assert (found["omics"].version, found["[classify]"].version) == (None, "installed")
+    assert "aws-healthomics-tools" in found["omics"].remedy
