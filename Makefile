@@ -3,7 +3,7 @@ BIN := $(VENV)/bin
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool) >/dev/null && echo $(tool))))
 PYTHON ?= python3
 
-.PHONY: install demo test bench lint check-install
+.PHONY: install demo test bench lint check-install check-r
 
 install: .venv/.installed
 
@@ -40,3 +40,7 @@ lint: install
 
 check-install: install
 	bash .ci/check-install "$(BIN)" "$(CONDA)"
+
+check-r: install
+	scratch=$$(mktemp -d) && cd "$$scratch" && export PATH="$(BIN):$$PATH" && R CMD build "$(CURDIR)/r" \
+		&& R CMD check --no-manual prognomics_*.tar.gz && grep -q '^Status: OK' prognomics.Rcheck/00check.log && rm -r "$$scratch"
