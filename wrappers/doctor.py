@@ -57,7 +57,7 @@ def examine(launchers: Mapping[str, Launcher] | None = None) -> list[Finding]:
         raise InputError(f"There is no tool '{unknown[0]}'. Write TOOL=WORDS, with one of: {', '.join(_TOOLS)}.")
     checks = [(name, purpose, partial(ask, ways.get(name, ()))) for name, (purpose, ask) in _TOOLS.items()]
     checks += [(f"[{name}]", purpose, partial(_extra_version, name)) for name, purpose in _EXTRAS.items()]
-    checks.append(("omics", "the name of the library", _sole_owner))
+    checks += [("omics", "the name of the library", partial(_sole_owner, "omics"))]
     return list(in_threads(lambda check: _find(*check), checks, 4))
 
 
@@ -68,11 +68,11 @@ def _find(name: str, purpose: str, ask: Callable[[], str]) -> Finding:
         return Finding(name, purpose, None, str(error).splitlines()[0])
 
 
-def _sole_owner() -> str:
-    """Refuse another distribution that installs a package named ``omics``, as aws-healthomics-tools does."""
-    if others := sorted(set(packages_distributions().get("omics", ())) - {"prognomics"}):
+def _sole_owner(package: str) -> str:
+    """Refuse another distribution that installs one of our packages, as aws-healthomics-tools does ``omics``."""
+    if others := sorted(set(packages_distributions().get(package, ())) - {"prognomics"}):
         raise ToolError(
-            f"{others[0]} also installs a package named 'omics', and each overwrites the other's files. "
+            f"{others[0]} also installs a package named '{package}', and each overwrites the other's files. "
             "Install Prognomics in an environment of its own."
         )
     return version("prognomics")

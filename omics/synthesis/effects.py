@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from omics.clinical.endpoints import read_events
+from omics.clinical.labels import define_outcome
 from omics.errors import InputError
 from omics.stats.cox import fit_cox
 from omics.synthesis.schema import Column, ColumnType, Schema
@@ -139,7 +139,7 @@ def find_response(
     elif time is None:
         events = codes == np.bincount(codes).argmin()
     else:
-        events = read_events(table[outcome], "The table").to_numpy() == 1
+        events = define_outcome(table, outcome, [time], unit="days").events(table, "The table") == 1
     if time is not None and not (table[time] >= 0).all():
         raise InputError(f"The time '{time}' is missing or negative in some rows. Leave those rows out.")
     return Response(

@@ -140,13 +140,14 @@ class Generator(BaseEstimator, ABC):
         """Write the generator to a folder, as plain data that holds the real rows. `load_generator` reads it."""
         check_is_fitted(self)
         table, roles = self._given
-        state = {"generator": self._described(), "table": table_state(table), "roles": roles}
+        state: State = {"generator": self._described(), "table": table_state(table), "roles": roles}
         state |= {"networks": self._patients.networks.weights, "holds_patient_rows": self.holds_patient_rows}
         save_state(path, KIND, state)
 
     def restore(self, state: State) -> Self:
         """Fit again to what `save` wrote, with its trained networks."""
-        return self._fit(table_from_state(state["table"]), *state["roles"], Networks(state["networks"]))
+        outcome, time, positive = state["roles"]
+        return self._fit(table_from_state(state["table"]), outcome, time, positive, Networks(state["networks"]))
 
     def _described(self) -> State:
         parameters = self.get_params(deep=False) | {"types": [*(self.types or {}).items()]}

@@ -130,7 +130,7 @@ class TwinClassifier(ClassifierMixin, BaseEstimator):
         self._labels = {name: spellings(column) for name, column in table.items() if name not in self._numeric}
         self._training, table = table, self._tidy(table)
         generator = MultinomialMixture() if self.generator is None else clone(self.generator)
-        generator.set_params(random_state=self.random_state, allow_copies=True)
+        generator.set_params(random_state=self.random_state, adjust=False, allow_copies=True)
         generator.fit(table.assign(**{_OUTCOME: labels}), _OUTCOME)
         seed = self.random_state
         self.metric_ = Metric.learn(table, labels, seed=seed) if self.learn_metric else Metric.plain(table)

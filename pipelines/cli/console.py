@@ -33,7 +33,7 @@ class _Handler(logging.Handler):
 
 def with_flags(text: str, command: Any) -> str:
     """Spell the parameters that the library names, as in `time_unit` or `time_unit=months`, as a command's options."""
-    flags = {}
+    flags: dict[str, str] = {}
     for one in [command, *getattr(command, "commands", {}).values()]:
         for option in getattr(one, "params", ()):
             if (flag := option.opts[0]).startswith("--"):
