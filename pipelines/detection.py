@@ -109,7 +109,7 @@ def predict_scans(
     out: str | Path,
     *,
     mask: str | Path | None = None,
-    label: int = 1,
+    label: radiomics.Label = None,
     align_mask: bool = False,
     cores: int | None = None,
 ) -> pd.DataFrame:
@@ -129,8 +129,8 @@ def predict_scans(
             )
         settings = radiomics.Settings.parse(extraction)
         if mask:
-            row = radiomics.extract(path, mask, settings, label=label, align_mask=align_mask)
-            rows = pd.DataFrame([{"case": radiomics.case_name(path)} | row])
+            regions = radiomics.extract_regions(path, mask, settings, label=label, align_mask=align_mask)
+            rows = pd.DataFrame([{"case": radiomics.case_name(path)} | row for row in regions])
         else:
             features = Path(out).with_suffix(".features.tsv")
             radiomics.extract_sheet(path, features, settings, label=label, align_mask=align_mask, cores=cores)

@@ -13,8 +13,10 @@ from typing import Any
 from omics.core.outputs import atomic_file, check_not_input, write_records
 from omics.core.parallel import in_threads
 from omics.errors import InputError
-from omics.radiomics.extraction import Settings, extract, load_region
-from omics.radiomics.volumes import WHOLE_FILES, open_volume
+from omics.radiomics.extraction import Label, extract_regions, open_region
+from omics.radiomics.regions import load_region
+from omics.radiomics.settings import Settings
+from omics.radiomics.volumes import WHOLE_FILES
 
 logger = logging.getLogger(__name__)
 Row = dict[str, Any]
@@ -28,7 +30,7 @@ class Case:
     name: str
     image: Path
     mask: Path
-    label: int
+    label: Label
     columns: Row
 
 
@@ -38,14 +40,14 @@ def extract_case(
     out: str | Path,
     settings: Settings | None = None,
     *,
-    label: int = 1,
+    label: Label = None,
     align_mask: bool = False,
-) -> Row:
-    """Write one case's row of features."""
+) -> list[Row]:
+    """Write a row of features for each region of one case that ``label`` names."""
     check_not_input(out, image, mask)
-    row = {"case": case_name(image)} | extract(image, mask, settings, label=label, align_mask=align_mask)
-    write_records([row], out)
-    return row
+    regions = extract_regions(image, mask, settings, label=label, align_mask=align_mask)
+    write_records(rows := [{"case": case_name(image)} | row for row in regions], out)
+    return rows
 
 
 def extract_sheet(
@@ -53,11 +55,11 @@ def extract_sheet(
     out: str | Path,
     settings: Settings | None = None,
     *,
-    label: int = 1,
+    label: Label = None,
     align_mask: bool = False,
     cores: int | None = None,
 ) -> list[Row]:
-    """Write a row of features for each case of a sheet, in its order.
+    """Write a row of features for each case of a sheet, in its order, and for each region that its label names.
 
     Finished cases are recorded beside ``out`` as they come, and are not done again unless their files or the settings
     change. If cases fail, the others are still written, the failures are listed beside them, and an error names them.
@@ -86,7 +88,7 @@ def draw_texture_map(
     settings: Settings | None = None,
     *,
     feature: str = "glszm_SmallAreaEmphasis",
-    label: int = 1,
+    label: Label = None,
     align_mask: bool = False,
 ) -> None:
     """Save the overlay of a local feature on the scan, as PNG, SVG or PDF. The options are those of `extract_case`."""
@@ -98,8 +100,8 @@ def draw_texture_map(
     if Path(out).suffix.casefold() not in (".png", ".svg", ".pdf"):
         raise InputError(f"{out} is no name for a figure. End it with .png, .svg or .pdf.")
     settings = settings or Settings()
-    scan, outline = open_volume(image), open_volume(mask)
-    region = load_region(scan, outline, settings, label=label, align_mask=align_mask, margin=_MAP_MARGIN_MM)
+    parts = open_region(image, mask, settings.label if label is None else label)
+    region = load_region(*parts, settings, align_mask=align_mask, margin=_MAP_MARGIN_MM)
     figure: Any = plot_texture_map(region, feature=feature, bin_width=settings.bin_width).figure
     with atomic_file(out) as partial:
         save_figure(figure, partial, dpi=200)
@@ -120,10 +122,9 @@ def not_a_scan(path: str | Path) -> Path:
     return path
 
 
-def read_sheet(sheet: str | Path, label: int = 1) -> list[Case]:
+def read_sheet(sheet: str | Path, label: Label = None) -> list[Case]:
     """Read a table with the columns ``image`` and ``mask``, whose paths start from the table's folder."""
     from omics.clinical.patients import patient_column
-    from omics.core.cells import as_numbers
     from omics.core.columns import find_column, require_column
     from omics.io.tables.reader import read_table
 
@@ -131,18 +132,23 @@ def read_sheet(sheet: str | Path, label: int = 1) -> list[Case]:
     paths = [require_column(table, name, f"{name}_path", f"{name}_file", source=sheet) for name in ("image", "mask")]
     labels, column = find_column(table, "mask_label"), find_column(table, "label")
     # PyRadiomics' sheets call the mask's value "Label". A label with zeros or words in it is the diagnosis.
-    if not labels and label == 1 and column and table[column].dropna().str.fullmatch(r"[1-9]\d*([.,]0+)?").all():
+    if (
+        not labels
+        and label in (None, 1, "1")
+        and column
+        and table[column].dropna().str.fullmatch(r"[1-9]\d*([.,]0+)?").all()
+    ):
         logger.info("The column '%s' gives the mask's value, and is written as mask_label.", column)
         table, labels = table.rename(columns={column: "mask_label"}), "mask_label"  # Never to be taken for an outcome.
-    values = as_numbers(table[labels], sheet).fillna(label) if labels else [label] * len(table)
-    if wrong := [value for value in values if value % 1]:
-        raise InputError(f"The column '{labels}' of {sheet} has {wrong[0]:g}. Give the mask's value, a whole number.")
+    values = table[labels].str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True) if labels else [None] * len(table)
     identifier, cases = patient_column(table), []
     for row, value in zip(table.astype(object).where(table.notna(), None).to_dict("records"), values, strict=True):
         typed = [(row[column] or f"(no {column})").replace("\\", "/").replace("\0", "") for column in paths]
         image, mask = (Path(sheet).parent / os.path.expanduser(text) for text in typed)
         columns = row if identifier else {"case": str(row[paths[0]]), **row}
-        cases.append(Case(str(columns[identifier or "case"]), image, mask, int(value), columns))
+        cases.append(
+            Case(str(columns[identifier or "case"]), image, mask, value if isinstance(value, str) else label, columns)
+        )
     return cases
 
 
@@ -150,16 +156,16 @@ def _extract_cases(
     cases: list[Case], settings: Settings, align_mask: bool, journal: Path, cores: int | None
 ) -> tuple[list[Row], list[Row]]:
     """Return the rows of the cases that worked, and ``case`` and ``reason`` of those that did not."""
-    keys = [_fingerprint(case, [str(settings), align_mask, version("prognomics")]) for case in cases]
+    keys = [_fingerprint(case, [repr(settings), align_mask, version("prognomics")]) for case in cases]
     done, reasons = _read_journal(journal), {}
     waiting = {key: case for key, case in zip(keys, cases, strict=True) if key not in done}
     if finished := sum(key in done for key in keys):
         logger.info("Resuming: %d of %d cases are done already.", finished, len(cases))
     journal.parent.mkdir(parents=True, exist_ok=True)
 
-    def measure(case: Case) -> Row | str:
+    def measure(case: Case) -> list[Row] | str:
         try:
-            return extract(case.image, case.mask, settings, label=case.label, align_mask=align_mask)
+            return extract_regions(case.image, case.mask, settings, label=case.label, align_mask=align_mask)
         except Exception as error:  # noqa: BLE001 (one case must not end the others)
             return str(error) if isinstance(error, InputError) else repr(error)
 
@@ -172,7 +178,7 @@ def _extract_cases(
                 done[key] = result
                 file.write(f"\n{json.dumps([key, result])}")
     pairs = list(zip(keys, cases, strict=True))
-    rows = [_merged(case.columns, done[key]) for key, case in pairs if key in done]
+    rows = [_merged(case.columns, row) for key, case in pairs for row in done.get(key, ())]
     return rows, [{"case": case.name, "reason": reasons[key]} for key, case in pairs if key in reasons]
 
 
@@ -196,10 +202,10 @@ def _fingerprint(case: Case, settings: list[object]) -> str:
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 
-def _read_journal(journal: Path) -> dict[str, Row]:
+def _read_journal(journal: Path) -> dict[str, list[Row]]:
     done = {}
     for line in journal.read_bytes().splitlines() if journal.exists() else []:
         with suppress(ValueError, TypeError):  # An interruption may have cut a line short.
-            key, row = json.loads(line)
-            done[key] = row
+            key, rows = json.loads(line)
+            done[key] = rows
     return done

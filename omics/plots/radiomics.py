@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from omics.plots.style import axes, literal
-from omics.radiomics.extraction import Region
 from omics.radiomics.features import texture_map
+from omics.radiomics.regions import Region
 
 
 def plot_texture_map(
@@ -17,13 +17,13 @@ def plot_texture_map(
     order = np.abs(directions).argmax(axis=1)
     order = order if len(set(order)) == 3 else np.arange(3)
     backwards = tuple(np.flatnonzero(directions[range(3), order] < 0).tolist())
-    image, mask = (np.flip(array.transpose(order), backwards) for array in (region.image, region.mask))
+    image, mask = (np.flip(array.transpose(order), backwards) for array in (region.image.astype(float), region.mask))
     index = int(mask.sum(axis=(1, 2)).argmax())
     values = texture_map(image, mask, index, feature=feature, bin_width=bin_width, voxel_volume=region.voxel_volume)
     ax = axes(ax, (6.0, 4.5))
     _, height, width = region.grid.spacing[order]
     level = np.median(image[mask])
-    half_window = min(np.ptp(image[index][np.isfinite(image[index])]) / 2, max(250, 3 * image[mask].std()))
+    half_window = min(np.ptp(image[index]) / 2, max(250, 3 * image[mask].std()))
     ax.imshow(image[index], cmap="gray", vmin=level - half_window, vmax=level + half_window, aspect=height / width)
     overlay = ax.imshow(values, cmap="inferno", alpha=0.85, interpolation="nearest", aspect=height / width)
     ax.figure.colorbar(overlay, ax=ax, shrink=0.8, label=literal(feature.removeprefix("original_")))

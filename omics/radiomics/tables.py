@@ -18,7 +18,7 @@ _ACQUISITION = {
     "vendor": re.compile(r"vendor|manufacturer|scanner"),
     "thickness": re.compile(r"(slice ?)?thickness( mm)?"),
 }
-_BOOKKEEPING = re.compile(r"diagnostics .*|image|mask|mask label|label|voxels|volume ml|extraction")
+_BOOKKEEPING = re.compile(r"diagnostics .*|image|mask|mask label|mask name|label|voxels|volume ml|extraction")
 
 
 def acquisition_columns(table: pd.DataFrame) -> dict[str, str]:

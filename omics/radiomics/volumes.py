@@ -22,25 +22,25 @@ WHOLE_FILES = (".nii", ".nii.gz", ".nrrd", ".mha")
 _MAX_COMPRESSION = 1100  # Deflate cannot pass 1,032 to 1.
 _NIFTI_TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8", 256: "i1", 512: "u2", 768: "u4", 1024: "i8", 1280: "u8"}
 _IMAGE_TYPE, _MODALITY, _VENDOR, _THICKNESS = "0008|0008", "0008|0060", "0008|0070", "0018|0050"
-_SERIES, _POSITION = "0020|000e", "0020|0032"
+_SERIES, _POSITION, _FRAME = "0020|000e", "0020|0032", "0020|0052"
+_NOT_SCANS = ("SEG", "RTDOSE")
 
 
 @dataclass(frozen=True, eq=False)
 class Volume:
-    """An opened scan or mask. ``planes(start, stop)`` yields those planes; ``vendor`` is None unless it is DICOM."""
+    """An opened scan or mask. ``planes(start, stop)`` yields those planes; ``vendor`` and ``frame`` are DICOM's."""
 
     path: Path
     grid: Grid
     planes: Callable[[int, int], Iterator[np.ndarray]]
     slice_thickness: float
     vendor: str | None
+    frame: str = ""
 
     def read(self, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
-        """Return a box of voxels as floats, holding no more of the scan than that."""
-        box = np.empty(stop - start)
-        for index, plane in enumerate(self.planes(start[0], stop[0])):
-            box[index] = plane[start[1] : stop[1], start[2] : stop[2]]
-        return box
+        """Return a box of voxels, holding no more of the scan than that."""
+        window = np.s_[start[1] : stop[1], start[2] : stop[2]]
+        return np.stack([plane[window].copy() for plane in self.planes(start[0], stop[0])])
 
 
 def open_volume(path: str | Path) -> Volume:
@@ -52,14 +52,12 @@ def open_volume(path: str | Path) -> Volume:
     with _reading(path):
         headers = _series(path) if path.is_dir() else [_header(path)]
         if _tag(headers[0], _MODALITY) == "SEG" and not name.endswith(WHOLE_FILES):
-            raise InputError(f"{path} is a DICOM segmentation. Convert it to a NIfTI or NRRD label map.")
+            raise InputError(f"{path} is a DICOM segmentation. Name the scan first, then its mask.")
         if path.is_file() and _is_slice(headers[0]) and not name.endswith(WHOLE_FILES):
             headers = _series(path.parent, _tag(headers[0], _SERIES)) or headers
     if len(headers) > 1:
         return _stack(headers, path)
     header, grid = headers[0], _grid(headers[0], path)
-    if name.endswith(WHOLE_FILES) and grid.shape.prod() > _MAX_COMPRESSION * path.stat().st_size:
-        raise InputError(f"{path} is damaged: it is too short for the {grid.shape.prod():,} voxels that it claims.")
 
     def planes(start: int, stop: int) -> Iterator[np.ndarray]:
         with _reading(path):
@@ -70,6 +68,15 @@ def open_volume(path: str | Path) -> Volume:
                 yield from map(np.copy, sitk.GetArrayViewFromImage(image).reshape(grid.shape)[start:stop])
 
     return Volume(path, grid, planes, *_acquisition(header, grid))
+
+
+def slicer_grid(path: Path) -> Grid | None:
+    """Return the grid of a segmentation of 3D Slicer, or None for any other file."""
+    if path.suffix.casefold() != ".nrrd" or not path.is_file():
+        return None
+    with _reading(path):
+        header = _header(path)
+    return _grid(header, path, header.GetNumberOfComponents()) if header.HasMetaDataKey("Segment0_ID") else None
 
 
 @contextmanager
@@ -89,13 +96,16 @@ def _header(path: Path, library: str = "") -> Any:
     return reader
 
 
-def _grid(header: Any, path: Path) -> Grid:
+def _grid(header: Any, path: Path, layers: int = 1) -> Grid:
     size, dimensions = header.GetSize(), header.GetDimension()
-    is_vector = header.GetPixelID() not in range(sitk.sitkFloat64 + 1)
+    is_vector = header.GetPixelID() not in range(sitk.sitkFloat64 + 1) and layers == 1
     if is_vector or any(length != 1 for length in size[3:]):
         raise InputError(f"{path} holds several values for each voxel. Save one volume, or one label map.")
     kept = min(dimensions, 3)
-    _check_size(size[:kept], path)
+    check_size((*size[:kept], layers)[: kept + (layers > 1)], path)
+    voxels = np.prod(size) * layers
+    if path.name.casefold().endswith(WHOLE_FILES) and voxels > _MAX_COMPRESSION * path.stat().st_size:
+        raise InputError(f"{path} is damaged: it is too short for the {voxels:,} voxels that it claims.")
     shape, origin, axes = np.ones(3, dtype=int), np.zeros(3), np.eye(3)
     shape[:kept], origin[:kept] = size[:kept], header.GetOrigin()[:kept]
     with np.errstate(all="ignore"):
@@ -107,7 +117,8 @@ def _grid(header: Any, path: Path) -> Grid:
     return grid
 
 
-def _check_size(size: tuple[int, ...], path: Path) -> None:
+def check_size(size: tuple[int, ...], path: Path) -> None:
+    """Refuse a file that claims more voxels than a scan has."""
     if np.prod(size, dtype=float) > MAX_VOXELS or not all(0 < side <= MAX_SIDE for side in size):
         raise InputError(
             f"{path} has {' x '.join(map(str, size))} voxels, and the limit is {MAX_VOXELS:,}, with 1 to "
@@ -132,7 +143,7 @@ def _nifti_planes(path: Path, shape: np.ndarray, wanted: range) -> Iterator[np.n
                 if len(raw := file.read(size)) < size:
                     raise EOFError("it ends early")
                 if index in wanted:
-                    plane = np.frombuffer(raw, dtype).reshape(shape[1:])
+                    plane = np.frombuffer(raw, dtype).reshape(shape[1:]).astype(dtype.newbyteorder("="), copy=False)
                     yield plane.astype(float) * slope + intercept if is_scaled else plane
             file.read(1)  # Reaching the end checks the gzip checksum.
         except isal_zlib.error as error:  # type: ignore[misc]
@@ -140,19 +151,20 @@ def _nifti_planes(path: Path, shape: np.ndarray, wanted: range) -> Iterator[np.n
 
 
 def _is_slice(header: Any) -> bool:
-    return header.GetSize()[2:] == (1,) and all(_tag(header, key) for key in (_SERIES, _POSITION))
+    return header.GetSize()[2:] == (1,) and bool(_tag(header, _POSITION))
 
 
 def _series(folder: Path, identifier: str | None = None) -> list[Any]:
-    """Return the headers of a folder's only series, or of the one named. Scout views do not count."""
+    """Return the headers of a folder's only series, or of the one named. Anonymisers may leave the name blank."""
     series = defaultdict(list)
     for file in sorted(folder.iterdir()):
         if file.is_file() and not file.name.casefold().endswith(WHOLE_FILES):
             with suppress(RuntimeError):
                 header = _header(file, "GDCMImageIO")
-                if (_is_slice(header) or header.GetSize()[2] > 1) and "LOCALIZER" not in _tag(header, _IMAGE_TYPE):
+                is_other = "LOCALIZER" in _tag(header, _IMAGE_TYPE) or _tag(header, _MODALITY) in _NOT_SCANS
+                if (_is_slice(header) or header.GetSize()[2] > 1) and not is_other:
                     series[_tag(header, _SERIES)].append(header)
-    if identifier:
+    if identifier is not None:
         return series[identifier]
     if not series:
         raise InputError(f"{folder} holds no DICOM slices. Name the folder that has them, not one above it.")
@@ -172,7 +184,7 @@ def _stack(headers: list[Any], path: Path) -> Volume:
     first, step = grids[order[0]], normal * np.ptp(heights) / (len(grids) - 1)
     shape, axes = np.array([len(grids), *first.shape[1:]]), np.column_stack([step, first.axes[:, 1:]])
     grid = replace(first, shape=shape, axes=axes)
-    _check_size(tuple(shape[::-1]), path)
+    check_size(tuple(shape[::-1]), path)
     if not all(
         (one.shape == (1, *shape[1:])).all() and np.allclose(one.axes[:, 1:], axes[:, 1:], atol=1e-3) for one in grids
     ):
@@ -195,12 +207,12 @@ def _stack(headers: list[Any], path: Path) -> Volume:
     return Volume(path, grid, planes, *_acquisition(headers[order[0]], grid))
 
 
-def _acquisition(header: Any, grid: Grid) -> tuple[float, str | None]:
-    """Return slice thickness and vendor. Without DICOM tags, thickness is the spacing from head to foot."""
+def _acquisition(header: Any, grid: Grid) -> tuple[float, str | None, str]:
+    """Return slice thickness, vendor and frame of reference. Without a tag, thickness is the spacing head to foot."""
     thickness = round(float(grid.spacing[np.abs(grid.axes[2] / grid.spacing).argmax()]), 4)
     with suppress(ValueError):
         thickness = stated if 0 < (stated := float(_tag(header, _THICKNESS))) < np.inf else thickness
-    return thickness, _tag(header, _VENDOR).encode(errors="replace").decode() or None
+    return thickness, _tag(header, _VENDOR).encode(errors="replace").decode() or None, _tag(header, _FRAME)
 
 
 def _tag(header: Any, key: str) -> str:

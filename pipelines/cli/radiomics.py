@@ -1,19 +1,28 @@
 """Commands for radiomics."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from omics.errors import InputError
 from pipelines.cli import classification, options, table_options as table
 
 app = typer.Typer(no_args_is_help=True, help="Features of CT scans, and detection models from them.")
 
 _SCAN = "A NIfTI or NRRD file, or a DICOM series"
-Mask = Annotated[Path | None, typer.Argument(metavar="[MASK]", help="The scan's mask.")]
-Label = Annotated[int, typer.Option("--label", help="The mask's value within the region.")]
+Mask = Annotated[Path | None, typer.Argument(metavar="[MASK]", help="A label map, .seg.nrrd, DICOM-SEG or RTSTRUCT.")]
+Label = Annotated[
+    str | None,
+    typer.Option(
+        "--label",
+        help="The region's value or name; A+B for a union; A,B or all for a row each.",
+        show_default="the mask's only one",
+    ),
+]
 AlignMask = Annotated[bool, typer.Option("--align-mask", help="Resample a mask that is on another grid.")]
-BinWidth = Annotated[float, typer.Option("--bin-width", help="The width of a grey level.")]
+_BIN_WIDTH = "The width of a grey level."
 Resample = Annotated[str | None, typer.Option("--resample", metavar="MM", help="Voxel size, as in 1 or 1,1,3.")]
 
 
@@ -22,18 +31,57 @@ def extract(
     image: Annotated[Path, typer.Argument(help=f"{_SCAN}; or a sheet of cases, with the columns image and mask.")],
     out: options.OutFile,
     mask: Mask = None,
-    label: Label = 1,
-    bin_width: BinWidth = 25.0,
+    label: Label = None,
+    params: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A PyRadiomics parameter file. Other options override it.")
+    ] = None,
+    wavelet: Annotated[str | None, typer.Option(metavar="NAME", help="Also measure its bands, as in coif1.")] = None,
+    log: Annotated[str | None, typer.Option(metavar="MM", help="Also measure LoG images, as in 3,5.")] = None,
+    bin_width: Annotated[float | None, typer.Option(help=_BIN_WIDTH, show_default="25")] = None,
+    bin_count: Annotated[int | None, typer.Option(help="The number of grey levels, in place of a width.")] = None,
     resample: Resample = None,
+    interpolator: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Linear, NearestNeighbor, ...", show_default="BSpline")
+    ] = None,
+    normalize: Annotated[
+        float | None, typer.Option(metavar="SD", help="Give the scan a mean of 0 and this deviation, as in 100.")
+    ] = None,
+    resegment: Annotated[str | None, typer.Option(metavar="LOW[,HIGH]", help="Keep voxels in this range.")] = None,
+    resegment_sigma: Annotated[
+        float | None, typer.Option(metavar="SD", help="Keep voxels within so many deviations of the mean.")
+    ] = None,
+    force_2d: Annotated[bool, typer.Option("--force-2d", help="Count texture within slices.")] = False,
+    convention: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Resample as pyradiomics or ibsi does.", show_default="plain")
+    ] = None,
     align_mask: AlignMask = False,
     preset: options.Preset = options.PresetName.default,
     cores: options.Cores = None,
 ) -> None:
-    """Write 88 first-order and texture features for each case, under PyRadiomics' names."""
-    from omics.radiomics.extraction import Settings, parse_spacing
+    """Write shape, first-order and texture features for each case, under PyRadiomics' names."""
+    from omics.radiomics import Settings, read_params
+    from omics.radiomics.settings import checked, parse_spacing
     from pipelines import radiomics
 
-    settings = Settings(preset.value, bin_width, parse_spacing(resample))
+    if bin_width is not None and bin_count is not None:
+        raise InputError("Give `bin_width` or `bin_count`, not both.")
+    settings = read_params(params) if params else Settings()
+    filters: dict[str, object] = {"Wavelet": {"wavelet": wavelet}} if wavelet else {}
+    filters |= {"LoG": {"sigma": [float(one) for one in checked("sigma", options.names(log), "--log")]}} if log else {}
+    given: dict[str, Any] = {
+        "images": {**(settings.images or {"Original": {}}), **filters} if filters else None,
+        "bin_width": bin_width,
+        "bin_count": bin_count,
+        "resample": parse_spacing(resample),
+        "interpolator": interpolator,
+        "normalize": normalize,
+        "resegment": options.names(resegment),
+        "resegment_sigma": resegment_sigma and (-resegment_sigma, resegment_sigma),
+        "force_2d": force_2d or None,
+        "convention": convention,
+    }
+    settings = replace(settings, preset=preset.value, bin_count=None if bin_width else settings.bin_count)
+    settings = replace(settings, **{name: value for name, value in given.items() if value is not None})
     if mask:
         radiomics.extract_case(image, mask, out, settings, label=label, align_mask=align_mask)
     else:
@@ -47,14 +95,14 @@ def texture_map(
     mask: Annotated[Path, typer.Argument(help="The scan's mask.")],
     out: options.OutFile,
     feature: Annotated[str, typer.Option(help="The feature to map.")] = "glszm_SmallAreaEmphasis",
-    label: Label = 1,
-    bin_width: BinWidth = 25.0,
+    label: Label = None,
+    bin_width: Annotated[float, typer.Option(help=_BIN_WIDTH)] = 25.0,
     resample: Resample = None,
     align_mask: AlignMask = False,
     preset: options.Preset = options.PresetName.default,
 ) -> None:
     """Draw a feature's local values over the slice where the region is largest."""
-    from omics.radiomics.extraction import Settings, parse_spacing
+    from omics.radiomics.settings import Settings, parse_spacing
     from pipelines.radiomics import draw_texture_map
 
     settings = Settings(preset.value, bin_width, parse_spacing(resample))
@@ -123,7 +171,7 @@ def predict(
     path: Annotated[Path, typer.Argument(metavar="INPUT", help="A feature table, a sheet of cases, or one scan.")],
     out: options.OutFile,
     mask: Mask = None,
-    label: Label = 1,
+    label: Label = None,
     align_mask: AlignMask = False,
     cores: options.Cores = None,
 ) -> None:

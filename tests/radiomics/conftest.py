@@ -7,11 +7,10 @@ from omics.radiomics import region_features
 
 @pytest.fixture
 def phantom():
-    """A textured scan, and a mask whose label 1 is a lopsided ball, as SimpleITK images on one grid."""
+    """A textured scan, and a mask whose one label is a lopsided ball, as SimpleITK images on one grid."""
     rng = np.random.default_rng(0)
     z, y, x = np.indices((12, 20, 24))
     labels = ((z - 5) ** 2 + (y - 8) ** 2 + (x - 13) ** 2 < 20).astype(np.uint8)
-    labels[1:3, 1:4, 1:4] = 2
     images = [sitk.GetImageFromArray(array) for array in (rng.normal(60, 40, z.shape).astype(np.int16), labels)]
     for image in images:
         image.SetSpacing((0.75, 0.75, 2.5))

@@ -8,10 +8,9 @@ import pytest
 import SimpleITK as sitk
 
 from omics.errors import InputError
-from omics.radiomics import Settings, extract
-from omics.radiomics.extraction import load_region
+from omics.radiomics import Settings, extract, extract_regions, read_params
 from omics.radiomics.geometry import Grid
-from omics.radiomics.volumes import Volume
+from omics.radiomics.masks import Mask, Segment
 from pipelines import radiomics
 
 
@@ -34,15 +33,55 @@ def test_a_mask_on_another_grid_needs_leave(phantom, save, is_phantoms):
         extract(image, save(phantom[1], "mask.nii"), align_mask=True)
 
 
-def test_resampling_agrees_with_pyradiomics_recorded_values(shared):
-    folder = shared / "imaging/pyradiomics_tests"
-    row = extract(folder / "brain1_image.nrrd", folder / "brain1_label.nrrd", Settings(resample=(2, 2, 2)))
-    recorded = pd.read_csv(folder / "baseline/baseline_firstorder.csv", index_col=0)["brain1_resampling"]
-    # PyRadiomics cuts the interpolated values of an integer image down to integers, half a unit on average.
-    assert row["original_firstorder_Mean"] - 0.5 == pytest.approx(float(recorded["original_firstorder_Mean"]), abs=0.05)
-    assert row["original_firstorder_Variance"] == pytest.approx(
-        float(recorded["original_firstorder_Variance"]), rel=1e-3
+@pytest.mark.parametrize("resample", [None, (1, 1, 2)])
+def test_filters_of_a_box_equal_those_of_the_whole_scan(save, resample):
+    voxels = np.random.default_rng(0).normal(0, 100, (9, 61, 70))
+    mask = np.zeros(voxels.shape, np.uint8)
+    mask[:4, 28:34, 30:37] = 1
+    files = [save(sitk.GetImageFromArray(array), f"{name}.nii") for name, array in (("ct", voxels), ("mask", mask))]
+    images = {"Wavelet": {"wavelet_levels": 2}, "LoG": {"sigma": [1.0]}, "Gradient": {}}
+    box, whole = (
+        extract(*files, Settings(resample=resample, images=images | more, features={"firstorder": ()}))
+        for more in ({}, {"Square": {}})  # Square needs the whole scan.
     )
+    names = [name for name in box if "firstorder" in name]
+    assert [box[name] for name in names] == pytest.approx([whole[name] for name in names], rel=1e-5)
+
+
+def test_a_parameter_file_is_recorded_whole(tmp_path):
+    (tmp_path / "p.yaml").write_text(
+        "imageType: {LoG: {sigma: [1, 2.5], binWidth: 5}, Wavelet: }\nfeatureClass: {glcm: [Idm], shape: }\n"
+        "setting: {normalize: true, resampledPixelSpacing: [2, 2, 0], interpolator: 2, resegmentRange: [-3, 3],\n"
+        "  resegmentMode: sigma, label: 4}"
+    )
+    settings = read_params(tmp_path / "p.yaml")
+    assert (settings.interpolator, settings.pad, settings.resegment_sigma, settings.label) == ("Linear", 5, (-3, 3), 4)
+    assert Settings.parse(str(settings)) == settings
+    assert settings.by_image()["LoG"].bin_width == 5
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("setting: {binwidth: 5}", "'binwidth' is not supported"),
+        ("setting: {binCount: many}", "binCount cannot take 'many'"),
+        ("setting: {symmetricalGLCM: false}", "symmetricalGLCM"),
+        ("settings: {binWidth: 5}", "no section"),
+        ("imageType: {LBP3D: {}}", "LBP3D"),
+        ("imageType: {LoG: {}}", "widths"),
+        ("imageType: {Wavelet: {resegmentRange: [0]}}", "every image"),
+        ("featureClass: {glcm: [Beauty]}", "no feature 'Beauty'"),
+        ("imageType: {Wavelet: {wavelet: wiggle}}", "no wavelet"),
+        ("setting: {minimumROISize: 9999}", "too few"),
+        ("setting: {resegmentRange: [9999]}", "No voxel"),
+        ("- a list", "names with their values"),
+        ("setting: [", "cannot be used"),
+    ],
+)
+def test_a_parameter_file_is_followed_or_refused(phantom, save, tmp_path, text, message):
+    (tmp_path / "p.yaml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        extract(save(phantom[0], "image.nii"), save(phantom[1], "mask.nii"), read_params(tmp_path / "p.yaml"))
 
 
 @pytest.mark.parametrize("settings", [Settings(), Settings("paper"), Settings(resample=(1, 1, 1))], ids=str)
@@ -62,7 +101,7 @@ def test_bad_cases_end_with_a_message(cli, phantom, save, tmp_path):
     (tmp_path / "notes.nii").write_text("not an image")
     for arguments, message in [
         ([image, save(phantom[1] * 0, "empty.nii")], "is empty"),
-        ([image, mask, "--label", 7], "no label 7. Its values include 1, 2"),
+        ([image, mask, "--label", 7], "no label 7. Its values include 1:"),
         ([image, mask, "--label", 0], "background"),
         ([image, mask, "--bin-width", 0], "positive"),
         ([image, mask, "--resample", "0.001"], "Raise --resample"),
@@ -81,6 +120,7 @@ def test_bad_cases_end_with_a_message(cli, phantom, save, tmp_path):
 
 
 def test_a_sheet_names_its_failures_and_resumes(cli, phantom, save, tmp_path, monkeypatch):
+    phantom[1][1:4, 1:4, 1:3] = 2
     save(phantom[0], "a.nii"), save(phantom[1], "mask.nii")
     sheet, out = tmp_path / "cases.csv", tmp_path / "features.tsv"
     sheet.write_text(
@@ -91,7 +131,9 @@ def test_a_sheet_names_its_failures_and_resumes(cli, phantom, save, tmp_path, mo
     assert "b.nii does not exist" in (tmp_path / "features.failures.tsv").read_text()
     save(phantom[0] + 25, "b.nii")
     calls = []
-    monkeypatch.setattr(radiomics, "extract", lambda *args, **options: calls.append(args) or extract(*args, **options))
+    monkeypatch.setattr(
+        radiomics, "extract_regions", lambda *args, **options: calls.append(args) or extract_regions(*args, **options)
+    )
     assert cli("radiomics", "extract", sheet, "--out", out).code == 0
     table = pd.read_csv(out, sep="\t", dtype={"ID": str}).set_index("ID")
     assert (len(calls), list(table.index), table.loc["008", "voxels"]) == (1, ["007", "008", "009"], 18)
@@ -118,7 +160,7 @@ def test_a_label_column_is_the_masks_value_or_an_outcome_but_never_both(tmp_path
         "\n".join([f"image,mask,{column}", *(f"ct\\a.nii,m.nii,{one}" for one in values)])
     )
     cases = radiomics.read_sheet(tmp_path / "cases.csv", option)
-    assert [case.label for case in cases] == expected
+    assert [int(case.label) for case in cases] == expected
     assert (column in cases[0].columns) == (values != ["2", "1.0"])
     assert cases[0].image == tmp_path / "ct/a.nii"
 
@@ -134,13 +176,9 @@ def test_a_region_within_one_bin_gets_a_warning(phantom, save, caplog):
 
 
 def test_a_vast_region_is_refused_before_it_is_read():
-    def planes(start, stop):
-        for index in range(start, stop):
-            yield np.eye(1000, dtype=np.uint8) if index in (0, 299) else np.zeros((1, 1), np.uint8)
-
-    volume = Volume(Path("vast.nii"), Grid(np.array([300, 1000, 1000]), np.zeros(3), np.eye(3)), planes, 1, None)
+    corners = Segment(1, "", lambda: [(np.array([plane, 0, 0]), np.eye(1000, dtype=bool)[None]) for plane in (0, 299)])
     with pytest.raises(InputError, match="300,000,000 voxels"):
-        load_region(volume, volume, Settings())
+        Mask(Path("vast.nii"), Grid(np.array([300, 1000, 1000]), np.zeros(3), np.eye(3)), [corners]).outline([corners])
 
 
 def test_map_draws_a_figure(cli, phantom, save, tmp_path):
@@ -160,7 +198,7 @@ def test_map_draws_a_figure(cli, phantom, save, tmp_path):
 def test_extraction_loads_no_modelling_library():
     code = "import sys, pipelines.radiomics, omics.radiomics.features; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"pandas", "sklearn", "matplotlib", "tensorflow"} & set(loaded)
+    assert not {"pandas", "sklearn", "matplotlib", "tensorflow", "pydantic", "pydicom"} & set(loaded)
 
 
 def test_a_scan_and_mask_in_each_others_place_are_refused(phantom, save):

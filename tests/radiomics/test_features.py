@@ -1,12 +1,16 @@
+import ast
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import ndimage
+from scipy.spatial.distance import cdist
 
 from omics.errors import InputError
-from omics.radiomics import Settings, extract, region_features, texture_map
+from omics.radiomics import Settings, extract, read_params, region_features, shape_features, texture_map
 
 ABDOMEN = ("abdominal_ct/ct_3mm.nii.gz", "abdominal_ct/pancreas_mask_3mm.nii.gz")
 PHANTOM = ("ibsi1_digital_phantom/image.nii.gz", "ibsi1_digital_phantom/mask.nii.gz")
@@ -20,6 +24,11 @@ CASES = {
 }
 # IBSI's tag for each of a family's features, in our order; "-" where it has no such feature.
 IBSI_TAGS = {
+    "shape": (
+        "morph_{}",
+        "pca_elongation pca_flatness pca_least_axis pca_maj_axis - - - diam volume pca_min_axis sphericity area_mesh av "
+        "vol_approx",
+    ),
     "firstorder": (
         "{}",
         "stat_p10 stat_p90 stat_energy ih_entropy stat_iqr stat_kurt stat_max stat_mad stat_mean stat_median stat_min "
@@ -40,6 +49,7 @@ IBSI_TAGS = {
         "glnu glnu_norm gl_var hgze lze lzhge lzlge lgze zsnu zsnu_norm sze szhge szlge zs_entr z_perc zs_var",
     ),
     "gldm": ("ngl_{}_3D", "dc_entr dcnu dcnu_norm dc_var glnu gl_var hgce hde hdhge hdlge lgce lde ldhge ldlge"),
+    "ngtdm": ("ngt_{}_3D", "busyness coarseness complexity contrast strength"),
 }
 
 
@@ -52,20 +62,88 @@ def features_of(shared, case):
 @pytest.mark.parametrize("case", CASES)
 def test_all_88_features_equal_pyradiomics(shared, case):
     reference = pd.read_csv(shared / "imaging/pyradiomics_88_reference.csv", index_col=0)[case]
-    pd.testing.assert_series_equal(features_of(shared, case), reference, rtol=1e-9, atol=0, check_names=False)
+    pd.testing.assert_series_equal(
+        features_of(shared, case)[reference.index], reference, rtol=1e-9, atol=0, check_names=False
+    )
 
 
-def test_86_features_are_within_ibsi_tolerance(shared):
-    reference = pd.read_csv(shared / "imaging/ibsi1_reference_values/digital_phantom.csv", index_col="tag")
-    ours = features_of(shared, "ibsi1_digital_phantom")
+_RANGE_2D, _IBSI = {"resegment": (-500, 400), "force_2d": True}, {"convention": "ibsi", "interpolator": "Linear"}
+IBSI_CONFIGURATIONS = {
+    "digital_phantom": Settings(bin_width=1),
+    "config_A": Settings(**_RANGE_2D, **_IBSI),
+    "config_B": Settings(resample=(2, 2, 0), bin_count=32, **_RANGE_2D, **_IBSI),
+    "config_C": Settings(resample=(2, 2, 2), resegment=(-1000, 400), **_IBSI),
+    "config_D": Settings(resample=(2, 2, 2), resegment_sigma=(-3, 3), bin_count=32, **_IBSI),
+    "config_E": Settings(
+        resample=(2, 2, 2), resegment=(-1000, 400), resegment_sigma=(-3, 3), bin_count=32, convention="ibsi"
+    ),
+}
+
+
+@pytest.mark.parametrize(("name", "settings"), IBSI_CONFIGURATIONS.items(), ids=list(IBSI_CONFIGURATIONS))
+def test_features_are_within_ibsi_tolerance(shared, name, settings):
+    reference = pd.read_csv(shared / f"imaging/ibsi1_reference_values/{name}.csv", index_col="tag")
+    folder = shared / "imaging" / ("ibsi1_ct_phantom_NONCOMMERCIAL" if "config" in name else "ibsi1_digital_phantom")
+    ours = pd.Series(extract(folder / "image.nii.gz", folder / "mask.nii.gz", settings)).filter(like="original_")
     ours["original_firstorder_Kurtosis"] -= 3  # IBSI reports the excess.
-    tags = [form.format(tag) if tag != "-" else None for form, names in IBSI_TAGS.values() for tag in names.split()]
-    compared = {tag: value for tag, value in zip(tags, ours, strict=True) if tag}
-    assert len(compared) == 86
-    for tag, value in compared.items():
-        expected, tolerance = reference.loc[tag, ["reference value", "tolerance"]].astype(float).fillna(0)
-        # The reference values are rounded to three significant digits.
-        assert abs(value - expected) <= tolerance or float(f"{value:.3g}") == expected, tag
+    if name == "digital_phantom":  # IBSI takes the sample covariance, which differs among 74 voxels.
+        ours[ours.index.str.endswith("AxisLength")] *= (74 / 73) ** 0.5
+    tags = [form.format(tag) if tag != "-" else "" for form, names in IBSI_TAGS.values() for tag in names.split()]
+    if settings.force_2d:
+        tags = [tag.replace("3D_avg", "2_5D_avg").replace("3D", "2_5D") for tag in tags]
+    table = reference.join(pd.Series(ours.to_numpy(float), tags, name="ours").drop(""), how="right")
+    assert len(table) == 102
+    expected, tolerance = table["reference value"].astype(float), table["tolerance"].astype(float).fillna(0)
+    # The reference values are rounded to three significant digits.
+    is_near = ((table["ours"] - expected).abs() <= tolerance) | (
+        table["ours"].map("{:.3g}".format).map(float) == expected
+    )
+    assert table.loc[~is_near, ["ours", "reference value", "tolerance"]].to_dict("index") == {}
+
+
+def test_1037_features_equal_pyradiomics(shared, cli, tmp_path):
+    folder, params = shared / "imaging/slicer", tmp_path / "params.yaml"
+    reference = pd.read_csv(folder / "pyradiomics_3.0.1_label5.csv", index_col=0)["value"]
+    params.write_text("imageType: {Original: {}, Wavelet: {}, LoG: {sigma: [3.0, 5.0]}}\nsetting: {label: 5}")
+    files = (folder / "CTChest4.nrrd", folder / "Segmentation.seg.nrrd", "--out", tmp_path / "row.tsv")
+    for options in (["--params", params], ["--label", "Right lung", "--wavelet", "coif1", "--log", "3,5"]):
+        assert cli("radiomics", "extract", *files, *options).code == 0
+        row = pd.read_csv(tmp_path / "row.tsv", sep="\t").iloc[0]
+        assert (row["mask_label"], row["mask_name"], len(row) - 8) == (5, "right lung", 1037)
+        np.testing.assert_allclose(row[reference.index].astype(float), reference, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "case", ["2d", "FBN", "combined", "flatRegion", "normalization", "resampling", "resegmentation"]
+)
+@pytest.mark.parametrize("scan", ["brain1", "breast1"])
+def test_settings_give_pyradiomics_recorded_values(shared, tmp_path, scan, case):
+    folder = shared / "imaging/pyradiomics_tests"
+    for file in folder.glob("baseline/*.csv"):
+        if (recorded := pd.read_csv(file, index_col=0).get(f"{scan}_{case}")) is not None:
+            setting = ast.literal_eval(recorded["diagnostics_Configuration_Settings"])
+            (tmp_path / "params.json").write_text(json.dumps({"setting": setting}))
+            row = extract(
+                folder / f"{scan}_image.nrrd", folder / f"{scan}_label.nrrd", read_params(tmp_path / "params.json")
+            )
+            expected = recorded.filter(regex="^original_").astype(float).to_dict()
+            assert {name: row[name] for name in expected} == pytest.approx(expected, rel=1e-6, abs=1e-7)
+
+
+@given(arrays(bool, (3, 4, 5)))
+def test_diameters_equal_a_search_of_all_pairs(mask):
+    mask[0, 0, :2], spacing = True, np.array([2.5, 1, 0.7])
+    padded = np.pad(mask, 1)
+    points = np.vstack([np.argwhere(np.diff(padded, axis=axis)) + np.eye(3)[axis] / 2 for axis in range(3)]) * spacing
+    distances, features = cdist(points, points), shape_features(mask, spacing)
+    assert features["Maximum3DDiameter"] == pytest.approx(distances.max())
+    for axis, name in enumerate(["Slice", "Column", "Row"]):
+        in_plane = points[:, None, axis] == points[:, axis]
+        assert features[f"Maximum2DDiameter{name}"] == pytest.approx(distances[in_plane].max())
+
+
+def test_the_papers_preset_keeps_its_88(shared):
+    assert [len(features_of(shared, case)) for case in ("abdominal_ct", "abdominal_ct_windowed")] == [107, 88]
 
 
 @given(arrays(np.int8, (3, 4, 5), elements=st.integers(0, 4)), st.permutations(range(3)))
