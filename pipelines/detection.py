@@ -22,10 +22,18 @@ from omics.core.outputs import check_not_input, output_folder, write_table
 from omics.core.presets import check_preset
 from omics.core.resampling import assign_folds
 from omics.errors import InputError
-from omics.radiomics.readers import agreement, reader_comparisons
-from omics.radiomics.robustness import ablation, subgroup_scores
+from omics.radiomics.readers import agreement, reader_comparisons, reader_scores
+from omics.radiomics.robustness import ablation, subgroup_scores, subgroup_tests, volume_comparison
 from omics.radiomics.selection import FeatureSelector, confounding
-from omics.radiomics.tables import acquisition_columns, add_radiomics, feature_columns, named_features
+from omics.radiomics.stability import feature_stability
+from omics.radiomics.tables import (
+    acquisition_columns,
+    add_radiomics,
+    feature_columns,
+    named_features,
+    recorded_extraction,
+    volumes,
+)
 from pipelines import radiomics
 from pipelines.classification import check_alike, model_names, predict_rows, write_study
 from pipelines.cohorts import load_cohort, load_table
@@ -44,6 +52,9 @@ def train_detector(
     confounders: Sequence[str] | None = None,
     by: Sequence[str] | None = None,
     readers: Sequence[str] | None = None,
+    reader_threshold: float | None = None,
+    harmonize: str | None = None,
+    stability: str | Path | None = None,
     test: str | Path | None = None,
     controls: Sequence[str | Path] = (),
     models: Sequence[str] | None = None,
@@ -61,8 +72,12 @@ def train_detector(
         Columns that features must not predict. By default, slice thickness.
     by
         Columns to give results within. By default site, vendor, slice thickness and the confounders.
-    readers
-        Columns of readers' ratings, in the test table if there is one.
+    readers, reader_threshold
+        Columns of readers' ratings, in the test table if there is one, and the lowest rating that is a call.
+    harmonize
+        A column of scanners or sites, whose effects on the features are learnt and removed in each training fold.
+    stability
+        A table that `write_stability` made. Features that it finds unstable are left out.
     test, controls
         A table of other cases, and tables of other controls. Without ``test``, the paper's preset holds out 30%.
     validation, options
@@ -72,10 +87,13 @@ def train_detector(
 
     check_preset(preset)
     rows = load_table(table)
-    found, details = acquisition_columns(rows), {"extraction": _extraction(rows, table)}
+    found, details = acquisition_columns(rows), {"extraction": recorded_extraction(rows, table)}
     confounders = _columns(rows, confounders, table) or [found[kind] for kind in found if kind == "thickness"]
-    task = _task(rows, outcome, [*confounders, *(by or ()), *(readers or ())], options, table)
-    scored, held_out = rows, None
+    batch, unstable = harmonize and require_column(rows, harmonize, source=table), unstable_features(rows, stability)
+    options["keep"] = [*(options.get("keep") or ()), *filter(None, [batch])]
+    task = _task(rows.drop(columns=unstable), outcome, [*confounders, *(by or ()), *(readers or ())], options, table)
+    task = replace(task, dropped=task.dropped | dict.fromkeys(unstable, "is not stable across segmentations"))
+    whole, scored, held_out = task, rows, None
     if test is not None:
         scored = check_alike(load_table(test), details, test)
         held_out = task.check_unseen(task.like(scored, source=test), test)
@@ -88,14 +106,21 @@ def train_detector(
     healthy = {str(path): _controls(task, check_alike(load_table(path), details, path), path) for path in controls}
     selector = FeatureSelector(rows[confounders], lasso_first=preset == "paper", seed=seed)
     search: dict[str, Any] = {"trials": trials or _SEARCH[preset][0], "inner_folds": _SEARCH[preset][1]}
-    recipe = Recipe(model_names(models, MODELS), select=selector, unskew=preset != "paper", seed=seed, **search)
+    recipe = Recipe(
+        model_names(models, MODELS), select=selector, unskew=preset != "paper", seed=seed, batch=batch, **search
+    )
     with output_folder(out, "radiomics train") as folder:
         study = run_study(task, recipe, test=held_out, **(validation or {}))
         study = replace(study, model=replace(study.model, details=details))
-        tables = _examine(study, selector, healthy) | _reader_study(study, ratings)
+        tables = _examine(study, selector, healthy) | _reader_study(study, ratings, reader_threshold)
         tables |= {"subgroups": subgroup_scores(study, study.evaluations[-1], strata), "ablation": ablation(study)}
+        tables["subgroup_tests"] = subgroup_tests(study, study.evaluations[-1], strata)
+        if (sizes := volumes(rows)) is not None:
+            tables["volumes"] = volume_comparison(whole, sizes, rows.filter(strata.columns))
         tables = {name: result for name, result in tables.items() if len(result)}
-        write_study(study, folder, {"preset": preset, "confounders": confounders, **(validation or {})})
+        write_study(
+            study, folder, {"preset": preset, "confounders": confounders, "harmonize": batch, **(validation or {})}
+        )
         for name, result in tables.items():
             write_table(result, folder / f"{name}.tsv")
         for question, answer in write_report(study, tables, confounders, ratings, folder, Path(table).name).answers:
@@ -148,6 +173,31 @@ def join_cohort(cohort: str | Path, table: str | Path, out: str | Path) -> None:
     write_cohort(add_radiomics(load_cohort(cohort, keep_flagged=True), load_table(table)), out)
 
 
+def write_stability(tables: Sequence[str | Path], out: str | Path) -> pd.DataFrame:
+    """Write each feature's agreement between the segmentations whose features are in these tables."""
+    check_not_input(out, *tables)
+    parts = [load_table(path) for path in tables]
+    recorded_extraction(pd.concat(part.filter(["extraction"]) for part in parts), " with ".join(map(str, tables)))
+    write_table(result := feature_stability(parts), out)
+    cases, stable = result["cases"][0], result["stable"].sum()
+    logger.info(
+        "In the %d cases that have every segmentation, %d of %d features are stable.", cases, stable, len(result)
+    )
+    return result
+
+
+def unstable_features(rows: pd.DataFrame, stability: str | Path | None) -> list[str]:
+    """Return the features of a table that a table of `write_stability` does not find stable."""
+    if stability is None:
+        return []
+    table = load_table(stability)
+    names, verdicts = (table[require_column(table, name, source=stability)] for name in ("feature", "stable"))
+    stable = set(names[verdicts.astype(str).str.casefold().isin(["true", "yes", "1"])])
+    if stable.isdisjoint(features := feature_columns(rows)):
+        raise InputError(f"{stability} finds none of the table's features stable. Check that they belong together.")
+    return list(rows.columns.intersection(features).intersection(set(names) - stable))
+
+
 def _columns(table: pd.DataFrame, names: Sequence[str] | None, source: str | Path) -> list[str]:
     return [require_column(table, name, source=source) for name in names or ()]
 
@@ -170,13 +220,6 @@ def _task(
     options = options | {"drop": drop, "keep": keep}
     task = prepare_task(rows, outcome, source=source, **options)
     return replace(task, dropped=task.dropped | dict.fromkeys(others, "is not an image feature"))
-
-
-def _extraction(rows: pd.DataFrame, source: str | Path) -> str | None:
-    settings = rows["extraction"].dropna().unique() if "extraction" in rows else []
-    if len(settings) > 1:
-        raise InputError(f"{source} mixes features made with '{settings[0]}' and '{settings[1]}'. Extract all alike.")
-    return str(settings[0]) if len(settings) else None
 
 
 def _controls(task: Task, rows: pd.DataFrame, source: str | Path) -> Task:
@@ -221,8 +264,8 @@ def _examine(study: Study, selector: FeatureSelector, healthy: dict[str, Task]) 
     return {"features": features, "controls": controls.filter(regex="^(table|rows|specificity)")}
 
 
-def _reader_study(study: Study, ratings: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """Return the readers' ``agreement``, and each model's comparison with the ``readers``."""
+def _reader_study(study: Study, ratings: pd.DataFrame, threshold: float | None) -> dict[str, pd.DataFrame]:
+    """Return the readers' ``agreement`` and ``reader_scores``, and each model's comparison with the ``readers``."""
     if ratings.empty:
         return {}
     final = study.evaluations[-1]
@@ -230,4 +273,5 @@ def _reader_study(study: Study, ratings: pd.DataFrame) -> dict[str, pd.DataFrame
     rated = final.task.subset(is_rated)
     risks = {str(variant): values[0, is_rated] for variant, values in final.predictions.items()}
     kappas = agreement(ratings, groups=rated.groups, seed=study.recipe.seed)
-    return {"agreement": kappas, "readers": reader_comparisons(rated.y, risks, ratings, rated.groups)}
+    comparisons = reader_comparisons(rated.y, risks, ratings, rated.groups)
+    return {"agreement": kappas, "reader_scores": reader_scores(rated.y, ratings, threshold), "readers": comparisons}

@@ -48,7 +48,7 @@ class Recipe:
         ``select(X, task)`` returns the positions of the encoded columns to use.
     trials, inner_folds
         The number of hyperparameter settings to try, and of folds to judge them on.
-    unskew
+    unskew, batch
         As in `TableEncoder`.
     """
 
@@ -60,6 +60,7 @@ class Recipe:
     inner_folds: int = 3
     unskew: bool = True
     seed: int = 0
+    batch: str | None = None
 
     def __post_init__(self) -> None:
         for name in () if isinstance(self.models, Mapping) else self.models:
@@ -86,7 +87,7 @@ def fit_models(task: Task, recipe: Recipe, variants: Sequence[Variant] | None = 
     variants = variants or recipe.variants
     subtyper = fit_subtyper(task, recipe.seed)
     features = with_latent(task.features, task.cohort, subtyper)
-    encoder = TableEncoder(unskew=recipe.unskew).fit(features)
+    encoder = TableEncoder(unskew=recipe.unskew, batch=recipe.batch).fit(features)
     X = encoder.transform(features)
     selected = np.arange(X.shape[1])
     if recipe.select:

@@ -11,13 +11,15 @@ from omics.clinical.imputation import fit_equations, impute
 from omics.clinical.values import RARE, as_table, categories, holds_ranges, measurements, select_columns
 from omics.core.storage import State
 from omics.errors import InputError
+from omics.stats.combat import fit_combat, remove_batches
 
 _SKEWED = 2.0
 _FEWEST_IN_REGRESSION = 5
 _FAR_OFF = 5.0
 _MAX_CELLS = 400_000_000
 _EQUATION_ROWS = 20_000
-_LEARNED = ("numbers", "levels", "knees", "means", "scales", "equations", "order")
+_LEARNED = ("numbers", "levels", "knees", "means", "scales", "equations")
+_OPTIONAL = ("order", "batch_effects")
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -35,12 +37,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     reference
         Make a regression's design matrix: columns keep the table's order and are all standardised, the commonest
         category is the reference, which those of under five rows join, and a gap is the mean.
+    batch
+        A column of scanners or other batches. It is not encoded: its effects on the numbers are removed, by ComBat.
     """
 
-    def __init__(self, *, unskew: bool = False, max_levels: int = 40, reference: bool = False):
+    def __init__(
+        self, *, unskew: bool = False, max_levels: int = 40, reference: bool = False, batch: str | None = None
+    ):
         self.unskew = unskew
         self.max_levels = max_levels
         self.reference = reference
+        self.batch = batch
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn categories, scales and imputation equations from training rows."""
@@ -49,6 +56,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         present = table.columns[table.notna().any()]
         is_number = table.dtypes.map(pd.api.types.is_numeric_dtype).astype(bool)
         is_number |= table.columns.isin([name for name in table.columns[~is_number] if holds_ranges(table[name])])
+        is_number &= table.columns != self.batch
         self.numbers_ = [name for name in present if is_number[name]]
         self.levels_ = {name: self._common(table[name]) for name in present if not is_number[name]}
         values = self._values(table)
@@ -73,14 +81,21 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if self.numbers_ and not self.reference:
             rows = slice(None, None, -(-len(table) // _EQUATION_ROWS))
             self.equations_ = fit_equations(self._scaled(values[rows], indicators[rows]))
+        self.batch_effects_ = None
+        if self.batch in self.levels_:
+            self.order_ = np.flatnonzero(np.array(self._owners) != self.batch)
+            self.batch_effects_ = fit_combat(self.transform(table)[:, : len(self.numbers_)], self._batches(indicators))
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the encoded rows: numbers first, then indicators, unless there is a ``reference``."""
         check_is_fitted(self)
         table = self.select(X)
-        Z = self._scaled(self._unskewed(self._values(table)), self._indicators(table))
+        Z = self._scaled(self._unskewed(self._values(table)), indicators := self._indicators(table))
         impute(Z, self.equations_)
+        if self.batch_effects_ is not None:
+            numbers = Z[:, : len(self.numbers_)]
+            numbers[:] = remove_batches(numbers, self._batches(indicators), self.batch_effects_)
         return Z if self.order_ is None else np.nan_to_num(Z[:, self.order_])
 
     def select(self, X: Any, source: object = "The table") -> pd.DataFrame:
@@ -123,7 +138,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def to_state(self) -> State:
         """Return the fitted encoder as plain data."""
-        return {"parameters": self.get_params()} | {name: getattr(self, f"{name}_") for name in _LEARNED}
+        return {"parameters": self.get_params()} | {name: getattr(self, f"{name}_") for name in _LEARNED + _OPTIONAL}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
@@ -131,15 +146,15 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if "parameters" not in state:  # Format 1 kept a regression's encoder in the table's order, with no reference.
             return cls(reference=True)._from_design(state)
         encoder = cls(**state["parameters"])
-        for name in _LEARNED:
-            setattr(encoder, f"{name}_", state.get(name) if name == "order" else state[name])
+        for name in _LEARNED + _OPTIONAL:
+            setattr(encoder, f"{name}_", state.get(name) if name in _OPTIONAL else state[name])
         return encoder
 
     def _from_design(self, state: State) -> Self:
         self.numbers_ = [name for name, levels in state["levels"].items() if levels is None]
         used = {name: [*state["seen"][name][:1], *own] for name, own in state["levels"].items() if own is not None}
         self.levels_ = {name: [*dict.fromkeys(own + state["seen"][name])] for name, own in used.items()}
-        self.knees_, self.equations_ = np.zeros(len(self.numbers_)), []
+        self.knees_, self.equations_, self.batch_effects_ = np.zeros(len(self.numbers_)), [], None
         is_used = [True] * len(self.numbers_) + [one in used[name] for name in used for one in self.levels_[name]]
         self.order_ = np.array([n for n in self._regression_order(pd.Index(state["levels"])) if is_used[n]], dtype=int)
         self.means_, self.scales_ = np.zeros(len(self._owners)), np.ones(len(self._owners))
@@ -150,6 +165,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     @property
     def _owners(self) -> list[str]:
         return self.numbers_ + [name for name, levels in self.levels_.items() for _ in levels]
+
+    def _batches(self, indicators: np.ndarray) -> np.ndarray:
+        return indicators[:, np.array(self._owners[len(self.numbers_) :]) == self.batch]
 
     def _ordered(self, names: list[str]) -> np.ndarray:
         return np.array(names, dtype=str)[slice(None) if self.order_ is None else self.order_]

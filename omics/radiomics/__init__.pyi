@@ -5,4 +5,5 @@ from .readers import compare_with_readers as compare_with_readers, weighted_kapp
 from .selection import FeatureSelector as FeatureSelector
 from .settings import Settings as Settings
 from .shape import shape_features as shape_features
+from .stability import feature_stability as feature_stability
 from .tables import add_radiomics as add_radiomics

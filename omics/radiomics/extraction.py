@@ -135,7 +135,7 @@ def _features(region: Region, settings: Settings) -> dict[str, float]:
     voxels, dimensions = np.count_nonzero(inside), sum(side > 1 for side in inside.shape)
     if voxels < max(settings.min_voxels, 2) or dimensions < settings.min_dimensions:
         raise InputError(f"The region has {voxels} voxel(s) in {dimensions} dimension(s): too few. Check the mask.")
-    outline, features = region.mask if settings.resegment_shape else region.outline, {}
+    outline, features = region.mask if settings.resegment_shape else region.outline, dict[str, float]()
     if "shape" in settings.families:
         features |= chosen("original", "shape", shape_features(outline, spacing), settings)
     if "shape2D" in settings.families:

@@ -56,6 +56,29 @@ def agreement(ratings: pd.DataFrame, *, groups: ArrayLike | None = None, seed: i
     return pd.DataFrame(rows, columns=["reader", "versus", "weights", "kappa", "kappa_lower", "kappa_upper"])
 
 
+def reader_scores(y: np.ndarray, ratings: pd.DataFrame, threshold: float | None = None) -> pd.DataFrame:
+    """Score each reader's calls, with Wilson's continuity-corrected intervals.
+
+    A rating of ``threshold`` or more is a call. By default that is 4 on a scale of 1 to 5, and otherwise the first
+    rating above the middle of those in use.
+    """
+    scale, is_case, rows = np.unique(ratings), np.asarray(y, dtype=bool), []
+    if threshold is None:
+        is_five_point = len(scale) > 2 and np.isin(scale, range(1, 6)).all()
+        threshold = 4 if is_five_point else min(scale[scale > (scale[0] + scale[-1]) / 2], default=np.inf)
+    for reader, rating in ratings.items():
+        is_called, row = rating.to_numpy() >= threshold, {"reader": reader, "threshold": threshold}
+        among = {"sensitivity": is_case, "specificity": ~is_case, "ppv": is_called, "npv": ~is_called, "accuracy": ...}
+        for name, subset in among.items():
+            if len(right := (is_called == is_case)[subset]):
+                low, high = stats.binomtest(int(right.sum()), len(right)).proportion_ci(method="wilsoncc")
+            else:
+                low = high = np.nan
+            row |= {name: right.mean() if len(right) else np.nan, f"{name}_lower": low, f"{name}_upper": high}
+        rows.append(row | {"auc": auc(is_case, rating)})
+    return pd.DataFrame(rows)
+
+
 def compare_with_readers(
     y: ArrayLike, scores: ArrayLike, ratings: ArrayLike, *, groups: ArrayLike | None = None
 ) -> ReaderComparison:

@@ -161,7 +161,7 @@ def _resegmented(region: Region, settings: Settings, scan: Volume) -> Region:
         (settings.resegment_sigma, lambda ends, values: values.mean() + ends * values.std()),
     ):
         if ends and len(values := image[mask].astype(float)):
-            low, high, *_ = *thresholds(np.sort(ends), values), np.inf
+            low, high = np.append(thresholds(np.sort(ends), values), np.inf)[:2]
             mask[mask.copy()] = (low <= values) & (values <= high)
     if not mask.any():
         raise InputError(f"No voxel of the region of {scan.path} is left after `resample` or `resegment`.")

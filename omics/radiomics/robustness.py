@@ -5,11 +5,15 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+from scipy.stats import mannwhitneyu
 from sklearn.base import clone
 
 from omics.classification.study import Evaluation, Study, score_task
+from omics.classification.task import Task
 from omics.core.progress import track
+from omics.expression.clinical import clinical_associations
 from omics.radiomics.selection import strata
+from omics.stats.binary import auc
 from omics.stats.delong import delong_test
 
 _MAX_STRATA = 30
@@ -20,13 +24,55 @@ def subgroup_scores(study: Study, evaluation: Evaluation, columns: pd.DataFrame)
     task, risk = evaluation.task, evaluation.predictions[study.best]
     tables, threshold = {}, study.model.threshold
     for name, column in columns.loc[task.features.index].items():
-        groups = strata(column).fillna("unknown")
-        groups = groups.where(groups.isin(groups.value_counts().index[:_MAX_STRATA]), "all others").to_numpy()
+        groups = _groups(column)
         for level in np.unique(groups):
             rows = groups == level
             risks = {str(study.best): risk[:, rows]}
             tables[name, level] = score_task(task.subset(rows), risks, threshold=threshold, seed=study.recipe.seed)
     return pd.concat(tables).droplevel(-1).reset_index(names=["column", "stratum"]) if tables else pd.DataFrame()
+
+
+def subgroup_tests(study: Study, evaluation: Evaluation, columns: pd.DataFrame) -> pd.DataFrame:
+    """Test whether the chosen model is right as often in all strata of each column. A patient's first scan counts."""
+    task, risk = evaluation.task, evaluation.predictions[study.best][0]
+    is_right = pd.Series((risk >= study.model.threshold) == task.y)
+    groups = pd.DataFrame({name: _groups(column) for name, column in columns.loc[task.features.index].items()})
+    tables = {
+        score: clinical_associations(groups.where(groups != "unknown"), is_right[rows & _firsts(task)])
+        for score, rows in (("accuracy", True), ("sensitivity", task.y == 1), ("specificity", task.y == 0))
+    }
+    table = pd.concat(tables).droplevel(-1).reset_index(names="score").rename(columns={"variable": "column"})
+    return table[["column", "score", "patients", "test", "p_value"]].sort_values("column", kind="stable")
+
+
+def volume_comparison(task: Task, volumes: pd.Series, columns: pd.DataFrame) -> pd.DataFrame:
+    """Compare the volumes of cases and controls, in all and within strata: mean, SD, AUC and Mann-Whitney's test."""
+    values = volumes[task.features.index].to_numpy(float)
+    subsets = {("all", "all"): np.ones(len(task), dtype=bool)}
+    for name, column in columns.loc[task.features.index].items():
+        subsets |= {(name, level): groups == level for groups in [_groups(column)] for level in np.unique(groups)}
+    rows = []
+    for (name, level), subset in subsets.items():
+        known = subset & _firsts(task) & ~np.isnan(values)
+        sides = {
+            "cases": pd.Series(values[known & (task.y == 1)]),
+            "controls": pd.Series(values[known & (task.y == 0)]),
+        }
+        row: dict[str, object] = {"column": name, "stratum": level}
+        for side, sizes in sides.items():
+            row |= {side: len(sizes), f"{side}_mean_ml": sizes.mean(), f"{side}_sd_ml": sizes.std()}
+        p_value = mannwhitneyu(*sides.values()).pvalue if all(map(len, sides.values())) else np.nan
+        rows.append(row | {"auc": auc(task.y[known], values[known]), "p_value": p_value})
+    return pd.DataFrame(rows)
+
+
+def _groups(column: pd.Series) -> np.ndarray:
+    groups = strata(column).fillna("unknown")
+    return groups.where(groups.isin(groups.value_counts().index[:_MAX_STRATA]), "all others").to_numpy()
+
+
+def _firsts(task: Task) -> np.ndarray:
+    return ~pd.Index(range(len(task)) if task.patients is None else task.patients).duplicated()
 
 
 def ablation(study: Study) -> pd.DataFrame:

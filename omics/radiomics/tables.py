@@ -9,6 +9,7 @@ import pandas as pd
 from omics.clinical.names import words
 from omics.clinical.patients import patient_column
 from omics.core.cohort import Cohort
+from omics.core.columns import find_column
 from omics.errors import InputError
 from omics.io.assemble import assemble_cohort
 from omics.io.layers import is_radiomic
@@ -38,6 +39,22 @@ def feature_columns(table: pd.DataFrame) -> list[str]:
         return named
     others = {*acquisition_columns(table).values(), patient_column(table)}
     return [name for name in table.columns if name not in others and not _BOOKKEEPING.fullmatch(words(name))]
+
+
+def volumes(table: pd.DataFrame) -> pd.Series | None:
+    """Return each region's volume in millilitres, if the table has it."""
+    for name, per_ml in (("volume_ml", 1), ("original_shape_VoxelVolume", 1000), ("original_shape_MeshVolume", 1000)):
+        if column := find_column(table, name):
+            return pd.to_numeric(table[column], errors="coerce") / per_ml
+    return None
+
+
+def recorded_extraction(table: pd.DataFrame, source: object) -> str | None:
+    """Return the settings that all of a table's features were extracted with, if it records them."""
+    settings = table["extraction"].dropna().unique() if "extraction" in table else []
+    if len(settings) > 1:
+        raise InputError(f"{source} mixes features made with '{settings[0]}' and '{settings[1]}'. Extract all alike.")
+    return str(settings[0]) if len(settings) else None
 
 
 def layer_features(table: pd.DataFrame) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -132,6 +132,15 @@ def train(
         typer.Option(metavar="COLS", help="Give results within these.", show_default="site, vendor, thickness"),
     ] = None,
     readers: Annotated[str | None, typer.Option(metavar="COLS", help="Readers' ratings; higher is abnormal.")] = None,
+    reader_threshold: Annotated[
+        float | None, typer.Option(metavar="RATING", help="The lowest rating that is a call.", show_default="4 of 5")
+    ] = None,
+    harmonize: Annotated[
+        str | None, typer.Option(metavar="COL", help="Remove the effects of these scanners, inside each fold.")
+    ] = None,
+    stability: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Leave out the features that 'stability' found unstable.")
+    ] = None,
     controls: Annotated[list[Path] | None, typer.Option(metavar="TABLE", help="Other controls. Repeatable.")] = None,
     test: classification.Test = None,
     models: classification.Models = None,
@@ -153,6 +162,9 @@ def train(
         confounders=options.names(confounder),
         by=options.names(by),
         readers=options.names(readers),
+        reader_threshold=reader_threshold,
+        harmonize=harmonize,
+        stability=stability,
         controls=controls or (),
         test=test,
         models=options.names(models),
@@ -179,6 +191,18 @@ def predict(
     from pipelines.detection import predict_scans
 
     predict_scans(model, path, out, mask=mask, cores=cores, label=label, align_mask=align_mask)
+    typer.echo(out)
+
+
+@app.command("stability")
+def feature_stability(
+    tables: Annotated[list[Path], typer.Argument(metavar="TABLE...", help="Features from each segmentation.")],
+    out: options.OutFile,
+) -> None:
+    """Write each feature's agreement (ICC) between several segmentations of the same scans."""
+    from pipelines.detection import write_stability
+
+    write_stability(tables, out)
     typer.echo(out)
 
 

@@ -18,13 +18,22 @@ def write_report(
     """Write ``report.html`` and its figures. ``tables`` are the command's further outputs, by name."""
     report = Report("Radiomics detection model", folder, source)
     add_study(report, study)
-    _add_features(report, tables, confounders)
+    _add_features(report, tables, confounders, study.recipe.batch)
     if "subgroups" in tables:
         scores = ["auc", "sensitivity", "specificity", "accuracy"]
-        report.section("By kind of scan").table(
+        section = report.section("By kind of scan")
+        section.table(
             interval_table(tables["subgroups"], ["column", "stratum", "rows", "positives"], scores),
             f"{study.best} ({study.evaluations[-1].name}). If cases and controls come from different scanners, "
             "trust the AUC within strata over the overall one.",
+        )
+        if "subgroup_tests" in tables:
+            section.table(tables["subgroup_tests"], "Tests of whether the calls are right as often in all strata")
+    if "volumes" in tables:
+        report.section("Volumes").table(
+            tables["volumes"].rename(columns=lambda name: name.replace("_", " ")),
+            "The regions of cases and controls, with Mann-Whitney's test. The AUC is that of volume alone: a model "
+            "that does no better may only measure size.",
         )
     if "controls" in tables:
         table = interval_table(tables["controls"], ["table", "rows"], ["specificity"])
@@ -37,12 +46,14 @@ def write_report(
     return report
 
 
-def _add_features(report: Report, tables: Tables, confounders: list[str]) -> None:
+def _add_features(report: Report, tables: Tables, confounders: list[str], batch: str | None) -> None:
     section, features = report.section("Features"), tables["features"]
     section.text(
         f"The saved model uses {features['selected'].sum()} of {len(features)} features, chosen by the LASSO. In "
         "cross-validation, each fold makes its own choice."
     )
+    if batch:
+        section.text(f"The effects of {batch} are removed first, by ComBat, which each fold learns from its own rows.")
     if confounders:
         removed = features.loc[features["confounder_auc"] > 0.8, ["feature", "confounder_auc"]]
         section.text(f"{len(removed)} features predict {' or '.join(confounders)} with an AUC above 0.8.")
@@ -70,6 +81,11 @@ def _add_readers(report: Report, study: Study, tables: Tables, ratings: pd.DataF
     section.text(f"{ratings.shape[1]} readers all rated {len(ratings)} of the {len(is_rated)} scored scans.")
     curves = {str(best): final.predictions[best][0, is_rated], **ratings.to_dict("series")}
     section.figure(plot_roc(final.task.y[is_rated], curves), "roc_readers", "ROC curves of the model and the readers.")
+    scores = ["sensitivity", "specificity", "ppv", "npv", "accuracy", "auc"]
+    section.table(
+        interval_table(tables["reader_scores"], ["reader"], scores),
+        f"Each reader's calls: ratings of {tables['reader_scores']['threshold'][0]:g} or more",
+    )
     section.table(interval_table(tables["agreement"], ["reader", "versus", "weights"], ["kappa"]), "Weighted kappa")
     section.table(
         interval_table(tables["readers"], ["model"], ["auc", "readers_auc", "auc_gain", "df", "p_value"]),

@@ -8,7 +8,8 @@ from sklearn.metrics import cohen_kappa_score, roc_auc_score
 from omics.classification import Recipe, prepare_task, validate_recipe
 from omics.io.folder import write_cohort
 from omics.io.tables.reader import read_table
-from omics.radiomics import FeatureSelector, add_radiomics, compare_with_readers, weighted_kappa
+from omics.radiomics import FeatureSelector, add_radiomics, compare_with_readers, feature_stability, weighted_kappa
+from omics.radiomics.readers import reader_scores
 from omics.radiomics.selection import confounding
 from omics.simulation import simulate_cohort
 from omics.stats import auc
@@ -27,6 +28,7 @@ def scans(rows, seed):
             "cancer": y,
             "site": rng.choice(["A", "B"], rows),
             "slice_thickness": thickness,
+            "volume_ml": 80 + np.sin(np.arange(rows)) + y,
             "R1": (2.5 + 0.5 * y + rng.normal(size=rows)).round().clip(1, 5),
             "R2": (2.5 + 0.5 * y + rng.normal(size=rows)).round().clip(1, 5),
             "original_glcm_Contrast": 2 * y + rng.normal(size=rows),
@@ -56,6 +58,15 @@ def test_train_screens_compares_and_stratifies(cli, tmp_path):
     assert subgroups["rows"].sum() == 240
     assert (ablation["feature"][0], ablation["auc_loss_lower"][0] > 0.2) == ("original_glcm_Contrast", True)
     assert (readers["auc_gain_lower"] > 0).all()
+    sizes, tests = (pd.read_csv(tmp_path / f"out/{name}.tsv", sep="\t") for name in ("volumes", "subgroup_tests"))
+    cases, others = (tables["train"]["volume_ml"][y::2] for y in (1, 0))
+    assert sizes.loc[0, ["cases_mean_ml", "p_value"]].tolist() == pytest.approx(
+        [cases.mean(), stats.mannwhitneyu(cases, others).pvalue]
+    )
+    cli("radiomics", "predict", tmp_path / "out", tmp_path / "test.csv", "--out", tmp_path / "p.tsv")
+    is_right = pd.read_csv(tmp_path / "p.tsv", sep="\t")["prediction"] == tables["test"]["cancer"]
+    expected = stats.fisher_exact(pd.crosstab(is_right, tables["test"]["site"])).pvalue
+    assert tests.set_index(["column", "score"]).loc[("site", "accuracy"), "p_value"] == pytest.approx(expected)
     assert (
         cli("radiomics", "predict", tmp_path / "out", tmp_path / "healthy.csv", "--out", tmp_path / "p.tsv").code == 0
     )
@@ -99,6 +110,74 @@ def test_shuffled_labels_give_chance_on_real_tables(shared, name):
         assert auc(task.y, risk) == pytest.approx(0.5, abs=0.12)
 
 
+def test_harmonisation_finds_what_scanners_hide_and_is_saved_with_the_model(cli, tmp_path):
+    table, rng = scans(150, 0).drop(columns="slice_thickness"), np.random.default_rng(0)
+    features, scanner = list(table.filter(like="original_")), rng.integers(3, size=150)
+    table[features] = table[features].mul(1 + scanner, axis=0).add(9 * scanner, axis=0)
+    table.assign(scanner=scanner + 1).to_csv(tmp_path / "t.csv", index=False)
+    pd.DataFrame({"feature": features, "stable": ["Energy" not in name for name in features]}).to_csv(
+        tmp_path / "icc.csv"
+    )
+    options = (
+        "--models",
+        "logistic",
+        "--harmonize",
+        "scanner",
+        "--stability",
+        tmp_path / "icc.csv",
+        "--outcome",
+        "cancer",
+    )
+    result = cli("radiomics", "train", tmp_path / "t.csv", *options, "--out", tmp_path / "out")
+    assert result.code == 0, result.err
+    assert pd.read_csv(tmp_path / "out/metrics.tsv", sep="\t")["auc"][0] > 0.88
+    assert set(pd.read_csv(tmp_path / "out/features.tsv", sep="\t")["feature"]) == set(features) - {features[1]}
+    pd.read_csv(tmp_path / "t.csv")[:3].to_csv(tmp_path / "few.csv", index=False)
+    risks = []
+    for name in ("t", "few"):
+        assert (
+            cli("radiomics", "predict", tmp_path / "out", tmp_path / f"{name}.csv", "--out", tmp_path / "p.tsv").code
+            == 0
+        )
+        risks.append(pd.read_csv(tmp_path / "p.tsv", sep="\t")["probability"].tolist())
+    assert risks[1] == pytest.approx(risks[0][:3])
+    assert all(auc(table["cancer"][scanner != one], np.array(risks[0])[scanner != one]) > 0.88 for one in range(3))
+
+
+def test_harmonisation_removes_a_signal_that_is_only_the_scanners():
+    rng = np.random.default_rng(0)
+    scanner = rng.integers(2, size=300)
+    table = pd.DataFrame(rng.normal(size=(300, 30)) + np.outer(scanner, rng.normal(size=30))).add_prefix("f")
+    table = table.assign(scanner=scanner, y=(rng.random(300) < 0.15 + 0.7 * scanner).astype(int))
+    task = prepare_task(table, "y", keep=["scanner"])
+    [risk] = validate_recipe(task, Recipe(["logistic"], batch="scanner")).predictions.values()
+    assert auc(task.y, risk) < 0.6
+
+
+def test_stability_equals_shrout_and_fleiss_example(cli, tmp_path):
+    judges = np.array([[9, 2, 5, 8], [6, 1, 3, 2], [8, 4, 6, 8], [7, 1, 2, 6], [10, 5, 6, 9], [6, 2, 4, 7]]).T
+    tables = [pd.DataFrame({"case": list("abcdef"), "a": one, "same": range(6), "flat": 1}) for one in judges]
+    tables[2] = pd.concat([tables[2][::-1], pd.DataFrame({"case": ["g"], "a": 1, "same": 1, "flat": 1})])
+    result = feature_stability(tables)
+    assert result.loc[0, ["icc", "icc_lower", "icc_upper"]].tolist() == pytest.approx(
+        [0.2898, 0.0188, 0.7611], abs=1e-4
+    )
+    assert result["stable"].tolist() == [False, True, False]
+    pd.concat(tables).to_csv(tmp_path / "all.csv", index=False)
+    assert cli("radiomics", "stability", tmp_path / "all.csv", "--out", tmp_path / "icc.tsv").code == 0
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "icc.tsv", sep="\t"), result)
+
+
+def test_a_readers_scores_equal_the_papers():
+    y, rating = np.repeat([1, 1, 0, 0], [15, 30, 6, 77]), np.repeat([4, 3, 5, 1], [15, 30, 6, 77])
+    row = reader_scores(y, pd.DataFrame({"R4": rating})).iloc[0]
+    found = [
+        row[f"{name}{end}"] for name in ("sensitivity", "specificity", "ppv", "npv") for end in ("", "_lower", "_upper")
+    ]
+    published = [33.3, 20.4, 49.1, 92.8, 84.4, 97.0, 71.4, 47.7, 87.8, 72.0, 62.3, 80.1]
+    assert np.multiply(found, 100) == pytest.approx(published, abs=0.11)
+
+
 def test_confounding_is_an_auc_in_either_direction():
     table = scans(100, 0)
     X = table.filter(like="original").to_numpy()
@@ -136,7 +215,9 @@ def test_a_table_joins_a_cohort_by_identifier(cli, tmp_path):
     joined = add_radiomics(cohort, table)
     layer = joined.layers["radiomics"]
     assert layer.shape == (30, 12)
-    assert layer.loc[cohort.patients[29], "original_firstorder_Energy"] == pytest.approx(table.iloc[0, 7])
+    assert layer.loc[cohort.patients[29], "original_firstorder_Energy"] == pytest.approx(
+        table["original_firstorder_Energy"][0]
+    )
     assert "stranger" in set(joined.exclusions["patient"])
     write_cohort(cohort, tmp_path / "cohort")
     table.to_csv(tmp_path / "features.csv", index=False)

@@ -26,8 +26,8 @@ CASES = {
 IBSI_TAGS = {
     "shape": (
         "morph_{}",
-        "pca_elongation pca_flatness pca_least_axis pca_maj_axis - - - diam volume pca_min_axis sphericity area_mesh av "
-        "vol_approx",
+        "pca_elongation pca_flatness pca_least_axis pca_maj_axis - - - diam volume pca_min_axis sphericity area_mesh "
+        "av vol_approx",
     ),
     "firstorder": (
         "{}",
