@@ -1,11 +1,14 @@
-"""Somatic calls and copy number against simulated truth."""
+"""Somatic calls and copy number against simulated truth, and calls on real reads."""
 
 import tempfile
+from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.experiments import main
+from benchmarks.timing import DATA
 from omics.clonality.copy_number.fit import fit_copy_number, survey_genome
 from omics.clonality.reads.calling import call_somatic
 from omics.clonality.reads.simulate import simulate_genome, simulate_pair
@@ -41,5 +44,21 @@ def truth():
     yield from pd.DataFrame(rows).groupby("purity").sum().astype(int).reset_index().to_dict("records")
 
 
+def real_calls(data: Path = DATA) -> Iterator[dict]:
+    """Default calls on slices of real reads whose true variants are known."""
+    folder = data / "tumours/reads"
+    sites = pd.read_csv(folder / "tumour_in_normal/ensemble.tsv", sep="\t")
+    spiked = pd.read_csv(folder / "dream_spiked/truth.chr20.vcf", sep="\t", comment="#", header=None)
+    truths = {
+        "dream_negatives": [],
+        "dream_spiked": spiked[1],
+        "tumour_in_normal": sites["POS"][sites["ID"].str.contains("rs|True")],
+    }
+    for name, truth in truths.items():
+        calls = call_somatic(*(folder / name / file for file in ("normal.bam", "tumor.bam", "ref.fa.gz"))).somatic
+        true = int(calls["pos"].isin(truth).sum())
+        yield {"reads": name, "true": true, "other": len(calls) - true}
+
+
 if __name__ == "__main__":
-    main(truth)
+    main(truth, real_calls)

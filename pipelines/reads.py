@@ -10,11 +10,12 @@ from typing import TypedDict, Unpack
 
 import pandas as pd
 
-from omics.clonality.copy_number.fit import CopyNumber, fit_copy_number, survey_genome
-from omics.clonality.copy_number.seqz import read_seqz, write_seqz
+from omics.clonality.copy_number.fit import CopyNumber, Genome, fit_copy_number, survey_genome
+from omics.clonality.copy_number.seqz import is_facets_pileup, read_profile, write_seqz
 from omics.clonality.reads.calling import call_somatic
 from omics.clonality.reads.calls import SomaticCalls, merge_calls
-from omics.clonality.reads.somatic import PASS, CallSettings
+from omics.clonality.reads.gc_content import with_gc
+from omics.clonality.reads.somatic import CallSettings
 from omics.core.outputs import output_folder, write_table
 from omics.core.presets import check_preset
 from omics.errors import InputError
@@ -33,7 +34,7 @@ class CallOptions(TypedDict, total=False):
 
     Attributes
     ----------
-    targets, allow_unmatched, cores
+    targets, panel_of_normals, population, allow_unmatched, cores
         As in `call_somatic`.
     preset, settings
         ``default`` or ``paper``, and a mapping of `CallSettings` to change.
@@ -42,6 +43,8 @@ class CallOptions(TypedDict, total=False):
     """
 
     targets: str | Path | None
+    panel_of_normals: str | Path | None
+    population: str | Path | None
     allow_unmatched: bool
     cores: int | None
     preset: str
@@ -100,6 +103,7 @@ def copy_number(
     *,
     pair: Sequence[str | Path] | None = None,
     varscan: Sequence[str | Path] | None = None,
+    reference: str | Path | None = None,
     targets: str | Path | None = None,
     allow_unmatched: bool = False,
     sample: str | None = None,
@@ -119,7 +123,10 @@ def copy_number(
     Parameters
     ----------
     seqz, pair, varscan
-        One of: a seqz file; a normal, a tumour and their reference; or VarScan's ``.snp`` and ``.copynumber`` files.
+        One of: a seqz file or a pileup for FACETS; a normal, a tumour and their reference; or VarScan's ``.snp`` and
+        ``.copynumber`` files.
+    reference
+        For a pileup, the FASTA file, so that depth can be corrected for GC content.
     targets, allow_unmatched
         For a pair, as in `call`.
     sample
@@ -134,7 +141,12 @@ def copy_number(
     check_engine(engine, ("sequenza",), launcher or utils_launcher)
     check_preset(preset)
     if sum(source is not None for source in (seqz, pair, varscan)) != 1:
-        raise InputError("Give one input: a seqz file, a BAM pair with its reference, or VarScan's two files.")
+        raise InputError(
+            "Give one input: a seqz file, a pileup for FACETS, a BAM pair with its reference, or VarScan's two files."
+        )
+    pileup = seqz if seqz and Path(seqz).suffix not in (".bam", ".cram") and is_facets_pileup(seqz) else None
+    if reference and not pileup:
+        raise InputError("`reference` goes with `normal` and `tumor`, or with a pileup for FACETS.")
     if targets and not pair:
         raise InputError("Targets apply only to a BAM pair.")
     if engine == "sequenza" and (purity or ploidy or targets):
@@ -157,9 +169,13 @@ def copy_number(
                 versions["sequenza-utils"] = sequenza.make_seqz(pair, seqz, log=log, settings=settings, cores=cores)
         elif varscan:
             profile = read_varscan_profile(*varscan)
+        elif pileup:
+            profile, seqz = with_gc(read_profile(pileup), reference) if reference else read_profile(pileup), None
+            if not reference:
+                logger.info("A pileup has no GC content. Give `reference` to correct the depth for it.")
         if seqz is None:
             write_seqz(profile, seqz := folder / SEQZ)
-        survey = survey_genome(read_seqz(seqz), sex=sex, build=genome)
+        survey = survey_genome(read_profile(seqz), sex=sex, build=genome)
         if engine == "sequenza":
             result, versions["sequenza"] = sequenza.run_sequenza(
                 Path(seqz), survey, folder / "sequenza", log=log, settings=settings, preset=preset, cores=cores
@@ -167,8 +183,9 @@ def copy_number(
         else:
             result = fit_copy_number(survey, preset=preset, purity=purity, ploidy=ploidy)
         build = survey.build and survey.build.name
-        sample = sample or re.sub(r"\.(seqz|bam|cram|snp)$", "", stem(source))
+        sample = sample or re.sub(r"\.(seqz|bam|cram|snp|snp_pileup|pileup|dat)$", "", stem(source))
         _write_copy_number(result, folder, sample, {"sex": survey.sex, "build": build})
+        _draw_copy_number(survey, result, folder, surface=engine == "builtin")
         about = {"engine": engine, "versions": versions, "input": str(source.absolute()), "preset": preset}
         _write_record(folder / "copy-number.json", about | {"chosen_purity": purity, "chosen_ploidy": ploidy})
     return result
@@ -181,6 +198,8 @@ def _call(
     parts: int = 1,
     *,
     targets: str | Path | None = None,
+    panel_of_normals: str | Path | None = None,
+    population: str | Path | None = None,
     allow_unmatched: bool = False,
     cores: int | None = None,
     preset: str = "default",
@@ -193,6 +212,8 @@ def _call(
     return call_somatic(
         *files,
         targets=targets,
+        panel_of_normals=panel_of_normals,
+        population=population,
         settings=CallSettings.preset(preset, **(settings or {})),
         allow_unmatched=allow_unmatched,
         cores=cores,
@@ -203,15 +224,19 @@ def _call(
 
 
 def _write_calls(calls: SomaticCalls, folder: Path, sample: str | None = None) -> None:
-    write_table(calls.somatic.assign(sample=sample) if sample else calls.somatic, folder / "somatic.tsv")
-    write_table(calls.candidates[calls.candidates["filter"] != PASS], folder / "filtered.tsv")
+    somatic = calls.somatic
+    # A row that names only the tumour tells later steps that it was sequenced, and has no call.
+    named = (somatic if len(somatic) else somatic.reindex([0])).assign(sample=sample)
+    table = named if sample else somatic
+    write_table(table.assign(build=calls.build) if calls.build else table, folder / "somatic.tsv")
+    write_table(calls.filtered, folder / "filtered.tsv")
     write_table(calls.dropped, folder / "dropped.tsv")
     calls.write_vcf(folder / "somatic.vcf")
     write_seqz(calls.profile, folder / SEQZ)
     about = {key: value for key, value in calls.about.items() if key != "contigs"}
     _write_record(folder / "call.json", about | {"build": calls.build, "counts": dict(sorted(calls.tally.items()))})
     dropped = ", ".join(f"{row.variants:,} {row.reason}" for row in calls.dropped.itertuples() if row.variants)
-    logger.info("%s somatic calls. Dropped: %s.", f"{calls.tally[PASS]:,}", dropped or "none")
+    logger.info("%s somatic calls. Dropped: %s.", f"{len(somatic):,}", dropped or "none")
 
 
 def _write_copy_number(result: CopyNumber, folder: Path, sample: str, found: Mapping[str, object]) -> None:
@@ -219,7 +244,7 @@ def _write_copy_number(result: CopyNumber, folder: Path, sample: str, found: Map
     summary = {"purity": result.purity, "ploidy": result.ploidy, "purity_lower": low, "purity_upper": high}
     tables = {
         "purity": pd.DataFrame([{**summary, "status": result.status, **found, "note": result.note or None}]),
-        "segments": result.segments,
+        "segments": result.segments.assign(build=found["build"]) if found["build"] else result.segments,
         "alternatives": result.alternatives,
     }
     for name, table in tables.items():
@@ -230,6 +255,15 @@ def _write_copy_number(result: CopyNumber, folder: Path, sample: str, found: Map
     logger.info("Purity %.2f, ploidy %.2f, %d segments.", result.purity, result.ploidy, len(result.segments))
     if result.note:
         logger.warning("%s See alternatives.tsv.", result.note)
+
+
+def _draw_copy_number(genome: Genome, result: CopyNumber, folder: Path, *, surface: bool) -> None:
+    from omics.plots.copy_number import plot_genome, plot_purity_ploidy
+    from omics.plots.style import save_figure
+
+    save_figure(plot_genome(genome, result), folder / "genome.png", dpi=150)
+    if surface:
+        save_figure(plot_purity_ploidy(result), folder / "purity_ploidy.png", dpi=150)
 
 
 def _write_record(path: Path, about: Mapping[str, object]) -> None:

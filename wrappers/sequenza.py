@@ -17,7 +17,7 @@ import pandas as pd
 from omics.clonality.copy_number.fit import SEGMENT_COLUMNS, CopyNumber, Genome
 from omics.clonality.reads.alignments import Pair, chromosomes
 from omics.clonality.reads.calling import count_threads
-from omics.core.builds import plain_chromosome
+from omics.core.builds import plain_chromosomes
 from omics.core.outputs import atomic_file
 from omics.core.parallel import in_threads
 from omics.errors import InputError, ToolError
@@ -142,7 +142,7 @@ def run_sequenza(
     """
     options, names = settings or SequenzaSettings(), genome.profile["chrom"].unique().tolist()
     build = genome.build.name if genome.build else "hg19"
-    x, y = (next((name for name in names if plain_chromosome(name) == wanted), wanted) for wanted in "XY")
+    spelt = dict(zip(plain_chromosomes(pd.Series(names)), names, strict=True))
     start = log.stat().st_size if log.exists() else 0
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -156,7 +156,15 @@ def run_sequenza(
         link.symlink_to(seqz.absolute())
         reply = session.call(
             Path(__file__).with_suffix(".R").read_text(encoding="utf-8"),
-            *(str(link), str(folder.absolute()), names, x, y, genome.sex != "male", build),
+            *(
+                str(link),
+                str(folder.absolute()),
+                names,
+                spelt.get("X", "X"),
+                spelt.get("Y", "Y"),
+                genome.sex != "male",
+                build,
+            ),
             *(options.mutation_frequency, options.type_frequency),
             np.arange(0.1, 1.0001, options.purity_step).round(6),
             np.arange(1, 7.0001, options.ploidy_step).round(6),
@@ -186,7 +194,7 @@ def read_sequenza(folder: Path, sample: str, *, male: bool = False, preset: str 
 
     names = ("chromosome", "start.pos", "end.pos", "A", "B", "CNt", "CNn", "depth.ratio", "Bf", "N.BAF")
     segments = read("segments").reindex(columns=names).set_axis(SEGMENT_COLUMNS, axis=1)
-    single = segments["chrom"].map(plain_chromosome).isin(["X", "Y"]) & male
+    single = plain_chromosomes(segments["chrom"]).isin(["X", "Y"]) & male
     segments = segments.assign(
         major_cn=segments["major_cn"].mask(single, segments["total_cn"]).astype("Int64"),
         minor_cn=segments["minor_cn"].mask(single, 0).astype("Int64"),

@@ -18,7 +18,7 @@ from omics.clonality.reads.calling import count_threads
 from omics.clonality.reads.calls import SomaticCalls
 from omics.clonality.reads.pairing import check_reference
 from omics.clonality.reads.regions import Region
-from omics.clonality.reads.somatic import NEAR_MISSES, PASS, CallSettings, judge_sites
+from omics.clonality.reads.somatic import ADDED_RULES, PASS, CallSettings, judge_sites
 from omics.core.parallel import in_threads
 from omics.errors import InputError, ToolError
 from omics.io.tables.fields import Fields
@@ -159,13 +159,14 @@ def _by_sequence(
     # VarScan prints neither the reads of third alleles nor the depths, which it has held to one common minimum.
     total, normal = sites[[*_COUNTS][:4]].sum(axis=1), sites[[*_COUNTS][4:]].sum(axis=1)
     least = _min_coverage(rules)
-    judged = judge_sites(sites.assign(total=total, depth=total.clip(least), normal_depth=normal.clip(least)), rules)
+    sites = sites.assign(total=total, depth=total.clip(least), normal_depth=normal.clip(least))
+    judged = judge_sites(sites, replace(rules, artefact_filters=False, join_adjacent=False, tumor_in_normal=0))
     chosen = pd.MultiIndex.from_frame(judged[_SITE]).isin([*confident[_SITE].itertuples(index=False, name=None)])
-    judged.loc[chosen & ~judged["filter"].isin(["low_depth", *NEAR_MISSES]), "filter"] = PASS
+    judged.loc[chosen & ~judged["filter"].isin(["low_depth", *ADDED_RULES]), "filter"] = PASS
     judged.loc[~chosen & (judged["filter"] == PASS), "filter"] = "not_significant"
     for number, chrom in enumerate(dict.fromkeys(region.contig.name for region in regions)):
         own_sites, own_judged, own_bins = (table[table["chrom"] == chrom] for table in (sites, judged, bins))
-        yield SomaticCalls.from_sites(own_sites, own_judged, own_bins, Counter() if number else tally)
+        yield SomaticCalls.from_sites(own_sites, own_judged, own_bins, Counter() if number else tally, rules)
 
 
 def _min_coverage(rules: CallSettings) -> int:

@@ -109,7 +109,7 @@ def minimal_edits(variants: pd.DataFrame) -> pd.DataFrame:
     refs, alts = (np.array([*map(str, alleles), ""], dtype=object) for alleles in (refs, alts))
     codes, pairs = pd.factorize(ref % len(refs) * len(alts) + alt % len(alts))
     alleles = zip(refs[pairs // len(alts)], alts[pairs % len(alts)], strict=True)
-    distinct = pd.DataFrame([_edit(*pair) for pair in alleles], columns=["shift", "removed", "inserted", "ok"])
+    distinct = pd.DataFrame([minimal_edit(*pair) for pair in alleles], columns=["shift", "removed", "inserted", "ok"])
     pos = variants["pos"].to_numpy(np.int64, na_value=0)
     start = pos - 1 + distinct["shift"].to_numpy(int)[codes]
     length, misfit, unspelt = _lengths(distinct["removed"])[codes], False, (refs == "0")[ref]
@@ -136,7 +136,7 @@ def _lengths(alleles: Iterable[str]) -> np.ndarray:
     return np.array([len(bases) for bases in alleles], dtype=np.int64)
 
 
-def _edit(ref: str, alt: str) -> tuple[int, str, str, bool]:
+def minimal_edit(ref: str, alt: str) -> tuple[int, str, str, bool]:
     """Return how far past the stated position an edit starts, what it removes and inserts, and whether it is valid."""
     if ref == alt or not re.fullmatch(r"([ACGTN]+|-|0) ([ACGTN]+|-)", f"{ref} {alt}"):
         return 0, "", "", False

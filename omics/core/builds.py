@@ -8,9 +8,12 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+import pandas as pd
+
 from omics.errors import InputError
 
 CHROMOSOMES = (*map(str, range(1, 23)), "X", "Y")
+_NUMBERED = {"23": "X", "24": "Y"}
 _MENTIONS = {"GRCh36": "grch36|ncbi36|hg18|^36", "GRCh37": "grch37|hg19|b37|hs37|^37", "GRCh38": "grch38|hg38|^38"}
 
 
@@ -55,10 +58,24 @@ BUILDS = {
 
 
 def plain_chromosome(name: object) -> str:
-    """Spell a human chromosome as Ensembl does: ``chr1`` and ``NC_000001.11`` are ``1``; ``23`` is ``X``."""
+    """Spell a chromosome as Ensembl does: ``chr1`` and the human ``NC_000001.11`` are ``1``, and ``chrM`` is ``MT``."""
     plain = re.sub(r"^(?:chr|NC_0000(?=\d\d\.)0?)?(?:(\d\d?)\.\d+$)?", r"\1", str(name), count=1, flags=re.IGNORECASE)
-    aliases = {"23": "X", "24": "Y", "X": "X", "Y": "Y", "M": "MT", "MT": "MT", "NC_012920.1": "MT"}
-    return aliases.get(plain.upper(), plain)
+    aliases = {"X": "X", "Y": "Y", "M": "MT", "MT": "MT", "NC_012920.1": "MT"}
+    return (aliases | _NUMBERED if str(name).upper().startswith("NC_") else aliases).get(plain.upper(), plain)
+
+
+def plain_chromosomes(names: pd.Series, genome: Iterable[str] | None = None) -> pd.Series:
+    """Spell a column of chromosomes as `plain_chromosome` does, with a human 23 and 24 as X and Y.
+
+    The numbers stay if they are autosomes: those of ``genome``, or without it, of a column that also has X or a
+    higher number, as a dog's or a cow's does.
+    """
+    plain = {name: plain_chromosome(name) for name in names.dropna().unique()}
+    if genome is None:
+        are_autosomes = any(name == "X" or (name.isdecimal() and int(name) > 24) for name in plain.values())
+    else:
+        are_autosomes = "23" in genome
+    return names.map(plain if are_autosomes else {name: _NUMBERED.get(own, own) for name, own in plain.items()})
 
 
 def genome_build(text: str) -> str | None:

@@ -59,6 +59,18 @@ def call(
     min_mapping_quality: Annotated[
         int | None, typer.Option(min=0, max=255, help="Leave out reads below this.", show_default="20; paper: 1")
     ] = None,
+    tumor_in_normal: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, help="Share of tumour to tolerate in the normal.", show_default="0.15; paper: 0"),
+    ] = None,
+    artefact_filters: Annotated[
+        bool | None,
+        typer.Option(help="Drop clustered calls, and mapping and read-end artefacts.", show_default="on; paper: off"),
+    ] = None,
+    panel_of_normals: Annotated[Path | None, typer.Option(metavar="VCF", help="Drop the variants it lists.")] = None,
+    population: Annotated[
+        Path | None, typer.Option(metavar="VCF", help="Drop variants with an AF above 0.001 here, as in gnomAD.")
+    ] = None,
     allow_unmatched: AllowUnmatched = False,
     engine: Annotated[CallEngine, typer.Option(help="VarScan is for non-commercial use.")] = CallEngine.builtin,
     launcher: Launcher = "",
@@ -69,12 +81,15 @@ def call(
     from pipelines import reads
 
     settings = {"min_tumor_frequency": min_tumor_frequency, "min_mapping_quality": min_mapping_quality}
+    settings |= {"tumor_in_normal": tumor_in_normal, "artefact_filters": artefact_filters}
     reads.call(
         normal,
         tumor,
         reference,
         out,
         targets=targets,
+        panel_of_normals=panel_of_normals,
+        population=population,
         sample=sample,
         preset=preset.value,
         settings={name: value for name, value in settings.items() if value is not None},
@@ -90,7 +105,9 @@ def call(
 @app.command("copy-number")
 def copy_number(
     out: OutFolder,
-    seqz: Annotated[Path | None, typer.Argument(metavar="[SEQZ]", help="A seqz file, from `call` or Sequenza.")] = None,
+    seqz: Annotated[
+        Path | None, typer.Argument(metavar="[SEQZ]", help="A seqz file, from `call` or Sequenza, or FACETS' pileup.")
+    ] = None,
     normal: Annotated[Path | None, _NORMAL] = None,
     tumor: Annotated[Path | None, _TUMOR] = None,
     reference: Annotated[Path | None, _REFERENCE] = None,
@@ -115,10 +132,10 @@ def copy_number(
     time_limit: TimeLimit = 86_400,
     cores: Cores = None,
 ) -> None:
-    """Estimate purity, ploidy and allele-specific copy number, from a seqz file or a BAM pair."""
+    """Estimate purity, ploidy and allele-specific copy number, from a seqz file, a pileup or a BAM pair."""
     from pipelines import reads
 
-    pair = [path for path in (normal, tumor, reference) if path]
+    pair = [path for path in (normal, tumor, reference) if path and (normal or tumor)]
     if 0 < len(pair) < 3:
         raise typer.BadParameter("A BAM pair needs --normal, --tumor and --reference.")
     reads.copy_number(
@@ -126,6 +143,7 @@ def copy_number(
         out,
         pair=pair or None,
         varscan=varscan,
+        reference=None if pair else reference,
         targets=targets,
         allow_unmatched=allow_unmatched,
         sample=sample,

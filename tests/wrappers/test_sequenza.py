@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.reads import same_state
 from omics.clonality.copy_number.fit import survey_genome
-from omics.clonality.copy_number.seqz import read_seqz
+from omics.clonality.copy_number.seqz import read_profile
 from omics.clonality.reads.simulate import simulate_genome, simulate_pair
 from omics.errors import ToolError
 from wrappers.sequenza import SequenzaSettings, make_seqz, run_sequenza
@@ -23,7 +23,7 @@ def test_sequenza_utils_in_too_new_a_python_is_reported(tmp_path):
 
 
 def sequenza_on(seqz, launcher, folder, **survey):
-    genome = survey_genome(read_seqz(seqz), **survey)
+    genome = survey_genome(read_profile(seqz), **survey)
     return run_sequenza(seqz, genome, folder, log=folder / "log", settings=replace(COARSE, launcher=launcher), cores=1)
 
 
@@ -70,7 +70,9 @@ def test_sequenza_utils_gives_its_recorded_rows(launcher_of, shared, tmp_path):
     )
     files = [folder / name for name in ("normal.bam", "tumor.bam", "ref.fa.gz")]
     make_seqz(files, tmp_path / "a.seqz.gz", log=tmp_path / "log", settings=settings)
-    ours, recorded = (read_seqz(path).query("reads > 0") for path in (tmp_path / "a.seqz.gz", folder / "slice.seqz.gz"))
+    ours, recorded = (
+        read_profile(path).query("reads > 0") for path in (tmp_path / "a.seqz.gz", folder / "slice.seqz.gz")
+    )
     assert len(ours) == 29
     assert (
         ours[["pos", "reads", "minor_reads"]].values.tolist()

@@ -19,7 +19,8 @@ def demo(shared):
 def test_both_engines_agree_on_awkward_reads(varscan, awkward_pair, tmp_path, preset):
     # VarScan misreads the qualities of a column in which an indel follows a mismatch, so those are left out.
     files = awkward_pair(tmp_path, 7, fragments=2500, clean_anchors=True)
-    options = {"settings": CallSettings.preset(preset), "allow_unmatched": True}
+    settings = CallSettings.preset(preset, artefact_filters=False, join_adjacent=False, tumor_in_normal=0)
+    options = {"settings": settings, "allow_unmatched": True}
     ours, theirs = (call_somatic(*files, engine=one, **options).somatic for one in (None, VarScan(tmp_path / "log")))
     assert len(theirs) > 100
     if preset == "default":  # VarScan does not print the depths that the default's limits apply to.

@@ -1,6 +1,7 @@
 """Allele-specific copy number, purity and ploidy, from a profile of depth ratios and allele counts."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from omics.clonality.copy_number.purity_model import (
     FREQUENCIES,
+    RATIO_TOLERANCES,
     Evidence,
     best_states,
     frequency_evidence,
@@ -16,9 +18,8 @@ from omics.clonality.copy_number.purity_model import (
 )
 from omics.clonality.copy_number.segmentation import correct_gc, segment
 from omics.clonality.copy_number.seqz import BIN
-from omics.core.builds import BUILDS, CHROMOSOMES, Build, choose_build, plain_chromosome
+from omics.core.builds import BUILDS, CHROMOSOMES, Build, choose_build, plain_chromosomes
 from omics.errors import InputError
-from omics.io.tables.fields import recode
 
 SEGMENT_COLUMNS = [
     "chrom",
@@ -36,6 +37,7 @@ LOWEST_PURITY = 0.1
 _PURITIES = np.arange(100 * LOWEST_PURITY, 101) / 100
 _PLOIDIES = np.geomspace(1, 7, 160)
 _MIN_HETS, _MIN_HETS_A_SEGMENT = 50, 3
+_CHROMOSOME = re.compile(r"\d\d?[A-Za-z]?|[A-F]\d|[XY]")  # A chimpanzee has 2A, and a cat A1.
 _MOST_SEGMENTS_FITTED = 300
 _INDEPENDENT_SEGMENTS = 40  # About one a chromosome arm.
 _MIN_ALTERED = 0.02
@@ -61,6 +63,9 @@ class CopyNumber:
         `SEGMENT_COLUMNS`, with positions from 1 and both ends included.
     alternatives
         The purity, ploidy and probability of each solution, the best first.
+    ratios, measured, surface, peaks
+        What the built-in engine saw, for figures, even if the fit failed: each row's corrected depth ratio; the
+        segments before they got a state; the log likelihood by purity and ploidy; and the solutions' places on it.
     """
 
     status: Literal["fitted", "ambiguous", "not_fitted"]
@@ -72,6 +77,10 @@ class CopyNumber:
     alternatives: pd.DataFrame = field(
         default_factory=lambda: pd.DataFrame(columns=["purity", "ploidy", "probability"])
     )
+    ratios: np.ndarray | None = None
+    measured: pd.DataFrame | None = None
+    surface: pd.DataFrame | None = None
+    peaks: pd.DataFrame | None = None
 
     @classmethod
     def from_solutions(
@@ -112,15 +121,29 @@ def survey_genome(profile: pd.DataFrame, *, sex: str | None = None, build: str |
     """Find the sex and the genome build where they are not given, and keep the rows that a fit can use.
 
     Left out are unplaced sequences and the mitochondrion, a woman's Y, and a man's pseudoautosomal regions.
+
+    Parameters
+    ----------
+    profile
+        From `call_somatic` or `read_profile`.
+    sex, build
+        ``female`` or ``male``, and ``hg19`` or ``hg38``.
+
+    Returns
+    -------
+    Genome
+        The input of `fit_copy_number`.
     """
     if sex not in (None, "female", "male"):
         raise InputError(f"The sex '{sex}' is not known. Give female or male, or none to infer it from the normal.")
-    names = recode(profile["chrom"], plain_chromosome)
-    rank = recode(names, lambda name: CHROMOSOMES.index(name) if name in CHROMOSOMES else None).astype(float)
-    rank = rank if rank.notna().any() else pd.Series(pd.factorize(names, sort=True)[0], names.index)
+    names = plain_chromosomes(profile["chrom"])
+    known = names.dropna().unique()
+    placed = sorted(filter(_CHROMOSOME.fullmatch, known), key=lambda name: (name in "XY", len(name), name))
+    rank = names.map({name: place for place, name in enumerate(placed or sorted(known))})
     order = np.lexsort((profile["pos"], rank))[: rank.count()]
     profile, names = profile.iloc[order], names.iloc[order]
-    found = choose_build(profile.groupby("chrom")["pos"].max().to_dict(), build)
+    is_human = build or set(placed) <= set(CHROMOSOMES)
+    found = choose_build(profile["pos"].groupby(names).max().to_dict(), build) if is_human else None
     first, last = found.x_only if found else np.sort([known.x_only for known in BUILDS.values()], axis=None)[1:3]
     on_x, on_y = (names == "X").to_numpy(), (names == "Y").to_numpy()
     # Simulated chromosomes can be shorter than the pseudoautosomal region itself.
@@ -146,32 +169,76 @@ def fit_copy_number(
         With ``paper``, ploidy is Sequenza's: the copy number at the mean depth ratio of the measured positions.
     purity, ploidy
         Choose the solution nearest to these in place of the most likely one.
+
+    Returns
+    -------
+    CopyNumber
+        Its ``status`` says whether the purity could be measured.
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from omics.clonality import call_somatic, simulate_genome, simulate_pair
+    >>> genome = simulate_genome(folder := mkdtemp(), chromosomes=3, targets=30, spacing=2000)
+    >>> pair = simulate_pair(genome, folder, purity=0.7, copy_number=[(1, 1), (1, 0), (2, 1)] * 2)
+    >>> fit = fit_copy_number(survey_genome(call_somatic(pair.normal, pair.tumor, genome.reference).profile))
+    >>> print(f"{fit.purity:.1f}")
+    0.7
     """
     if too_small := genome.too_small():
         return too_small
-    table, evidence = _measure_segments(genome)
+    arm = _number_arms(genome)
+    ratios = correct_gc(genome.profile, arm)
+    table, evidence = _measure_segments(genome.profile, arm, ratios)
     length, informative = table["length"].to_numpy(), table[table["hets"] >= _MIN_HETS_A_SEGMENT]
     fitted = informative.nlargest(_MOST_SEGMENTS_FITTED, "length").index.to_numpy()
-    if not _is_altered(evidence[fitted], length[fitted]):
-        return CopyNumber("not_fitted", _FLAT)
-    weights = length[fitted] / length[fitted].sum() * min(_INDEPENDENT_SEGMENTS, len(fitted))
-    solutions = _find_solutions(score_grid(evidence[fitted], weights, _PURITIES, _PLOIDIES))
-    states = [best_states(evidence, row.purity, row.ploidy) for row in solutions.itertuples()]
-    if preset != "paper":
+    flat = CopyNumber("not_fitted", _FLAT, ratios=ratios, measured=table.rename(columns={"ratio": "depth_ratio"}))
+    if not len(fitted):
+        return flat
+    # The gap around a centromere, or many markers in one gene, must not let a few doubtful sites outweigh an arm.
+    span, markers = (table["last"] - table["first"] + 1).to_numpy()[fitted], table["markers"].to_numpy()[fitted]
+    support = np.minimum(span / span.sum(), markers / markers.sum())
+    evidence, scores = _score_with_best_drift(evidence, fitted, support)
+    peaks = _find_solutions(scores)
+    chosen, result = 0, flat
+    if _is_altered(evidence[fitted], support):
+        states = [best_states(evidence, row.purity, row.ploidy) for row in peaks.itertuples()]
         diploid = length * (evidence.normal_cn == 2)
-        solutions["ploidy"] = [np.average(major + minor, weights=diploid) for major, minor, _ in states]
-    chosen = _nearest_solution(solutions, purity, ploidy)
-    major, minor, fits = states[chosen]
-    if np.average(fits, weights=length) < 0.5:
+        mean_copies = [np.average(major + minor, weights=diploid) for major, minor, _ in states]
+        solutions = peaks if preset == "paper" else peaks.assign(ploidy=mean_copies)
+        chosen = _nearest_solution(solutions, purity, ploidy)
+        result = _describe(_put_first(solutions, chosen).round(3), table, *states[chosen])
+    surface = pd.DataFrame(scores, _PURITIES, _PLOIDIES)
+    return replace(result, ratios=ratios, measured=flat.measured, surface=surface, peaks=_put_first(peaks, chosen))
+
+
+def _score_with_best_drift(evidence: Evidence, fitted: np.ndarray, share: np.ndarray) -> tuple[Evidence, np.ndarray]:
+    """Widen the depth ratios' errors while that fits better. Otherwise drift passes for changes at a low purity."""
+    weights, best = share / share.sum() * min(_INDEPENDENT_SEGMENTS, len(fitted)), (evidence, np.array(-np.inf))
+    for widened in map(evidence.drifting, RATIO_TOLERANCES):
+        scores = score_grid(widened[fitted], weights, _PURITIES, _PLOIDIES)
+        if scores.max() <= best[1].max():
+            break
+        best = widened, scores
+    return best
+
+
+def _put_first(table: pd.DataFrame, row: int) -> pd.DataFrame:
+    return pd.concat([table.loc[[row]], table.drop(row)], ignore_index=True)
+
+
+def _describe(
+    solutions: pd.DataFrame, table: pd.DataFrame, major: np.ndarray, minor: np.ndarray, fits: np.ndarray
+) -> CopyNumber:
+    """Make the result for the first solution, from the segments' states under it."""
+    if np.average(fits, weights=table["length"]) < 0.5:
         return CopyNumber("not_fitted", "The solution explains under half of the genome. The data may be too noisy.")
-    solutions = pd.concat([solutions.loc[[chosen]], solutions.drop(chosen)], ignore_index=True).round(3)
     interval = solutions.pop("low")[0], solutions.pop("high")[0]
     return CopyNumber.from_solutions(solutions, _join_equal(table.assign(major_cn=major, minor_cn=minor)), interval)
 
 
-def _measure_segments(genome: Genome) -> tuple[pd.DataFrame, Evidence]:
-    profile, arm = genome.profile, _number_arms(genome)
-    table, of_row = segment(profile, arm, correct_gc(profile, arm))
+def _measure_segments(profile: pd.DataFrame, arm: np.ndarray, ratios: np.ndarray) -> tuple[pd.DataFrame, Evidence]:
+    table, of_row = segment(profile, arm, ratios)
     het = profile["reads"].to_numpy() > 0
     minor, reads = (profile[name].to_numpy()[het] for name in ("minor_reads", "reads"))
     likelihood = frequency_log_likelihood(of_row[het], minor, reads, len(table))
@@ -206,7 +273,7 @@ def _infer_sex(x: pd.DataFrame, autosomes: pd.DataFrame) -> str | None:
 def _number_arms(genome: Genome) -> np.ndarray:
     chrom, names = pd.factorize(genome.profile["chrom"])
     centromeres = genome.build.centromeres if genome.build else {}
-    boundary = np.array([centromeres.get(plain_chromosome(name), 0) for name in names])
+    boundary = np.array([centromeres.get(name, 0) for name in plain_chromosomes(names.to_series())])
     return pd.factorize(2 * chrom + (genome.profile["pos"].to_numpy() > boundary[chrom]))[0]
 
 
@@ -223,8 +290,6 @@ def _is_altered(evidence: Evidence, length: np.ndarray) -> bool:
 
     Depth alone would not do: it drifts along the genome even in normal tissue.
     """
-    if not len(length):
-        return False
     relative = np.log(evidence.frequency / evidence.frequency.max(axis=1, keepdims=True))
     departs = relative[:, (length @ relative).argmax()] < -4.5
     return bool(np.average(departs, weights=length) >= _MIN_ALTERED)

@@ -1,10 +1,11 @@
 """How purity and ploidy turn copy numbers into depth ratios and allele frequencies, and how well each pair fits.
 
 The two equations are those of Favero et al. (Annals of Oncology 2015). A segment's state is summed out under a prior
-that favours few events, before or after a doubling of the genome. It may also fit no state, as a subclonal one does.
+that favours few events, before or after a doubling of the genome. It may also fit no state, as a subclonal one does;
+but no mixture of clones has less of an allele than the normal cells alone bring.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,11 +15,12 @@ _DISPERSIONS = (0.0005, 0.002, 0.005, 0.01, 0.02, 0.04)
 _READ_ERROR = 0.005
 _FALSE_HETS = 0.02
 _MOST_BIAS = 0.05
-# How far a clonal segment may stray from the model, however many reads it has.
-_RATIO_TOLERANCE, _FREQUENCY_TOLERANCE = 0.02, 0.01
+# How far a clonal segment may stray from the model, however many reads it has. Depth drifts more in some samples.
+RATIO_TOLERANCES, _FREQUENCY_TOLERANCE = (0.02, 0.04, 0.08), 0.01
 _EVENT_COST = 1.0
 _DELETION_COST = 3.0
 _UNEXPLAINED = 0.15  # The share of segments that fit no state. Their ratios spread over a range of about 1.
+_IMPOSSIBLE = 1e-4  # The share of those that no mixture of clones explains.
 _EXPLAINED_DENSITY = 0.5
 
 
@@ -43,6 +45,10 @@ class Evidence:
 
     def __getitem__(self, rows: np.ndarray) -> "Evidence":
         return Evidence(*(values[rows] for values in vars(self).values()))
+
+    def drifting(self, tolerance: float) -> "Evidence":
+        """Add an error to each depth ratio, in proportion to it."""
+        return replace(self, ratio_error=np.hypot(self.ratio_error, tolerance * self.ratio.clip(0.5)))
 
 
 def frequency_log_likelihood(segment: np.ndarray, minor: np.ndarray, reads: np.ndarray, segments: int) -> np.ndarray:
@@ -99,11 +105,16 @@ def score_grid(
     priors = np.array([_prior(total, minor, copies) for copies in (1, 2)])
     by_total = (priors[:, :, None] * (total[:, None] == np.arange(most_copies + 1))).astype(np.float32)
     scores = np.empty((len(purities), len(ploidies)))
+    at_least = np.maximum.accumulate(evidence.frequency[:, ::-1], axis=1)[:, ::-1]
+    at_least = np.pad(at_least / at_least[:, :1], ((0, 0), (0, 1))) + _IMPOSSIBLE
+    highest_ratio = (evidence.ratio + 3 * evidence.ratio_error)[:, None]
     for row, purity in enumerate(purities):
+        lowest = (1 - purity) / (highest_ratio * (purity * ploidies + 2 * (1 - purity)))  # Of the rarer allele.
+        possible = np.take_along_axis(at_least, FREQUENCIES.searchsorted(lowest), axis=1)
         alleles = _frequency_density(evidence, purity, total, minor).astype(np.float32) @ by_total
         depth = _ratio_density(evidence, purity, ploidies[:, None, None], np.arange(most_copies + 1))
         explained = depth.transpose(1, 0, 2) @ alleles.transpose(1, 2, 0)  # By segment, ploidy and doubling.
-        density = (1 - _UNEXPLAINED) * explained + _UNEXPLAINED
+        density = (1 - _UNEXPLAINED) * explained + _UNEXPLAINED * possible[:, :, None]
         scores[row] = np.logaddexp(*np.tensordot(weights, np.log(density), 1).T)
     return scores
 
@@ -150,8 +161,7 @@ def _ratio_density(evidence: Evidence, purity: float, ploidy: float | np.ndarray
     expected = (purity * total / normal_cn + 1 - purity).astype(np.float32) / np.float32(
         purity * ploidy / 2 + 1 - purity
     )
-    scale = np.hypot(error, _RATIO_TOLERANCE * ratio.clip(0.5))
-    return _student((expected - ratio) / scale) / scale
+    return _student((expected - ratio) / error) / error
 
 
 def _student(z: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The profile that copy number is estimated from, and Sequenza's ``seqz`` file, which stores it.
+"""The profile that copy number is estimated from, and the files that hold one: Sequenza's and FACETS'.
 
 A profile has a row for each heterozygous site of the normal, and one for each bin of 1 kb: ``chrom``, ``pos``,
 ``normal_depth``, ``ratio`` (tumour to normal) and ``gc`` (percent). A site also has its two ``alleles``, and the
@@ -19,6 +19,7 @@ from omics.core.outputs import atomic_file
 from omics.errors import InputError
 from omics.io.tables.fields import CHROMOSOME, Fields, named, recode
 from omics.io.tables.layout import open_text_table
+from omics.io.tables.reader import read_header
 
 BIN = 1000
 MIN_NORMAL_DEPTH = 8
@@ -28,7 +29,8 @@ _TYPES = {"pos": "i4", "normal_depth": "f4", "ratio": "f4", "gc": "f4", "reads":
 _MIN_POSITIONS = 25
 _MIN_HET_DEPTH = 10
 _ROWS_A_BLOCK = 200_000
-_NUMBERS = ("position", "depth.normal", "depth.ratio", "Af", "Bf", "GC.percent", "good.reads")
+_NUMBERS: tuple[str, ...] = ("position", "depth.normal", "depth.ratio", "Af", "Bf", "GC.percent", "good.reads")
+_PILEUP_NUMBERS: tuple[str, ...] = ("position", "File1R", "File1A", "File2R", "File2A")
 _ALLELE_PAIRS = {(a, b): a + b for a in "ACGT" for b in "ACGT"}
 
 
@@ -39,7 +41,7 @@ def make_profile(sites: pd.DataFrame, bins: pd.DataFrame) -> pd.DataFrame:
     normal_alt = sites["normal_alt_counts"].to_numpy()
     normal = normal_alt + sites["normal_ref_counts"].to_numpy()
     alleles = np.array([_ALLELE_PAIRS.get(pair, "") for pair in zip(sites["ref"], sites["alt"], strict=True)], object)
-    het = (alleles != "") & (normal >= _MIN_HET_DEPTH) & (abs(2 * normal_alt - normal) <= normal / 2) & (ref + alt > 0)
+    het = (alleles != "") & _is_heterozygous(normal_alt, normal) & (ref + alt > 0)
     if not len(bins):
         return bins
     position = sites["pos"].to_numpy()[het]
@@ -76,15 +78,31 @@ def write_seqz(profile: pd.DataFrame, path: str | Path) -> None:
             csv.write_csv(table, file, csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none"))
 
 
-def read_seqz(path: str | Path) -> pd.DataFrame:
-    """Read a ``seqz`` file, binned or not, as a profile. Only the profile is held in memory."""
+def read_profile(path: str | Path) -> pd.DataFrame:
+    """Read a ``seqz`` file, binned or not, or a pileup for FACETS. Only the profile is held in memory.
+
+    Parameters
+    ----------
+    path
+        A file of `call`, ``sequenza-utils`` or ``snp-pileup``. A pileup's first sample is the normal, and its second
+        the tumour.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The profile, for `survey_genome`.
+    """
     if Path(path).suffix in (".bam", ".cram"):
         raise InputError(f"{path} is not a seqz file. Give reads as `normal`, `tumor` and `reference`.")
     hets, sums = [], []
+    if is_facets_pileup(path):
+        numbers, words, convert = _PILEUP_NUMBERS, ("Ref", "Alt"), _pileup_rows
+    else:
+        numbers, words, convert = _NUMBERS, ("zygosity.normal", "AB.normal"), _seqz_profile_rows
     opened = open_text_table(Path(path))
-    for names in (CHROMOSOME, ["zygosity.normal"], *([name] for name in _NUMBERS)):
+    for names in (CHROMOSOME, *([name] for name in (words[0], *numbers))):
         require_column(pd.DataFrame(columns=opened.names), *names, source=path)
-    is_number, is_text = named(*_NUMBERS), named(*CHROMOSOME, "zygosity.normal", "AB.normal")
+    is_number, is_text = named(*numbers), named(*CHROMOSOME, *words)
     first_row = 0
     for block in opened.blocks(pad=False):
         cells = {
@@ -93,7 +111,7 @@ def read_seqz(path: str | Path) -> pd.DataFrame:
         columns = typed_columns({name: column for name, column in cells.items() if is_number(name)}, path)
         columns |= {name: as_text(column) for name, column in cells.items() if is_text(name)}
         table = pd.DataFrame(columns)
-        rows = _profile_rows(Fields(table, f"{path} (after row {first_row})" if first_row else path))
+        rows = convert(Fields(table, f"{path} (after row {first_row})" if first_row else path))
         first_row += len(table)
         rest = rows[rows["reads"] == 0]
         hets.append(rows[rows["reads"] > 0].astype(_TYPES))
@@ -107,11 +125,40 @@ def read_seqz(path: str | Path) -> pd.DataFrame:
     return profile.iloc[np.lexsort((profile["reads"], profile["pos"], rank))].reset_index(drop=True)
 
 
-def _profile_rows(fields: Fields) -> pd.DataFrame:
-    zygosity = recode(fields.text("zygosity.normal", required=True), str.lower)
-    fields.refuse(~zygosity.isin(["het", "hom"]), ["zygosity.normal"], "It must be het or hom")
+def is_facets_pileup(path: str | Path) -> bool:
+    """Tell a table of ``snp-pileup`` by its header."""
+    return any(map(named("File1R"), read_header(path)))
+
+
+def _is_heterozygous(alt: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    return (depth >= _MIN_HET_DEPTH) & (abs(2 * alt - depth) <= depth / 2)
+
+
+def _positions(fields: Fields) -> pd.DataFrame:
     position = fields.number("position", required=True, count=True)
     fields.refuse(position >= 2**31, ["position"], "No chromosome is that long")
+    return pd.DataFrame({"chrom": fields.text(*CHROMOSOME, required=True), "pos": position})
+
+
+def _pileup_rows(fields: Fields) -> pd.DataFrame:
+    """Convert a pileup's rows. It has no GC content, so all get the same."""
+    normal_ref, normal_alt, ref, alt = (fields.number(name, required=True, count=True) for name in _PILEUP_NUMBERS[1:])
+    depth = normal_ref + normal_alt
+    het = _is_heterozygous(normal_alt, depth)
+    rows = _positions(fields).assign(
+        normal_depth=depth,
+        ratio=(ref + alt) / depth,
+        gc=50.0,
+        reads=(ref + alt) * het,
+        minor_reads=np.minimum(ref, alt) * het,
+        alleles=(fields.text("Ref")[het] + fields.text("Alt")[het]).reindex(depth.index).fillna("N"),
+    )
+    return rows[depth >= MIN_NORMAL_DEPTH]
+
+
+def _seqz_profile_rows(fields: Fields) -> pd.DataFrame:
+    zygosity = recode(fields.text("zygosity.normal", required=True), str.lower)
+    fields.refuse(~zygosity.isin(["het", "hom"]), ["zygosity.normal"], "It must be het or hom")
     depth, ratio, major, minor, gc, reads = (fields.number(name) for name in _NUMBERS[1:])
     for name, values, most in zip(
         _NUMBERS[1:], (depth, ratio, major, minor, gc, reads), (1e9, 1e9, 1, 1, 100, 1e9), strict=True
@@ -119,8 +166,6 @@ def _profile_rows(fields: Fields) -> pd.DataFrame:
         fields.refuse((values < 0) | (values > most), [name], f"It must lie between 0 and {most:,.0f}")
     reads = ((major + minor) * reads).round().where(zygosity == "het").fillna(0)
     rows = {
-        "chrom": fields.text(*CHROMOSOME, required=True),
-        "pos": position,
         "normal_depth": depth,
         "ratio": ratio,
         "gc": gc,
@@ -128,7 +173,7 @@ def _profile_rows(fields: Fields) -> pd.DataFrame:
         "minor_reads": (np.minimum(major, minor) / (major + minor) * reads).round().fillna(0),
         "alleles": fields.text("AB.normal").fillna("N"),
     }
-    return pd.DataFrame(rows)[(depth > 0) & ratio.notna() & gc.notna()]
+    return _positions(fields).assign(**rows)[(depth > 0) & ratio.notna() & gc.notna()]
 
 
 def _seqz_rows(rows: pd.DataFrame) -> pd.DataFrame:

@@ -4,14 +4,18 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pysam
 
 from omics.clonality.reads.bam_index import find_index
 from omics.core.builds import CHROMOSOMES, build_with_length, plain_chromosome
 from omics.errors import InputError
+
+if TYPE_CHECKING:
+    from omics.clonality.reads.cram import CramDecoder
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +37,16 @@ class OpenPair:
     normal: pysam.AlignmentFile
     tumor: pysam.AlignmentFile
     reference: pysam.FastaFile
+    stack: ExitStack
+    decoders: dict[bytes, "CramDecoder"] = field(default_factory=dict)
+
+    def decoder(self, cram: pysam.AlignmentFile) -> "CramDecoder":
+        """Return the decoder of either sample's CRAM file."""
+        from omics.clonality.reads.cram import CramDecoder
+
+        if cram.filename not in self.decoders:
+            self.decoders[cram.filename] = CramDecoder(cram.filename, self.reference.filename, self.stack)
+        return self.decoders[cram.filename]
 
 
 @dataclass(frozen=True)
@@ -60,7 +74,7 @@ class Pair:
             stack.callback(pysam.set_verbosity, pysam.set_verbosity(0))
             reference = stack.enter_context(open_reference(self.reference))
             normal, tumor = (stack.enter_context(_open_reads(path, reference)) for path in (self.normal, self.tumor))
-            yield OpenPair(normal, tumor, reference)
+            yield OpenPair(normal, tumor, reference, stack)
 
     def contigs(self, *, warn: bool = True) -> list[Contig]:
         """Return the sequences to analyse, in the reference's order. ``chr1`` and ``1`` are the same sequence."""

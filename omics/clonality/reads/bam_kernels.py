@@ -12,12 +12,19 @@ from omics.core.kernels import kernel
 
 MORE, FINISHED, DAMAGED, UNSORTED, TOO_LONG = range(5)
 # Columns of the index of records. OPEN is 1 while a read may still have an overlapping mate to merge with.
-OFFSET, START, END, OPEN = range(4)
+# USED is 0 for a read that is poorly mapped or not properly paired: it is not counted, but tells of its place.
+OFFSET, START, END, OPEN, USED = range(5)
+INDEX_COLUMNS = 5
 # Rows of a window's counts. DEPTH counts what samtools shows, and OTHER all alleles but the reference. REFERENCE
 # has a row for each strand, and BASES those two rows for each of A, C, G and T.
 DEPTH, OTHER, REFERENCE, BASES, ROWS = 0, 1, 2, 4, 12
 # Columns of the list of indels. An insertion's bases are numbered in half bytes of the records.
 PLACE, STRAND, QUALITY, DELETED, INSERTED, FIRST_BASE = range(6)
+# What `inspect_sites` tells apart: the reads with the variant and the rest, and for each, these kinds of read.
+OTHER_READS, VARIANT_READS = range(2)
+ALL, DOUBTFUL, COUNTED, NEAR_END = range(4)
+FLANK = 100
+_SURE_MAPPING, _END_BASES = 30, 10
 
 UNKNOWN_BASE = 15
 # Also the longest deletion that counts as one. Only longer reads can keep their CIGAR in a tag, which is not read.
@@ -71,6 +78,7 @@ def index_records(
     stop: int,
     last: int,
     min_mapping_quality: int,
+    keep_unused: bool,
     reads: np.ndarray,
 ) -> tuple[int, int, int, int, int]:
     """Check the records from byte ``at`` on, and list the usable ones in ``reads``, which needs a row for 36 bytes.
@@ -94,7 +102,8 @@ def index_records(
         if at + 4 + size > len(data):
             break
         last, mapped = start, mapped + (start >= begin and not flag & _UNMAPPED)
-        if not (flag & _UNUSABLE or flag & (_PAIRED | _PROPER) == _PAIRED or data[at + 13] < min_mapping_quality):
+        is_used = flag & (_PAIRED | _PROPER) != _PAIRED and data[at + 13] >= min_mapping_quality
+        if not flag & _UNUSABLE and (is_used or keep_unused):
             end, used = start, 0
             for word in range(cigar, bases, 4):
                 kind, span = _operation(data, word)
@@ -106,7 +115,8 @@ def index_records(
                 if used != length:
                     return DAMAGED, count, at, last, mapped
                 reads[count, OFFSET], reads[count, START], reads[count, END] = at, start, end
-                reads[count, OPEN] = flag & _PROPER != 0 and _int32(data, at + 24) == contig
+                reads[count, OPEN] = is_used and flag & _PROPER != 0 and _int32(data, at + 24) == contig
+                reads[count, USED] = is_used
                 count += 1
         at += 4 + size
     return MORE, count, at, last, mapped
@@ -225,6 +235,8 @@ def count_alleles(
     indels, found = np.empty((operations, 6), np.int64), 0
     letters, width = np.empty(longest + 1, np.uint8), len(reference)
     for read in range(len(reads)):
+        if not reads[read, USED]:
+            continue
         at = reads[read, OFFSET]
         cigar, bases, qualities = _layout(data, at)
         for pair in range(qualities - bases):
@@ -287,3 +299,58 @@ def _count_run(
                 elif _BASE_ROW[letter] >= 0:
                     counts[OTHER, i] += 1
                     counts[BASES + _BASE_ROW[letter] + strand, i] += 1
+
+
+@kernel()
+def inspect_sites(
+    data: np.ndarray, reads: np.ndarray, spans: np.ndarray, alleles: np.ndarray, flanks: np.ndarray, min_quality: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Describe the reads at some sites.
+
+    Each site has a span of rows of ``reads``; a row of ``alleles``: position, base (-1 for an indel), and the numbers
+    of bases deleted and inserted; and the reference from `FLANK` bases before it to as many after.
+
+    Returns, for each site and group of reads, the count of each kind of read; and along the flanks, how many counted
+    reads cover each position, and how many differ from the reference there.
+    """
+    width = 2 * FLANK + 1
+    kinds, nearby = np.zeros((len(alleles), 2, 4), np.int64), np.zeros((len(alleles), 2, 2, width), np.int32)
+    changed = np.empty(width, np.uint8)
+    for site in range(len(alleles)):
+        position, origin = alleles[site, 0], alleles[site, 0] - FLANK
+        for read in range(spans[site, 0], spans[site, 1]):
+            at, start, end = reads[read, OFFSET], reads[read, START], reads[read, END]
+            if end <= position:
+                continue
+            cigar, bases, qualities = _layout(data, at)
+            place, used, quality, group = start - origin, 0, -1, OTHER_READS
+            changed[:] = 0
+            for word in range(cigar, bases, 4):
+                kind, span = _operation(data, word)
+                uses_read, uses_reference = _USES_READ >> kind & 1, _USES_REFERENCE >> kind & 1
+                if uses_read and uses_reference:
+                    for i in range(max(place, 0), min(place + span, width)):
+                        letter, expected = _base(data, 2 * bases + used + i - place), flanks[site, uint64(i)]
+                        changed[uint64(i)] = (
+                            (letter != expected) & (_BASE_ROW[letter] >= 0) & (expected != UNKNOWN_BASE)
+                        )
+                    if place <= FLANK < place + span:
+                        quality = int64(data[qualities + used + FLANK - place])
+                        group = int64(_base(data, 2 * bases + used + FLANK - place) == alleles[site, 1])
+                elif _INSERTION <= kind <= _DELETION and 0 < place <= width:
+                    changed[place - 1] = 1
+                    if place - 1 == FLANK and span > 0 and span == alleles[site, 2 + uses_read]:
+                        group = VARIANT_READS
+                place, used = place + span * uses_reference, used + span * uses_read
+            # Of two overlapping mates, one has lost its quality. So a fragment is seen once, as in the counts.
+            if quality < min_quality:
+                continue
+            kinds[site, group, ALL] += 1
+            kinds[site, group, DOUBTFUL] += not reads[read, USED] or data[at + 13] < _SURE_MAPPING
+            if reads[read, USED]:
+                kinds[site, group, COUNTED] += 1
+                kinds[site, group, NEAR_END] += min(position - start, end - 1 - position) < _END_BASES
+                for i in range(max(start - origin, 0), min(end - origin, width)):
+                    nearby[site, group, 0, uint64(i)] += 1
+                    nearby[site, group, 1, uint64(i)] += changed[uint64(i)]
+    return kinds, nearby

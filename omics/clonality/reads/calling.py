@@ -8,6 +8,7 @@ from queue import SimpleQueue
 
 from omics.clonality.reads.alignments import OpenPair, Pair
 from omics.clonality.reads.calls import SomaticCalls, merge_calls
+from omics.clonality.reads.known_sites import KnownSites
 from omics.clonality.reads.regions import Region, plan_regions
 from omics.clonality.reads.somatic import CallSettings
 from omics.core.parallel import count_cores, in_threads
@@ -25,6 +26,8 @@ def call_somatic(
     *,
     targets: str | Path | None = None,
     settings: CallSettings | None = None,
+    panel_of_normals: str | Path | None = None,
+    population: str | Path | None = None,
     allow_unmatched: bool = False,
     cores: int | None = None,
     part: int = 0,
@@ -41,24 +44,54 @@ def call_somatic(
         The FASTA file that they were aligned to.
     targets
         A BED file of the positions to analyse. By default, all that have reads.
+    settings
+        The thresholds.
+    panel_of_normals, population
+        VCF files of recurrent artefacts, and of inherited variants with their frequency ``AF``. Calls that the first
+        lists, or that are common in the second, are dropped.
     allow_unmatched
         Whether to go on when the samples seem to be swapped or from two people.
+    cores
+        By default, all.
     part, parts
         Analyse only this share of the genome, numbered from 0. Join the parts with `merge_calls`, then `check` them.
     engine
         An outside caller, in place of the built-in one.
+
+    Returns
+    -------
+    SomaticCalls
+        The calls (``somatic``), the near misses (``filtered``), and the ``profile`` for copy number.
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from omics.clonality import simulate_genome, simulate_pair
+    >>> genome = simulate_genome(folder := mkdtemp(), chromosomes=1, targets=10, spacing=2000)
+    >>> pair = simulate_pair(genome, folder, clones=[1.0], mutations=5, copy_number=[(1, 1), (1, 1)])
+    >>> len(call_somatic(pair.normal, pair.tumor, genome.reference).somatic)
+    5
     """
     pair, settings = Pair.of(normal, tumor, reference), settings or CallSettings()
     regions = plan_regions(pair, targets, part=part, parts=parts)
+    contigs = pair.contigs(warn=False)
+    lists = {
+        "panel_of_normals": (panel_of_normals, None),
+        "common_variant": (population, settings.max_population_frequency),
+    }
+    known = {reason: KnownSites(path, contigs, least) for reason, (path, least) in lists.items() if path}
     pieces, about = (engine or _call_regions)(pair, regions, settings, cores)
     about |= {name: str(path) for name, path in asdict(pair).items()} | {
         "targets": targets and str(Path(targets).absolute()),
         "settings": asdict(settings),
+        **({"known_sites": {reason: str(sites.path) for reason, sites in known.items()}} if known else {}),
         "parts": parts,
-        "contigs": [[contig.name, contig.length] for contig in pair.contigs(warn=False)],
+        "contigs": [[contig.name, contig.length] for contig in contigs],
         "indexed_reads": {} if targets or engine else pair.indexed_reads(),
     }
     calls = merge_calls(pieces, about, (part,))
+    for reason, sites in known.items() if len(calls.candidates) else ():
+        calls = calls.without(sites.holds, reason)
     if parts == 1:
         calls.check(allow_unmatched=allow_unmatched)
     return calls

@@ -4,15 +4,16 @@ import json
 import logging
 import zipfile
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from omics.clonality.copy_number.seqz import make_profile
 from omics.clonality.reads.pairing import check_reference, compare_genotypes, describe_mismatch
-from omics.clonality.reads.somatic import HOMOZYGOUS, NEAR_MISSES, PASS, REASONS
+from omics.clonality.reads.somatic import ADDED_RULES, HOMOZYGOUS, PASS, REASONS, CallSettings, join_adjacent
 from omics.core.builds import build_with_length
 from omics.core.outputs import atomic_file
 from omics.errors import InputError
@@ -59,16 +60,37 @@ class SomaticCalls:
 
     @classmethod
     def from_sites(
-        cls, sites: pd.DataFrame, judged: pd.DataFrame, bins: pd.DataFrame, tally: Counter[str]
+        cls, sites: pd.DataFrame, judged: pd.DataFrame, bins: pd.DataFrame, tally: Counter[str], settings: CallSettings
     ) -> "SomaticCalls":
         """Reduce the sites and bins of one sequence, and the verdicts on the tumour's variants, to what is kept."""
         tally = tally + compare_genotypes(sites) + Counter(judged["filter"].tolist())
-        return cls(judged[judged["filter"].isin([PASS, *NEAR_MISSES])], make_profile(sites, bins), tally)
+        deep = sites["depth"] >= max(settings.min_tumor_depth, settings.min_normal_depth)
+        shallow = deep & (sites["normal_depth"] < settings.min_normal_depth)
+        tally.update(deep_in_tumor=int(deep.sum()), shallow_in_normal=int(shallow.sum()))
+        # Inherited variants and scattered errors are far more numerous than near misses, and only counted.
+        listed = (judged["alt_counts"] >= settings.min_alt_reads) | judged["filter"].isin(ADDED_RULES)
+        listed &= ~judged["filter"].isin(["germline", "unknown_reference"])
+        return cls(judged[listed], make_profile(sites, bins), tally)
+
+    def without(self, known: Callable[[pd.DataFrame], np.ndarray], reason: str) -> "SomaticCalls":
+        """Drop the calls that ``known`` picks out of a table, for a reason of `REASONS`."""
+        candidates, tally = self.candidates.copy(), self.tally.copy()
+        passed = candidates[candidates["filter"] == PASS]
+        rows = passed.index[known(passed)]
+        candidates.loc[rows, "filter"] = reason
+        tally.update({PASS: -len(rows), reason: len(rows)})
+        return replace(self, candidates=candidates, tally=tally)
 
     @property
     def somatic(self) -> pd.DataFrame:
         """The high-confidence calls."""
-        return self.candidates[self.candidates["filter"] == PASS].drop(columns="filter").reset_index(drop=True)
+        calls = join_adjacent(self.candidates[self.candidates["filter"] == PASS])
+        return calls.drop(columns=["filter", "joins_next"], errors="ignore")
+
+    @property
+    def filtered(self) -> pd.DataFrame:
+        """The near misses, with the first reason that each was dropped for as ``filter``."""
+        return self.candidates[self.candidates["filter"] != PASS].drop(columns="joins_next", errors="ignore")
 
     @property
     def dropped(self) -> pd.DataFrame:
@@ -98,8 +120,17 @@ class SomaticCalls:
             logger.warning(problem)
         if thinned := self.tally["thinned_reads"]:
             logger.warning("%d reads were left out where the depth passes about 20,000.", thinned)
-        if not self.tally[PASS]:
-            logger.warning("The tumour has no high-confidence somatic call. It may hold few tumour cells.")
+        outcome = "" if self.tally[PASS] else "The tumour has no high-confidence somatic call. "
+        if (shallow := self.tally["shallow_in_normal"]) > self.tally["deep_in_tumor"] / 2:
+            logger.warning(
+                "%sThe normal is too shallow: its depth is under %d at %d of the %d variant sites that the tumour "
+                "covers, where no call can be made. Sequence it more deeply.",
+                *(outcome, self.about["settings"]["min_normal_depth"], shallow, self.tally["deep_in_tumor"]),
+            )
+        elif outcome and len(self.candidates):
+            logger.warning("%sIts near misses are mostly dropped as %s.", outcome, self.candidates["filter"].mode()[0])
+        elif outcome:
+            logger.warning("%sIt may hold few tumour cells.", outcome)
 
     def write_vcf(self, path: str | Path) -> None:
         """Write the high-confidence calls as VCF."""

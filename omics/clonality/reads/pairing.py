@@ -9,10 +9,12 @@ import pandas as pd
 from omics.errors import InputError
 
 _MIN_DEPTH = 10
+_REGAINED_ON = "regained on "
+_MOST_LOST_IN_A_NORMAL = 3  # Chromosomes. Cultured cells and the blood of old people lose some.
 
 
 def compare_genotypes(sites: pd.DataFrame) -> Counter[str]:
-    """Count, for each sample, the SNVs that it carries, that it alone carries, and whose balance it has lost."""
+    """Count the SNVs of one sequence that each sample carries, that it alone carries, and whose balance it has lost."""
     is_snv = sites["ref"].isin([*"ACGT"]).to_numpy() & sites["alt"].isin([*"ACGT"]).to_numpy()
     columns = ["normal_alt_counts", "alt_forward", "alt_reverse", "normal_ref_counts", "ref_forward", "ref_reverse"]
     counts = sites[columns].to_numpy(float)[is_snv].T
@@ -23,6 +25,8 @@ def compare_genotypes(sites: pd.DataFrame) -> Counter[str]:
     differ = (vaf[0] - vaf[1]) ** 2 > 3**2 * pooled * (1 - pooled) * (1 / depth).sum(axis=0)
     carries, balanced = (alt >= 4) & (vaf >= 0.1), abs(vaf - 0.5) <= 0.15
     tally = Counter(homozygous=int((vaf[0] >= 0.95).sum()), regained=int(((vaf[0] >= 0.95) & (vaf[1] < 0.75)).sum()))
+    if tally["regained"]:
+        tally[f"{_REGAINED_ON}{sites['chrom'].iloc[0]}"] = tally["regained"]
     tally["made_homozygous"] = int((balanced[0] & (vaf[1] >= 0.95)).sum())
     for own, other, name in ((0, 1, "normal"), (1, 0, "tumor")):
         tally[f"{name}_carries"] = int(carries[own].sum())
@@ -50,7 +54,7 @@ def describe_mismatch(tally: Counter[str]) -> str | None:
     """Say why the samples seem to be swapped or from two people, or return None if they seem to be a pair.
 
     A tumour keeps its normal's homozygous alleles, and gains variants and allelic imbalance of its own. Two people
-    each carry many variants that the other lacks.
+    each carry many variants that the other lacks, on every chromosome.
     """
     normal_alone, tumor_alone = tally["normal_alone"], tally["tumor_alone"]
     normal_skewed, tumor_skewed = tally["normal_skewed"], tally["tumor_skewed"]
@@ -64,7 +68,12 @@ def describe_mismatch(tally: Counter[str]) -> str | None:
         )
     lost = normal_alone - 2 * tally["made_homozygous"] > 0.1 * tally["normal_carries"]
     gained = tumor_alone >= max(10, 0.15 * tally["tumor_carries"])
-    if (lost and gained) or tally["regained"] >= max(5, 0.05 * tally["homozygous"]):
+    # Where the normal has lost an allele, the tumour seems to regain one. Unless the normal also has variants that
+    # the tumour's losses cannot explain, a few chromosomes are therefore no evidence.
+    regained = sorted((count for key, count in tally.items() if key.startswith(_REGAINED_ON)), reverse=True)
+    if normal_alone - tally["made_homozygous"] <= 0.1 * tally["normal_carries"]:
+        regained = regained[_MOST_LOST_IN_A_NORMAL:]
+    if (lost and gained) or sum(regained) >= max(5, 0.05 * tally["homozygous"]):
         return (
             f"The tumour and the normal seem to come from different people: {tumor_alone} of the tumour's "
             f"{tally['tumor_carries']} variants are absent from the normal, and {normal_alone} of the normal's "

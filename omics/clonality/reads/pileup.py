@@ -10,9 +10,11 @@ import pandas as pd
 
 from omics.clonality.copy_number.seqz import BIN, BIN_SUMS, MIN_NORMAL_DEPTH
 from omics.clonality.reads.alignments import OpenPair
+from omics.clonality.reads.artefacts import MARKS, find_marks
 from omics.clonality.reads.bam_kernels import (
     BASES,
     DEPTH,
+    FLANK,
     OTHER,
     PLACE,
     REFERENCE,
@@ -49,14 +51,14 @@ class _Window:
     reference: np.ndarray
     counts: np.ndarray
     indels: list[np.ndarray]
-    records: list[np.ndarray]
+    streams: list[ReadStream]
 
 
 def call_region(files: OpenPair, region: Region, settings: CallSettings) -> SomaticCalls:
     """Count the alleles and the depth of both samples on a region's targets, and judge the tumour's variants."""
     sums = np.zeros(((region.end - region.start) // BIN + 1, len(BIN_SUMS)), np.int64)
     bases, tally = np.zeros(3, np.int64), Counter[str]()
-    found = [(np.empty((1 + len(SITE_COUNTS), 0), np.int64), np.empty((2, 0), object))]
+    found = [(np.empty((1 + len(SITE_COUNTS) + len(MARKS), 0), np.int64), np.empty((2, 0), object))]
     for window in _windows(files, region, settings, tally):
         places = _scan(
             window.counts,
@@ -71,33 +73,37 @@ def call_region(files: OpenPair, region: Region, settings: CallSettings) -> Soma
         if len(places):
             found.append(_describe_sites(window, places, files, region, settings))
     numbers, alleles = (np.concatenate(arrays, axis=1) for arrays in zip(*found, strict=True))
-    columns = dict(zip(("pos", "ref", "alt", *SITE_COUNTS), (numbers[0], *alleles, *numbers[1:]), strict=True))
+    columns = dict(zip(("pos", "ref", "alt", *SITE_COUNTS, *MARKS), (numbers[0], *alleles, *numbers[1:]), strict=True))
     tally.update(dict(zip(("bases", "mismatches", "unknown_bases"), bases.tolist(), strict=True)))
     check_reference(tally, os.fsdecode(files.reference.filename))
     sites = pd.DataFrame({"chrom": region.contig.name, **columns})
     bins = pd.DataFrame(sums[sums[:, 0] > 0], columns=BIN_SUMS).assign(chrom=region.contig.name)
-    return SomaticCalls.from_sites(sites, judge_sites(sites, settings), bins, tally)
+    return SomaticCalls.from_sites(sites, judge_sites(sites, settings), bins, tally, settings)
 
 
 def _windows(files: OpenPair, region: Region, settings: CallSettings, tally: Counter[str]) -> Iterator[_Window]:
     samples = ((files.normal, region.contig.normal_name), (files.tumor, region.contig.tumor_name))
     for position, end in region.spans():
-        streams = [ReadStream(file, name, position, end, settings.min_mapping_quality) for file, name in samples]
+        streams = [ReadStream(files, file, name, position, end, settings) for file, name in samples]
         while position < end:
             start = min(stream.advance(position) for stream in streams)
             position = min(start + _WINDOW, *(stream.frontier for stream in streams))
             reads, ends = zip(*(stream.overlapping(start, position) for stream in streams), strict=True)
             width = min(position, max(ends)) - start
             if width > 0:
-                reference = _CODES[np.frombuffer(_fetch(files, region, start, start + width).encode(), np.uint8)]
+                reference = _codes(_fetch(files, region, start, start + width))
                 counts = np.zeros((2, ROWS, width), np.int32)
                 indels = [
                     count_alleles(stream.data, rows, start, reference, settings.min_base_quality, sample)
                     for stream, rows, sample in zip(streams, reads, counts, strict=True)
                 ]
-                yield _Window(start, reference, counts, indels, [stream.data for stream in streams])
+                yield _Window(start, reference, counts, indels, streams)
         for stream, name in zip(streams, ("normal", "tumor"), strict=True):
             tally.update({f"{name}_reads": stream.mapped, "thinned_reads": stream.thinned})
+
+
+def _codes(bases: str) -> np.ndarray:
+    return _CODES[np.frombuffer(bases.encode(), np.uint8)]
 
 
 def _fetch(files: OpenPair, region: Region, start: int, end: int) -> str:
@@ -153,7 +159,7 @@ def _scan(
 def _describe_sites(
     window: _Window, places: np.ndarray, files: OpenPair, region: Region, settings: CallSettings
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each site's position and counts, and its alleles: the tumour's variant, or else the normal's."""
+    """Return each site's position, counts and marks, and its alleles: the tumour's variant, or else the normal's."""
     counts, sites = window.counts[:, :, places], np.arange(len(places))
     support = np.zeros((2, len(_ALLELES), 2, len(places)), np.int64)  # By sample, allele, strand and site.
     support[:, 2:] = counts[:, BASES:].reshape(2, 4, 2, -1)
@@ -187,7 +193,27 @@ def _describe_sites(
         totals[_TUMOR],
         *counts[::-1, DEPTH],
     ]
-    return np.array(numbers), alleles
+    marks = np.zeros((len(MARKS), len(places)), bool)
+    if settings.artefact_filters or settings.join_adjacent:
+        normal_reads, tumor_reads = reads[:, chosen, sites]
+        possible = settings.is_variant(tumor_reads, totals[_TUMOR]) & (3 * normal_reads < 2 * reference_reads[_NORMAL])
+        if len(rows := np.flatnonzero(possible & (tumor_reads >= settings.min_alt_reads))):
+            described = _for_inspection(window.start + places[rows], alleles[:, rows], files, region)
+            marks[:, rows] = find_marks(window.streams, *described, settings.min_base_quality)
+    return np.array([*numbers, *marks]), alleles
+
+
+def _for_inspection(
+    positions: np.ndarray, alleles: np.ndarray, files: OpenPair, region: Region
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the alleles and the flanks of sites, as `inspect_sites` takes them."""
+    rows = [
+        (position, _LETTERS.find(alt) if len(ref) == len(alt) else -1, len(ref) - 1, len(alt) - 1)
+        for position, ref, alt in zip(positions, *alleles, strict=True)
+    ]
+    start, end = positions[0] - FLANK, positions[-1] + FLANK + 1
+    bases = ("N" * -start + _fetch(files, region, max(start, 0), end)).ljust(end - start, "N")
+    return np.array(rows), _codes(bases)[positions[:, None] - positions[0] + np.arange(2 * FLANK + 1)]
 
 
 def _indels_at(window: _Window, places: np.ndarray) -> dict[int, dict[Indel, list[list[int]]]]:
@@ -195,9 +221,9 @@ def _indels_at(window: _Window, places: np.ndarray) -> dict[int, dict[Indel, lis
     site_at = np.full(len(window.reference), -1)
     site_at[places] = np.arange(len(places))
     found: dict[int, dict[Indel, list[list[int]]]] = defaultdict(lambda: defaultdict(lambda: [[0, 0, 0], [0, 0, 0]]))
-    for sample, (indels, records) in enumerate(zip(window.indels, window.records, strict=True)):
+    for sample, (indels, stream) in enumerate(zip(window.indels, window.streams, strict=True)):
         indels[:, PLACE] = site_at[indels[:, PLACE]]
-        data = records.data
+        data = stream.data.data
         for site, strand, quality, deleted, inserted, first in indels[indels[:, PLACE] >= 0].tolist():
             codes = data[first >> 1 : first + inserted + 1 >> 1].hex()[first & 1 :][:inserted] if inserted else ""
             numbers = found[site][deleted, codes.translate(_FROM_HEX)][sample]

@@ -9,8 +9,9 @@ import numpy as np
 import pysam
 
 from omics.clonality.reads import bam_kernels
-from omics.clonality.reads.alignments import damaged, unsorted
-from omics.clonality.reads.bam_kernels import END, LONGEST_READ, START
+from omics.clonality.reads.alignments import OpenPair, damaged, unsorted
+from omics.clonality.reads.bam_kernels import END, INDEX_COLUMNS, LONGEST_READ, START, USED
+from omics.clonality.reads.somatic import CallSettings
 from omics.errors import InputError
 
 # About 20,000 reads. With this, the most threads that are ever started stay within 2 GB.
@@ -34,15 +35,17 @@ class ReadStream:
         How many mapped reads start in the stretch, and how many were left out because too many covered one position.
     """
 
-    def __init__(self, file: pysam.AlignmentFile, contig: str, start: int, end: int, min_mapping_quality: int) -> None:
+    def __init__(
+        self, files: OpenPair, file: pysam.AlignmentFile, contig: str, start: int, end: int, settings: CallSettings
+    ) -> None:
         self.data = np.empty(0, np.uint8)
         self.frontier = -1
         self.mapped = self.thinned = 0
         self._path = os.fsdecode(file.filename)
         self._contig, self._start, self._end = file.get_tid(contig), start, end
-        self._min_mapping_quality = min_mapping_quality
-        self._pieces = _pieces(file, contig, start, end)
-        self._reads = np.empty((0, 4), np.int64)
+        self._wanted = settings.min_mapping_quality, settings.artefact_filters
+        self._pieces = _pieces(files, file, contig, start, end)
+        self._reads = np.empty((0, INDEX_COLUMNS), np.int64)
         self._starts = self._reach = np.empty(0, np.int64)
         self._used, self._load_size = 0, _FIRST_LOAD
 
@@ -58,27 +61,25 @@ class ReadStream:
         first, last = self._reach.searchsorted(start, "right"), self._starts.searchsorted(end)
         return self._reads[first:last], int(self._reach[last - 1]) if first < last else start
 
+    def covering(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the index of reads, and for each position of the window, the span of its rows that may cover it."""
+        spans = [ends.searchsorted(positions, "right") for ends in (self._reach, self._starts)]
+        return self._reads, np.column_stack(spans)
+
     def _load(self, position: int) -> None:
         live = self._reads[self._reads[:, END] > position]
         kept, size = bam_kernels.pack_records(self.data, live, MOST_BYTES_AT_A_POSITION)
-        self.thinned += len(live) - kept
+        self.thinned += int(live[kept:, USED].sum())
         pieces, wanted = [self.data[:size].data, self.data[self._used :].data], max(self._load_size, size // 2)
         while wanted > 0 and (piece := next(self._pieces, None)) is not None:
             pieces.append(piece)
             wanted -= len(piece)
         self.data = np.frombuffer(bytearray().join(pieces), np.uint8)
         self._load_size = min(2 * self._load_size, _FULL_LOAD)
-        reads = np.empty((kept + (len(self.data) - size) // 36, 4), np.int64)
+        reads = np.empty((kept + (len(self.data) - size) // 36, INDEX_COLUMNS), np.int64)
         reads[:kept] = live[:kept]
         state, count, self._used, self.frontier, mapped = bam_kernels.index_records(
-            self.data,
-            size,
-            self._contig,
-            self._start,
-            self._end,
-            self.frontier,
-            self._min_mapping_quality,
-            reads[kept:],
+            self.data, size, self._contig, self._start, self._end, self.frontier, *self._wanted, reads[kept:]
         )
         self.mapped += mapped
         if state == bam_kernels.UNSORTED:
@@ -94,15 +95,15 @@ class ReadStream:
         bam_kernels.merge_mates(self.data, self._reads)
 
 
-def _pieces(file: pysam.AlignmentFile, contig: str, start: int, end: int) -> Iterator[memoryview]:
-    """Yield bytes of records. pysam finds the first read; in a BAM file, the rest are inflated straight from disk."""
+def _pieces(files: OpenPair, file: pysam.AlignmentFile, contig: str, start: int, end: int) -> Iterator[memoryview]:
+    """Yield bytes of records. Of a BAM file, pysam finds the first read, and the rest are inflated from disk."""
     path = os.fsdecode(file.filename)
     try:
-        for read in file.fetch(contig, start, end):
-            yield memoryview(_encode(read))
-            if file.is_bam:
-                yield from _inflate(path, file.tell())
-                return
+        if file.is_cram:
+            yield from files.decoder(file).pieces(file.get_tid(contig), start, end)
+        elif (first := next(file.fetch(contig, start, end), None)) is not None:
+            yield memoryview(_encode(first))
+            yield from _inflate(path, file.tell())
     except (OSError, ValueError, struct.error, deflate.DeflateError):
         cause = "or it was written with another reference" if file.is_cram else "a read cannot be decoded"
         raise damaged(path, cause) from None

@@ -9,7 +9,7 @@ import pandas as pd
 
 from omics.clonality.copy_number.seqz import BIN
 from omics.clonality.reads.alignments import Contig, Pair, chromosomes
-from omics.core.builds import plain_chromosome
+from omics.core.builds import plain_chromosome, plain_chromosomes
 from omics.errors import InputError
 from omics.io.tables.fields import recode
 from omics.io.tables.reader import read_table
@@ -90,6 +90,7 @@ def _match(path: str | Path, contigs: list[Contig]) -> dict[str, np.ndarray]:
     """Return each sequence's targets, sorted and merged."""
     known = {plain_chromosome(contig.name): contig for contig in contigs}
     targets, merged = read_targets(path), {}
+    targets["chrom"] = plain_chromosomes(targets["chrom"], known)
     for chrom, rows in targets[targets["chrom"].isin(known)].sort_values("start").groupby("chrom"):
         contig, starts, ends = known[chrom], rows["start"].to_numpy(), rows["end"].cummax().to_numpy()
         if starts[-1] >= contig.length:

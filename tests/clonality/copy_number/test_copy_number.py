@@ -8,7 +8,7 @@ from hypothesis import given, settings, strategies as st
 
 from benchmarks.reads import same_state
 from omics.clonality.copy_number.fit import fit_copy_number, survey_genome
-from omics.clonality.copy_number.seqz import read_seqz, write_seqz
+from omics.clonality.copy_number.seqz import read_profile, write_seqz
 from omics.core.builds import BUILDS
 from omics.errors import InputError
 from wrappers.sequenza import read_sequenza
@@ -71,7 +71,7 @@ def test_agrees_with_sequenza_on_its_example(cli, example, tmp_path, preset):
 
 
 def test_real_balanced_chromosomes_give_no_purity(example):
-    profile = read_seqz(example / "example.seqz.txt.gz")
+    profile = read_profile(example / "example.seqz.txt.gz")
     balanced = read_sequenza(example, "example").segments.query("total_cn == 2 and baf > 0.45 and hets > 100")
     rows = [
         profile[(profile["chrom"] == s.chrom) & profile["pos"].between(s.start, s.end)] for s in balanced.itertuples()
@@ -125,7 +125,7 @@ def test_recovers_purity_and_states(states, purity, seed):
 
 def test_slight_imbalance_of_an_impure_tumour_is_not_taken_for_reference_bias(example):
     """The real exome's depths and states, diluted, with allele counts that favour the reference."""
-    genome, rng = survey_genome(read_seqz(example / "example.seqz.txt.gz")), np.random.default_rng(0)
+    genome, rng = survey_genome(read_profile(example / "example.seqz.txt.gz")), np.random.default_rng(0)
     whole, rows = fit_copy_number(genome), genome.profile
     major, minor = np.ones((2, len(rows)))
     for s in whole.segments.itertuples():
@@ -166,6 +166,40 @@ def test_sex_and_build_are_inferred(build, male):
         survey_genome(profile, build="hg38" if build == "GRCh37" else "hg19")
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_drifting_depth_is_not_taken_for_an_impure_tumour(seed):
+    """A panel: few changes, and a depth that drifts by chromosome."""
+    states = [(1, 0), (1, 1), (4, 1), *[(1, 1)] * 19]
+    profile = profile_of(states, 0.85, seed=seed, rows=120)
+    drift = np.exp(np.random.default_rng(seed).normal(0, 0.08, 22))
+    result = fit(profile.assign(ratio=profile["ratio"] * np.repeat(drift, 120)))
+    assert result.purity == pytest.approx(0.85, abs=0.04)
+
+
+def test_all_chromosomes_of_a_dog_are_fitted():
+    names = {"1": "chr23", "2": "chr24", "3": "chr38", "4": "chrUn_1", "5": "chr9"}
+    profile = profile_of(STATES[:5], 0.6)
+    genome = survey_genome(profile.assign(chrom=profile["chrom"].map(names)))
+    found = fit_copy_number(genome).segments[["chrom", "normal_cn"]].values.tolist()
+    assert (found, genome.build) == ([[name, 2] for name in ("chr9", "chr23", "chr24", "chr38")], None)
+
+
+def test_a_pileup_for_facets_with_and_without_the_reference(cli, tmp_path):
+    profile = profile_of(STATES, 0.6, gc_effect=0.04).assign(pos=np.tile(np.arange(300) * 1000 + 500, 10))
+    with (tmp_path / "ref.fa").open("w") as fasta:
+        for name, rows in profile.groupby("chrom"):
+            fasta.write(f">chr{name}\n" + "".join(f"{'G' * round(gc * 10):A<1000}\n" for gc in rows["gc"]))
+    depth, tumor = profile["normal_depth"], (profile["ratio"] * profile["normal_depth"]).round().astype(int)
+    normal_alt, alt = depth // 2 * (profile["reads"] > 0), profile["minor_reads"]
+    columns = {"Chromosome": profile["chrom"], "Position": profile["pos"], "Ref": ".", "Alt": "."}
+    columns |= {"File1R": depth - normal_alt, "File1A": normal_alt, "File2R": tumor - alt, "File2A": alt}
+    pd.DataFrame(columns).to_csv(tmp_path / "P1.csv.gz", index=False)
+    assert "no GC content" in cli("copy-number", tmp_path / "P1.csv.gz", "--out", tmp_path / "plain").err
+    assert cli("copy-number", tmp_path / "P1.csv.gz", "--reference", tmp_path / "ref.fa", "--out", tmp_path).code == 0
+    assert table(tmp_path / "purity.tsv").loc[0, ["sample", "purity"]].tolist() == ["P1", pytest.approx(0.6, abs=0.02)]
+    assert table(tmp_path / "segments.tsv")[["major_cn", "minor_cn"]].values.tolist() == [*map(list, STATES)]
+
+
 def test_another_solution_can_be_chosen():
     result = fit(profile_of(STATES, 0.6), ploidy=4)
     assert states_of(result) == [(2 * major, 2 * minor) for major, minor in STATES]
@@ -187,12 +221,13 @@ def test_purity_is_never_guessed(cli, tmp_path, profile, reason):
     row = table(tmp_path / "out/purity.tsv").iloc[0]
     assert (np.isnan(row["purity"]), row["status"]) == (True, "not_fitted")
     assert table(tmp_path / "out/segments.tsv").empty
+    assert {path.name for path in tmp_path.glob("out/*.png")} == {"genome.png", "purity_ploidy.png"}
 
 
 def test_seqz_keeps_the_profile(tmp_path):
     profile = profile_of(STATES, 0.5)
     write_seqz(profile, tmp_path / "a.seqz.gz")
-    again = read_seqz(tmp_path / "a.seqz.gz")
+    again = read_profile(tmp_path / "a.seqz.gz")
     pd.testing.assert_frame_equal(again, profile.round({"gc": 0}), check_dtype=False, atol=1e-3)
 
 
@@ -206,7 +241,7 @@ def test_spoilt_seqz_gives_a_result_or_a_message(tmp_path):
             row[column] = word
         (tmp_path / "b.seqz").write_text("\n".join(map("\t".join, rows)))
         try:
-            result = fit(read_seqz(tmp_path / "b.seqz"))
+            result = fit(read_profile(tmp_path / "b.seqz"))
             assert result.status == "not_fitted" or 0.1 < result.purity <= 1
         except InputError:
             refused += 1

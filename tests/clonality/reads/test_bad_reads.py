@@ -112,14 +112,17 @@ def test_corrupt_records_never_lead_compiled_code_out_of_bounds(awkward_pair, tm
         data = clean[: rng.choice([None, rng.randrange(len(clean))])].copy()
         for start in rng.choices(starts, k=rng.choice([1, 3])):
             data[start + rng.randrange(70) :][:1] = rng.choice([0, 1, 2, 127, 128, 255, rng.randrange(256)])
-        reads = np.empty((len(data) // 36, 4), np.int64)
-        state, count, *_ = bam_kernels.index_records(data, 0, 0, 0, 2**31, -1, 0, reads)
+        reads = np.empty((len(data) // 36, bam_kernels.INDEX_COLUMNS), np.int64)
+        state, count, *_ = bam_kernels.index_records(data, 0, 0, 0, 2**31, -1, 1, True, reads)
         states.add(state)
         bam_kernels.merge_mates(data, reads[:count])
         counts = np.zeros((bam_kernels.ROWS, len(reference)), np.int32)
         indels = bam_kernels.count_alleles(data, reads[:count], 20, reference, 15, counts)
         assert counts.min() >= 0
         assert ((indels[:, bam_kernels.PLACE] >= 0) & (indels[:, bam_kernels.PLACE] < len(reference))).all()
+        spans, flanks = np.array([[0, count]] * 2), np.ones((2, 2 * bam_kernels.FLANK + 1), np.uint8)
+        alleles = np.array([[60, 2, 0, 0], [95, -1, 2, 0]])
+        assert bam_kernels.inspect_sites(data, reads[:count], spans, alleles, flanks, 15)[0][:, :, 0].sum() <= 2 * count
         assert bam_kernels.pack_records(data, reads[:count], len(data))[0] == count
     assert len(states) >= 4
 
@@ -211,7 +214,12 @@ def test_cram_is_read_only_with_its_whole_reference(call, awkward_pair, genome, 
     pysam.view("-C", "-T", str(reference), "-o", str(cram), str(tumor), catch_stdout=False)
     pysam.index(str(cram))
     assert_refused(call(tumor=cram), "needs the sequence 'c'", tmp_path)
-    cram.write_bytes(cram.read_bytes()[:-100])
+    (tmp_path / "other.fa").write_text(reference.read_text().replace("A", "G"))
+    assert_refused(call(normal=cram, tumor=cram, reference=tmp_path / "other.fa"), "another reference", tmp_path)
+    whole = cram.read_bytes()
+    cram.write_bytes(whole[:-900] + bytes(50) + whole[-850:])
+    assert_refused(call(normal=normal, tumor=cram, reference=reference), "damaged", tmp_path)
+    cram.write_bytes(whole[:-100])
     assert_refused(call(normal=normal, tumor=cram, reference=reference), "truncated", tmp_path)
 
 

@@ -11,6 +11,7 @@ from scipy.stats import fisher_exact
 
 from omics.clonality.reads import pileup, read_stream, regions
 from omics.clonality.reads.alignments import Pair
+from omics.clonality.reads.artefacts import MARKS
 from omics.clonality.reads.bam_kernels import BASES, DEPTH
 from omics.clonality.reads.calling import call_somatic
 from omics.clonality.reads.simulate import simulate_genome, simulate_pair
@@ -77,7 +78,7 @@ def test_default_drops_the_real_strand_biased_call(call, shared, tmp_path):
     result = call(**real_files(shared, "varscan/hcc1954"))
     assert "no high-confidence somatic call" in result.err
     assert table(tmp_path / "out/somatic.tsv").empty
-    assert table(tmp_path / "out/filtered.tsv")[["pos", "filter"]].values.tolist() == [[94975750, "strand_bias"]]
+    assert table(tmp_path / "out/filtered.tsv")[["pos", "filter"]].values.tolist()[0] == [94975750, "strand_bias"]
     assert table(tmp_path / "out/dropped.tsv").set_index("reason")["variants"]["strand_bias"] == 1
 
 
@@ -165,9 +166,13 @@ def test_of_a_human_genome_only_the_chromosomes_are_called_unless_targets_say_ot
     assert table(tmp_path / "out/somatic.tsv")["chrom"].unique().tolist() == names
 
 
+def site(counts):
+    numbers = dict(zip(SITE_COUNTS, counts, strict=True)) | dict.fromkeys(MARKS, False)
+    return pd.DataFrame([{"chrom": "1", "pos": 1, "ref": "A", "alt": "C", **numbers}])
+
+
 def test_a_lower_least_frequency_finds_fainter_variants():
-    numbers = dict(zip(SITE_COUNTS, (485, 485, 15, 15, 500, 0, 1000, 1000, 500), strict=True))
-    sites = pd.DataFrame([{"chrom": "1", "pos": 1, "ref": "A", "alt": "C", **numbers}])
+    sites = site((485, 485, 15, 15, 500, 0, 1000, 1000, 500))
     assert judge_sites(sites, CallSettings()).empty
     assert judge_sites(sites, CallSettings.preset(min_tumor_frequency=0.02))["filter"].tolist() == ["PASS"]
 
@@ -178,8 +183,9 @@ def test_cram_gives_the_same_calls(awkward_pair, tmp_path):
     pysam.view("-C", "-T", str(reference), "-o", str(cram), str(tumor), catch_stdout=False)
     pysam.index(str(cram))
     from_bam, from_cram = (call_somatic(normal, file, reference, allow_unmatched=True) for file in (tumor, cram))
-    assert len(from_bam.somatic) > 50
-    pd.testing.assert_frame_equal(from_bam.somatic, from_cram.somatic)
+    assert len(from_bam.candidates) > 50
+    assert from_bam.tally == from_cram.tally
+    pd.testing.assert_frame_equal(from_bam.candidates, from_cram.candidates)
 
 
 def test_counts_equal_samtools_at_every_position(awkward_pair, needs, tmp_path):
@@ -219,8 +225,7 @@ def test_counts_equal_samtools_at_every_position(awkward_pair, needs, tmp_path):
     ],
 )
 def test_rules(counts, default, paper):
-    numbers = dict(zip(SITE_COUNTS, (*counts, sum(counts[:4]), sum(counts[:4]), sum(counts[4:])), strict=True))
-    sites = pd.DataFrame([{"chrom": "1", "pos": 1, "ref": "A", "alt": "C", **numbers}])
+    sites = site((*counts, sum(counts[:4]), sum(counts[:4]), sum(counts[4:])))
     assert [judge_sites(sites, CallSettings.preset(name))["filter"].item() for name in ("default", "paper")] == [
         default,
         paper,
