@@ -126,6 +126,9 @@ def _cells(column: "pd.Series") -> "pa.Array":
     import pyarrow as pa
     import pyarrow.compute as pc
 
+    if column.dtype.name == "category":
+        codes = column.cat.codes.to_numpy()
+        return _cells(column.cat.categories.to_series()).take(pa.array(codes, mask=codes < 0))
     if column.dtype.kind in "iuf":
         cells = pa.array(column, from_pandas=True).cast(pa.string())
         if column.dtype.kind == "f":  # Beside a plain 729, 1.234 could be read as a thousand.

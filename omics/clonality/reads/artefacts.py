@@ -1,7 +1,7 @@
 """A second look at the reads of each possible call, for the marks of misplaced and misaligned reads.
 
-The kinds of artefact and their limits are those of MuTect (Cibulskis et al., Nature Biotechnology 2013) and Mutect2
-(Benjamin et al., bioRxiv 2019). Only reads that cover the site are used, so no result depends on windows or targets.
+The kinds of artefact are those that MuTect and Mutect2 filter. Only reads that cover the site are used, so no result
+depends on windows or targets.
 """
 
 import numpy as np

@@ -9,11 +9,12 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from ctypes import byref, c_char_p, c_int, c_int64, c_void_p
+from typing import Any
 
 import llvmlite.binding
 import numpy as np
 import pysam
-from numba import types
+from numba import int64, types
 
 from omics.clonality.reads.bam_kernels import LONGEST_READ
 from omics.core.kernels import kernel
@@ -48,14 +49,14 @@ for _name, (_result, *_arguments) in _SIGNATURES.items():
     getattr(_htslib, _name).restype, getattr(_htslib, _name).argtypes = _result, _arguments
 # Compiled code that calls a function by its name can be cached; by its address, it cannot.
 llvmlite.binding.add_symbol("hts_itr_next", ctypes.cast(_htslib.hts_itr_next, c_void_p).value)
-_next_read = types.ExternalFunction("hts_itr_next", types.intc(*[types.intp] * 4))
-_copy = types.ExternalFunction("memmove", types.intp(*[types.intp] * 3))
+_next_read: Any = types.ExternalFunction("hts_itr_next", types.intc(*[types.intp] * 4))
+_copy: Any = types.ExternalFunction("memmove", types.intp(*[types.intp] * 3))
 
 
 class CramDecoder:
     """A CRAM file that pysam has checked, open until ``stack`` closes. One thread at a time may use it."""
 
-    def __init__(self, path: bytes, reference: bytes, stack: ExitStack) -> None:
+    def __init__(self, path: bytes, reference: str | bytes, stack: ExitStack) -> None:
         self._file = _own(_htslib.hts_open(path, b"r"), "hts_close", stack)
         options = c_void_p()
         for option in (b"reference=" + os.fsencode(reference), *_OPTIONS):
@@ -92,18 +93,18 @@ def _decode(file: int, reads: int, slot: np.ndarray, piece: np.ndarray) -> tuple
     """Fill a piece with records. Returns its size, and htslib's last status."""
     size, status, read, fixed = 0, 0, slot[0], np.zeros(9, np.int32)
     while size < _PIECE:
-        status = _next_read(0, reads, np.int64(slot.ctypes.data), file)
+        status = _next_read(0, reads, int64(slot.ctypes.data), file)
         if status < 0:
             break
-        name = min(np.int64(read.name) - np.int64(read.padding), 255)
+        name = min(int64(read.name) - int64(read.padding), 255)
         # Of a longer read, `index_records` needs only to see that it is too long.
-        operations, bases = min(np.int64(read.operations), 0xFFFF), min(read.bases, LONGEST_READ + 1)
+        operations, bases = min(int64(read.operations), 0xFFFF), min(read.bases, LONGEST_READ + 1)
         rest = 4 * operations + (bases + 1) // 2 + bases
         fixed[0], fixed[1], fixed[2] = 32 + name + rest, read.contig, read.start
-        fixed[3], fixed[4] = name | np.int64(read.quality) << 8, operations | np.int64(read.flag) << 16
+        fixed[3], fixed[4] = name | int64(read.quality) << 8, operations | int64(read.flag) << 16
         fixed[5], fixed[6], fixed[7] = bases, read.mate_contig, read.mate_start
-        at = np.int64(piece.ctypes.data) + size
-        _copy(at, np.int64(fixed.ctypes.data), 36)
+        at = int64(piece.ctypes.data) + size
+        _copy(at, int64(fixed.ctypes.data), 36)
         _copy(at + 36, read.address, name)
         _copy(at + 36 + name, read.address + read.name, rest)
         size += 36 + name + rest

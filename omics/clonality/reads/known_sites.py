@@ -49,7 +49,7 @@ class KnownSites:
             if file.index is None:
                 records: Iterator[pysam.VariantRecord] = file
             else:
-                names = {plain_chromosome(name): name for name in file.index}
+                names = {plain_chromosome(name): str(name) for name in file.index}
                 spans = ((names[chrom], pos - 1, pos) for chrom, pos in sorted(places) if chrom in names)
                 records = (record for span in spans for record in file.fetch(*span))
             positions = {pos for _, pos in places}
