@@ -20,6 +20,7 @@ _NON_SILENT = {
     "missense_variant": "Missense_Mutation missense nonsynonymous_SNV nonsynonymous",
     "protein_altering_variant": "nonframeshift_substitution nonframeshift_block_substitution inframe_altering Indel",
     "coding_sequence_variant": "coding_sequence",
+    "promoter_variant": "",
 }
 _SILENT = {
     "synonymous_variant": "Silent synonymous synonymous_SNV stop_retained_variant stop_retained start_retained_variant",
@@ -40,6 +41,8 @@ SEVERITY = {term: rank for rank, term in enumerate((*NON_SILENT, *SILENT))}
 """The rank of each term; 0 is the most severe."""
 UNTRANSLATED = "coding_sequence_variant"
 """A change in a coding sequence that may or may not be silent."""
+PROMOTER = "promoter_variant"
+"""A change in TERT's promoter, the one non-coding driver that is common. The Sequence Ontology has no such term."""
 
 
 def _key(word: str) -> str:
@@ -53,3 +56,22 @@ def consequence_term(text: str) -> str:
     """Return the most severe term that a tool's consequence, or list of them, means. Other text is kept as it is."""
     terms = [_TERMS[key] for word in re.split(r"[&,;|]", text) if (key := _key(word)) in _TERMS]
     return min(terms, key=SEVERITY.__getitem__, default=text)
+
+
+def annovar_effect(regions: str, genes: str, effect: str) -> tuple[str | None, str | None, str | None]:
+    """Return the gene that a call harms most, the consequence there, and any other genes that it alters.
+
+    The arguments are ANNOVAR's ``Func``, ``Gene`` and ``ExonicFunc``. It lists the genes in the order of the regions,
+    of which there are at most two. ``effect`` is that of the exonic one.
+    """
+    places = [effect if place == "exonic" and effect.strip(".") else place for place in re.split("[;,]", regions)]
+    groups = genes.split(";")
+    owners = [places[0]] * (len(groups) - 1) + [places[-1]] if len(groups) > 1 else [";".join(places)]
+    hits = [
+        (name, consequence_term(place))
+        for group, place in zip(groups, owners, strict=True)
+        for name in re.sub(r"\(.*?\)", "", group).split(",")  # Old versions put details in brackets.
+    ]
+    gene, term = min(hits, key=lambda hit: SEVERITY.get(hit[1], len(SEVERITY)))
+    others = dict.fromkeys(name for name, found in hits if found in NON_SILENT and name != gene)
+    return gene or None, term or None, ",".join(others) or None

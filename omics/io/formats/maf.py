@@ -1,66 +1,76 @@
 """Somatic mutations from MAF, ICGC, VCF and plain tables, as one table with one row a mutation."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from omics.core.builds import genome_build, plain_chromosome
-from omics.core.columns import column_key, find_column
+from omics.core.columns import find_column
 from omics.errors import InputError
-from omics.io.formats.consequences import SEVERITY, consequence_term
-from omics.io.formats.vcf import is_vcf, read_vcf
-from omics.io.tables.fields import (
-    CHROMOSOME,
-    PATIENT,
-    SAMPLE,
-    Fields,
-    named,
-    recode,
-    stem,
+from omics.io.formats.calls import (
+    ALTERNATIVE,
+    COUNTS,
+    FILTERS,
+    REFERENCE,
+    read_alleles,
+    read_depths,
+    read_filters,
+    read_whole_numbers,
 )
+from omics.io.formats.consequences import PROMOTER, SEVERITY, annovar_effect, consequence_term
+from omics.io.formats.vcf import is_vcf, read_vcf
+from omics.io.tables.fields import CHROMOSOME, PATIENT, SAMPLE, Fields, named, recode, sample_of_file
 from omics.io.tables.reader import read_table
 
-LAST_POSITION = 2**31 - 1
 POSITION = ("Start_Position", "pos", "chromosome_start", "position", "start")
-REFERENCE = ("Reference_Allele", "ref", "reference_genome_allele", "reference")
-ALTERNATIVE = ("Tumor_Seq_Allele2", "alt", "mutated_to_allele", "Tumor_Seq_Allele", "var")
 GENE = ("Hugo_Symbol", "symbol", "gene_symbol", "gene_name", "gene", "gene_affected", "gene_id")
 CONSEQUENCE = ("Variant_Classification", "consequence", "consequence_type", "effect")
-_REF_COUNTS = ("t_ref_count", "ref_counts", "ref_count", "i_t_ref_count", "tumor_ref_count", "tumor_reads1")
-_ALT_COUNTS = (
-    *("t_alt_count", "alt_counts", "alt_count", "mutant_allele_read_count", "var_counts"),
-    *("i_t_alt_count", "tumor_alt_count", "tumor_reads2"),
-)
+BUILD = ("NCBI_Build", "assembly_version", "build")
 _CODON = ("HGVSp_Short", "HGVSp", "aa_mutation", "Protein_Change", "Amino_Acid_Change", "Protein_position")
 _KEPT = ("major_cn", "minor_cn", "cluster_id", "prevalence_std", "tumour_content")
-_KEPT_TEXT = ("purity_source", "copy_number_source")
+_KEPT_TEXT = ("purity_source", "copy_number_source", "other_genes", "panel_genes")
 _PREVALENCE = ("prevalence", "cellular_prevalence")
-_DEPTH = ("t_depth", "total_read_count", "depth")
 _TRANSCRIPT = ("transcripts", "Transcript_ID", "transcript_affected", "transcript")
 _BASE = ("coding_position", "HGVSc", "CDS_position", "cds_mutation")
-_STATUS = ("Mutation_Status", "somatic_status")
-BUILD = ("NCBI_Build", "assembly_version", "build")
-COUNTS = (*_REF_COUNTS, *_ALT_COUNTS, *_DEPTH)
-FILTERS = ("FILTER", *_STATUS)
-_NUMBERS = (*CHROMOSOME, *POSITION, *COUNTS, *_PREVALENCE, *_KEPT, "coding_length")
-_TEXT = (
+_NUMBERS = named(*CHROMOSOME, *POSITION, *COUNTS, *_PREVALENCE, *_KEPT, "coding_length")
+_TEXT = named(
     *(*SAMPLE, *PATIENT, *REFERENCE, *ALTERNATIVE, "Tumor_Seq_Allele1", *FILTERS, *BUILD),
     *(*GENE, *_TRANSCRIPT, *CONSEQUENCE, *_BASE, *_CODON, *_KEPT_TEXT),
 )
+_ANNOVAR = re.compile(r"(Func|Gene|ExonicFunc|AAChange)[._](\w*gene\w*)", re.IGNORECASE)
+# The 400 bases before TERT's start codon, on chromosome 5 of either build. The two overlap, and hold both hotspots.
+_TERT_PROMOTER = 1_294_990, 1_295_505
 
 
-def read_mutations(path: str | Path, *, allow_empty: bool = False) -> pd.DataFrame:
-    """Read a MAF, an ICGC simple somatic mutation file, a VCF or a plain table. See `tidy_mutations`.
+def read_mutations(
+    path: str | Path | Sequence[str | Path], *, allow_empty: bool = False, every_sample: bool = False
+) -> pd.DataFrame:
+    """Read a MAF, a VCF, ICGC's simple somatic mutations, ANNOVAR's table or a plain one. See `tidy_mutations`.
 
-    With ``allow_empty``, a table without rows is one tumour, named after the file, that has no call.
+    Parameters
+    ----------
+    path
+        A file, or several: one for each tumour, say, or its substitutions and its indels.
+    allow_empty
+        A table without rows is then one tumour, named after the file, that has no call. So it is among several files.
+    every_sample
+        In a VCF of several tumours, keep the read counts of those that lack a call, as "not in the tumour".
     """
+    if not isinstance(path, str | Path):
+        tables = [read_mutations(one, allow_empty=allow_empty or len(path) > 1, every_sample=every_sample) for one in path]
+        return _one_row_each(pd.concat(tables, ignore_index=True))
     if is_vcf(path):
-        return tidy_mutations(read_vcf(path), path)
-    table = read_table(path, text=named(*_TEXT), columns=named(*_TEXT, *_NUMBERS), allow_empty=allow_empty)
-    return tidy_mutations(table if len(table) else pd.DataFrame({"sample": [stem(path)], "gene": np.nan}), path)
+        table = read_vcf(path, every_sample=every_sample)
+    else:
+        table = read_table(path, text=_is_text, columns=lambda n: _is_text(n) or _NUMBERS(n), allow_empty=allow_empty)
+    return tidy_mutations(table if len(table) else pd.DataFrame({"sample": [sample_of_file(path)], "gene": np.nan}), path)
+
+
+def _is_text(column: str) -> bool:
+    return _TEXT(column) or bool(_ANNOVAR.fullmatch(column))
 
 
 def tidy_mutations(table: pd.DataFrame, source: str | Path = "The mutation table") -> pd.DataFrame:
@@ -75,9 +85,10 @@ def tidy_mutations(table: pd.DataFrame, source: str | Path = "The mutation table
         ``sample``, ``gene`` (the symbol, or else the Ensembl identifier), ``gene_id``, ``transcripts``, ``chrom``,
         ``pos``, ``ref``, ``alt``, ``consequence`` (a Sequence Ontology term), ``coding_position``,
         ``coding_length``, ``ref_counts``, ``alt_counts``, ``filter`` and ``build``. Where the table has them, also
-        ``patient``, ``major_cn``, ``minor_cn``, and ``prevalence`` with the other columns of `with_prevalence`.
+        ``patient``, ``major_cn``, ``minor_cn``, ``other_genes`` (those that the call alters too), ``panel_genes``
+        (in any one row of a sample), and ``prevalence`` with the other columns of `with_prevalence`.
     """
-    fields = Fields(table.reset_index(drop=True), source)
+    fields = Fields(_with_annovars_genes(table.reset_index(drop=True)), source)
     if table.empty:
         raise InputError(f"{source} has no rows, so it holds no mutations.")
     if not fields.has(*GENE) and not (fields.has(*CHROMOSOME) and fields.has(*POSITION)):
@@ -99,7 +110,22 @@ def tidy_mutations(table: pd.DataFrame, source: str | Path = "The mutation table
     if fields.has(*_PREVALENCE):
         tidy["prevalence"] = fields.number(*_PREVALENCE)
         fields.refuse((tidy["prevalence"] < 0) | (tidy["prevalence"] > 1), _PREVALENCE, "It must lie between 0 and 1")
+    beside = tidy["consequence"].isin(["upstream_gene_variant", "5_prime_UTR_variant"]) & (tidy["gene"] == "TERT")
+    tidy.loc[beside & (tidy["pos"].between(*_TERT_PROMOTER) | tidy["pos"].isna()), "consequence"] = PROMOTER
     return _one_row_each(tidy)
+
+
+def _with_annovars_genes(table: pd.DataFrame) -> pd.DataFrame:
+    """Turn the columns of ANNOVAR's first gene database into ours, unless the table has its own genes."""
+    database = next((found[2] for name in table if (found := _ANNOVAR.fullmatch(str(name)))), None)
+    if database is None or find_column(table, *GENE):
+        return table
+    fields = Fields(table, "")
+    region, genes, effect, change = (fields.text(f"{n}.{database}") for n in ("Func", "Gene", "ExonicFunc", "AAChange"))
+    codes, distinct = pd.factorize(pd.Series(zip(*(c.replace(np.nan, "") for c in (region, genes, effect)), strict=True)))
+    found = [annovar_effect(*cells) for cells in distinct]
+    effects = pd.DataFrame(found, columns=["gene", "consequence", "other_genes"]).iloc[codes].set_axis(table.index)
+    return table.assign(**effects, HGVSc=change)
 
 
 def _genes(fields: Fields, consequence: pd.Series) -> dict[str, pd.Series]:
@@ -116,30 +142,6 @@ def _genes(fields: Fields, consequence: pd.Series) -> dict[str, pd.Series]:
     }
 
 
-def read_alleles(fields: Fields) -> dict[str, pd.Series]:
-    """Return the reference and the variant allele of each row, in capitals. VarScan's indels become VCF's."""
-    spellings = (REFERENCE, ALTERNATIVE, ("Tumor_Seq_Allele1",))
-    distinct, rows = _distinct(fields, *spellings)
-    ref, alt, other = (recode(distinct.text(*names), str.upper) for names in spellings)
-    alt = alt.where(alt.notna() & (alt != ref), other)  # Some centres put the variant first.
-    if signed := [allele for allele in alt.dropna().unique() if re.fullmatch(r"[+-][ACGTN]+", allele)]:
-        indel, longer = alt.isin(signed), ref + alt.str[1:]
-        deletes = indel & (alt.str[0] == "-")
-        ref, alt = ref.mask(deletes, longer), alt.mask(indel, longer).mask(deletes, ref)
-    return {name: pd.Series(bases.to_numpy()[rows], fields.table.index) for name, bases in (("ref", ref), ("alt", alt))}
-
-
-def _distinct(fields: Fields, *spellings: tuple[str, ...]) -> tuple[Fields, np.ndarray]:
-    """Return the distinct rows of a few columns, which are quicker to work on, and each row's place among them."""
-    columns = [column for names in spellings if (column := find_column(fields.table, *names))]
-    rows = np.zeros(len(fields.table), int)
-    for column in columns:
-        codes, values = pd.factorize(fields.table[column])
-        rows = pd.factorize(rows * (len(values) + 1) + codes + 1)[0]
-    first = np.flatnonzero(np.diff(np.maximum.accumulate(rows), prepend=-1))
-    return Fields(fields.table[columns].iloc[first], fields.source), rows
-
-
 def _coding_positions(fields: Fields) -> dict[str, pd.Series]:
     """Find how far into the coding sequence each mutation lies, and that sequence's length, in bases."""
 
@@ -151,31 +153,6 @@ def _coding_positions(fields: Fields) -> dict[str, pd.Series]:
     codon = extract(r"(?:^|p\.)\(?[A-Za-z*]{0,3}(\d{1,9})", *_CODON) if position.isna().any() else position
     length = fields.number("coding_length").fillna(extract(r"/(\d{1,9})$", "CDS_position"))
     return {"coding_position": position.fillna(3 * codon), "coding_length": length}
-
-
-def read_whole_numbers(fields: Fields, names: tuple[str, ...]) -> pd.Series:
-    """Return positions or read counts."""
-    values = fields.number(*names, count=True)
-    fields.refuse(values > LAST_POSITION, names, f"The limit is {LAST_POSITION:,}")
-    return values
-
-
-def read_depths(fields: Fields) -> dict[str, pd.Series]:
-    """Return the tumour's reads with the reference and with the variant allele."""
-    ref, alt, depth = (read_whole_numbers(fields, names) for names in (_REF_COUNTS, _ALT_COUNTS, _DEPTH))
-    ref = ref.fillna(depth - alt)
-    return {"ref_counts": ref.where(ref >= 0), "alt_counts": alt}  # A depth below the variant's count is unusable.
-
-
-def read_filters(fields: Fields) -> pd.Series:
-    """Return "PASS" for each row, or why it is not a somatic call to rely on."""
-    distinct, rows = _distinct(fields, ("FILTER",), _STATUS)
-    filters = recode(
-        distinct.text("FILTER"), lambda text: "PASS" if column_key(normalize("NFKC", text)) == "pass" else text
-    )
-    status = recode(distinct.text(*_STATUS), str.casefold)
-    filters = filters.where(filters.notna(), "PASS").mask(status.isin(["germline", "loh", "wildtype"]), "not somatic")
-    return pd.Series(filters.to_numpy()[rows], fields.table.index)
 
 
 def _one_row_each(tidy: pd.DataFrame) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from omics.core.builds import genome_build, name_by_lengths
 from omics.errors import InputError
-from omics.io.tables.fields import stem
+from omics.io.tables.fields import sample_of_file
 from omics.io.tables.strict_tsv import read_lead
 
 _NORMAL = re.compile(r"(^|[\W_])(normal|germline|blood|control)($|[\W_\d])|^TCGA-\w\w-\w{4}-1\d", re.IGNORECASE)
@@ -53,7 +53,7 @@ def read_vcf_header(path: str | Path) -> Header:
     tumours = _tumours(samples, meta)
     named = _find(r'^##(?:SAMPLE=<ID=TUMOU?R,.*?(?:NAME|SampleName)|TUMOR="Sample)=([^,>"\n]+)', meta)
     names = {
-        column: [*named, stem(path)][0] if re.fullmatch("tumou?r|sample1?", name, re.IGNORECASE) else name
+        column: [*named, sample_of_file(path)][0] if re.fullmatch("tumou?r|sample1?", name, re.IGNORECASE) else name
         for column, name in tumours.items()
     }
     layouts = {

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,14 @@ class SampleFields:
         self.cell = np.arange(len(samples))[:, None] * len(layouts) + record
         self.number, self.path = number, path
 
+    @classmethod
+    def of_info(cls, info: pa.Array, record: np.ndarray, number: np.ndarray, path: str | Path) -> Self:
+        """Take as one sample's fields the counts that a VCF without samples, such as LoFreq's, has in ``INFO``."""
+        keys = ("DP4", "t_ref_count", "t_alt_count", "DP", "VAF", "AF")
+        found = [pc.struct_field(pc.extract_regex(info, f"(?:^|;){key}=(?P<v>[-0-9.,eE]*)"), 0) for key in keys]
+        cells = pc.binary_join_element_wise(*(values.fill_null(".") for values in found), ":")
+        return cls(pa.repeat(":".join(keys), len(info)), [cells], record, number, path)
+
     def genotypes(self) -> np.ndarray:
         """Return 1 where the genotype has the allele, 0 where it has not, and NaN where there is none."""
         coded = pc.dictionary_encode(self._field("GT").fill_null("."))
@@ -51,6 +60,7 @@ class SampleFields:
             [("RO", 0), ("AO", self.number - 1)],  # FreeBayes
             [("TAR", 0), ("TIR", 0)],  # Strelka's indels
             [("BCOUNT", bases[0]), ("BCOUNT", bases[1])],  # SomaticSniper
+            [("t_ref_count", 0), ("t_alt_count", self.number - 1)],  # PCAWG's consensus
         ]
         counts = np.array([self._numbers("AD", 0), self._numbers("AD", self.number)])
         counts[0][np.isnan(counts[1])] = np.nan
@@ -63,6 +73,15 @@ class SampleFields:
         if self._has("AU"):  # Strelka's substitutions
             reads = [*(self._numbers(f"{base}U", 0) for base in "ACGT"), np.full(self.cell.shape, np.nan)]
             counts = np.where(np.isnan(counts), [np.choose(base % 5, reads) for base in bases], counts)
+        if self._has("DP4"):  # Both strands of each allele, but all variant alleles together
+            strands = np.array([self._numbers("DP4", position) for position in range(4)])
+            usable = np.isnan(counts).any(axis=0) & (self.number == 1) & ~np.isnan(strands).any(axis=0)
+            counts = np.where(usable, strands[::2] + strands[1::2], counts)
+        for key in filter(self._has, ("VAF", "AF", "FA")):
+            if np.isnan(counts).any():
+                depth, fraction = self._numbers("DP", 0), self._numbers(key, self.number - 1)
+                reads = np.where(fraction <= 1, np.round(depth * fraction), np.nan)
+                counts = np.where(np.isnan(counts).any(axis=0) & (reads >= 0), [depth - reads, reads], counts)
         return counts
 
     def _has(self, key: str) -> bool:

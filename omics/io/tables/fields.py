@@ -54,10 +54,23 @@ class Fields:
             self.refuse((values < 0) | (values % 1 > 0), [column], "It must be a whole number, zero or more")
         return values
 
+    def fraction(self, *names: str, small_percentages: bool = True) -> pd.Series:
+        """Return the first of these columns, which must be present, from 0 to 1. It may hold percentages."""
+        cells = self.table[self.require(*names)]
+        signed = cells.map(str).str.endswith("%")
+        values = as_numbers(cells.str.rstrip(" %") if signed.any() else cells, self.source)
+        in_percent = bool(signed.any() or 2 * (values > 1).sum() > values.count())
+        shares = values / (100 if in_percent else 1)
+        mixed = (values > 0) & (values < 1) & ~signed & in_percent & (not small_percentages)
+        self.refuse((shares < 0) | (shares > 1) | mixed, names, "Give every one between 0 and 1, or all in percent")
+        return shares
+
     def identifiers(self, *other_names: str) -> pd.DataFrame:
         """Return ``sample``, and ``patient`` if the table has one. Without either, the file's name is the sample."""
         names = (*SAMPLE, *other_names, *PATIENT)
-        sample = self.text(*names, required=True) if self.has(*names) else stem(self.source)
+        if self.has("sample") and self.text(*names).hasnans:  # Xena leaves out the barcode where there is no call.
+            names = ("sample",)
+        sample = self.text(*names, required=True) if self.has(*names) else sample_of_file(self.source)
         found = pd.DataFrame({"sample": sample}, index=self.table.index)
         return found.assign(patient=self.text(*PATIENT, required=True)) if self.has(*PATIENT) else found
 
@@ -89,3 +102,8 @@ def recode(values: pd.Series, convert: Callable[[Any], Any]) -> pd.Series:
 def stem(path: str | Path) -> str:
     """Return a file's name without the suffixes of its format."""
     return re.sub(r"(\.(gz|bgz|bz2|xz|zip|vcf|maf|seg|tsv|csv|txt|xlsx))+$", "", Path(path).name, flags=re.IGNORECASE)
+
+
+def sample_of_file(path: str | Path) -> str:
+    """Name a file's one sample after it, without the words that tell its substitutions from its indels, or PURPLE's."""
+    return re.sub(r"(?i)[._-](somatic[._-])?(snv|snp|indel)s?(?![^._-])|\.purple\..*", "", stem(path))
