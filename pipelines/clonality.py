@@ -1,9 +1,11 @@
 """Prevalence and annotation, from files to files. Each function imports only what its engine needs."""
 
 import logging
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ from omics.core.outputs import check_not_input, write_table
 from omics.errors import InputError
 from omics.io.formats.consequences import UNTRANSLATED
 from omics.io.tables.fields import CHROMOSOME, named, stem
-from omics.io.tables.reader import read_header, read_table
+from omics.io.tables.reader import read_header
 from pipelines.engines import check_engine
 from wrappers.process import DEFAULT_TIME_LIMIT, Launcher
 
@@ -23,42 +25,47 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 File = str | Path
+Files = File | Sequence[File]
 
 
 def estimate_prevalence(
-    table: File,
+    table: Files,
     out: File,
     *,
     engine: str = "builtin",
-    purity: File | float | None = None,
-    segments: File | None = None,
-    sample: str | None = None,
+    purity: Files | float | None = None,
+    segments: Files | None = None,
+    sample: str | Sequence[str] | None = None,
     sex: str | None = None,
+    accept_filters: Sequence[str] = (),
     seed: int = 0,
     launcher: Launcher = (),
     time_limit: float = DEFAULT_TIME_LIMIT,
 ) -> "Prevalence":
     """Estimate one patient's cellular prevalences from a table in PyClone-VI's input columns, or from calls.
 
-    Calls (a VCF, a MAF or ``somatic.tsv``) are joined to ``segments`` and ``purity`` as in `prevalence_input`.
-    Beside ``out``, as NAME.clones.tsv, NAME.dropped.tsv and NAME.tool.log, go the clones, the unusable rows and an
-    outside tool's log. The engine is "builtin" (which needs no seed), "pyclone" or "pyclone-vi".
+    Calls (VCFs, a MAF or ``somatic.tsv``) are joined to ``segments`` and ``purity`` as in `prevalence_input`. Beside
+    ``out``, as NAME.clones.tsv, NAME.tree.tsv, NAME.dropped.tsv and NAME.tool.log, go the clones, their possible
+    parents, the unusable rows and an outside tool's log. The engine is "builtin" (which needs no seed), "pyclone" or
+    "pyclone-vi".
     """
     from omics.clonality.prevalence.inference import check_counts, infer_prevalence, read_counts
+    from omics.clonality.prevalence.tree import describe_tree
 
     check_engine(engine, ("pyclone", "pyclone-vi"), launcher)
-    _check_output(out, table, segments, purity if isinstance(purity, str | Path) else None)
-    if _holds_calls(table):
-        joined, unused = _counts_of_calls(table, segments, purity, sample, sex)
-        counts = check_counts(joined, source=table)
+    files, purities = _listed(table), [] if isinstance(purity, float | int) else _listed(purity)
+    _check_output(out, *files, *_listed(segments), *purities)
+    if all(map(_holds_calls, files)):
+        joined, unused = _counts_of_calls(files, segments, purity, sample, sex, accept_filters)
+        counts = check_counts(joined, source=files[0])
         counts = replace(counts, dropped=pd.concat([unused, counts.dropped], ignore_index=True))
-    elif segments or sample or sex or isinstance(purity, str | Path):
+    elif segments or sample or sex or purities or accept_filters or len(files) > 1:
         raise InputError(
-            f"{table} is in PyClone's columns, so it takes no segments, sample, sex or file of purities. "
-            "Leave them out, or give the calls with their chromosomes and positions."
+            f"{files[0]} is in PyClone's columns, so it takes no other table, segments, sample, sex, filters or file "
+            "of purities. Leave them out, or give the calls with their chromosomes and positions."
         )
     else:
-        counts = read_counts(table, purity=purity)
+        counts = read_counts(files[0], purity=purity if isinstance(purity, float | int) else None)
     if engine == "builtin":
         result = infer_prevalence(counts)
     else:
@@ -77,8 +84,11 @@ def estimate_prevalence(
     _log_counts("row(s) dropped", result.dropped["reason"])
     write_table(result.dropped, _beside(out, "dropped.tsv"))
     write_table(result.clones, _beside(out, "clones.tsv"))
+    write_table(tree := result.tree, _beside(out, "tree.tsv"))
     write_table(result.mutations, out)
     logger.info("%d mutations in %d clone(s).", *result.mutations[["mutation_id", "cluster_id"]].nunique())
+    if len(tree) > 1:
+        logger.info(describe_tree(tree))
     return result
 
 
@@ -116,19 +126,19 @@ def annotate(
 
 
 def prevalence_input(
-    somatic: File,
-    segments: File | None,
-    purity: File | float | None,
+    somatic: Files,
+    segments: Files | None,
+    purity: Files | float | None,
     out: File,
     *,
-    sample: str = "tumour",
+    sample: str | Sequence[str] = "tumour",
     sex: str | None = None,
 ) -> pd.DataFrame:
-    """Join one tumour's calls to its segments and purity, as input for `estimate_prevalence`.
+    """Join the calls of one patient's tumours to their segments and purity, as input for `estimate_prevalence`.
 
-    The calls are any file that `omics.io.formats.maf.read_mutations` reads. What is missing is assumed, with a warning.
+    The calls are files that `omics.io.formats.maf.read_mutations` reads. What is missing is assumed, with a warning.
     """
-    table, unused = _counts_of_calls(somatic, segments, purity, sample, sex)
+    table, unused = _counts_of_calls(_listed(somatic), segments, purity, sample, sex, ())
     _log_counts("call(s) get no prevalence", unused["reason"])
     write_table(table, out)
     return table
@@ -144,29 +154,49 @@ def _holds_calls(path: File) -> bool:
 
 
 def _counts_of_calls(
-    somatic: File, segments: File | None, purity: File | float | None, sample: str | None, sex: str | None
+    files: list[File],
+    segments: Files | None,
+    purity: Files | float | None,
+    sample: str | Sequence[str] | None,
+    sex: str | None,
+    accepted: Sequence[str],
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return one tumour's `prevalence_table`, and the calls that it lacks with their reasons."""
-    from omics.clonality.prevalence.patient_tables import own_rows, prevalence_table, unmeasured_calls
-    from omics.io.formats.maf import read_mutations
+    """Return one patient's `prevalence_table`, and the calls that it lacks with their reasons."""
+    from omics.clonality.prevalence import patient_tables
+    from omics.io.formats.calls import accepting
+    from omics.io.formats.maf import one_row_each, read_mutations
     from omics.io.formats.purity import checked_purity, read_purity
     from omics.io.formats.segments import read_segments
 
-    calls = own_rows(read_mutations(somatic, allow_empty=True), sample, somatic)
-    sample = sample or calls["sample"].iloc[0]
-    measured, ploidy = np.nan, np.nan
-    if isinstance(purity, str | Path):
-        measured, ploidy = own_rows(read_purity(purity), sample, purity)[["purity", "ploidy"]].iloc[0]
-    elif purity is not None:
-        measured = checked_purity(purity)
-    spans = None
-    if segments is not None and len(read_table(segments, allow_empty=True)):  # A sample that was not fitted has none.
-        spans = own_rows(read_segments(segments), sample, segments)
+    def own(paths: Files | None, read: Callable[[File], pd.DataFrame], names: list[str]) -> pd.DataFrame | None:
+        tables = [(table, path) for path in _listed(paths) if len(table := read(path))]  # A failed fit has no segments.
+        rows = [patient_tables.own_rows(table, names, path) if names else table for table, path in tables]
+        return pd.concat(rows, ignore_index=True) if rows else None
+
+    calls = one_row_each(own(files, partial(read_mutations, allow_empty=True, every_sample=True), _listed(sample)))
+    calls["filter"] = accepting(calls["filter"], accepted)
+    if not sample:  # Of samples that the VCF does not label, one without calls is the normal.
+        calls = calls[calls["sample"].isin(calls["sample"][calls["filter"] != "not in the tumour"])]
+        patient_tables.check_one_patients_calls(calls, files[0])
+    names = calls["sample"].unique().tolist()
+    if len(_listed(sample)) > 1 and (absent := [name for name in _listed(sample) if name not in names]):
+        raise InputError(f"{files[0]} has no sample '{absent[0]}'. It has: {', '.join(names[:10])}.")
+    if isinstance(purity, float | int):
+        purities = pd.DataFrame({"sample": names, "purity": checked_purity(purity), "ploidy": np.nan})
+    else:
+        purities = own(purity, read_purity, names)
+    spans = own(segments, partial(read_segments, allow_empty=True), names)
+    if any(table is not None and not table["sample"].isin(names).all() for table in (purities, spans)):
+        raise InputError(f"The purities or segments do not name their samples as the calls do: {', '.join(names)}.")
     male = (sex or "").casefold() in ("m", "male", "xy")
-    table, notes = prevalence_table(calls, spans, sample=sample, purity=measured, ploidy=ploidy, male=male)
+    table, notes = patient_tables.prevalence_table(calls, spans, purities, male=male)
     for note in notes:
         logger.warning("Cellular prevalence: %s", note)
-    return table, unmeasured_calls(calls, sample)
+    return table, patient_tables.unmeasured_calls(calls, table)
+
+
+def _listed(given: Files | None) -> list[Any]:
+    return [] if given is None else [given] if isinstance(given, str | Path) else list(given)
 
 
 def _check_output(out: File, *inputs: File | None) -> None:

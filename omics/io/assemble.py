@@ -14,6 +14,7 @@ from omics.core.cohort import GENOMIC, Cohort, Scale
 from omics.core.columns import column_key, find_column
 from omics.errors import InputError
 from omics.io.flagged import ON_REQUEST, named_patients
+from omics.io.formats.calls import accept_filters
 from omics.io.genes import restore_symbols, with_symbols
 from omics.io.layers import LAYERS, Layer, build_layer
 from omics.io.matrices import as_matrix
@@ -43,6 +44,8 @@ class Parts:
         The symbols of Ensembl identifiers.
     excluded
         Patients that the source itself asks to leave out.
+    accepted_filters
+        The callers' filters that do not set a call aside.
     outcomes
         Whether endpoints are wanted.
     readers, files
@@ -61,6 +64,7 @@ class Parts:
     genes: dict[str, str] = field(default_factory=dict)
     noncoding_genes: frozenset[str] = frozenset()
     excluded: list[str] = field(default_factory=list)
+    accepted_filters: list[str] = field(default_factory=list)
     simulated: bool = False
     outcomes: bool = True
     findings: Findings = field(default_factory=Findings)
@@ -173,6 +177,7 @@ def assemble(parts: Parts) -> Cohort:
         name=parts.name,
         simulated=parts.simulated,
     )
+    cohort = accept_filters(cohort, parts.accepted_filters)
     return cohort.exclude(named_patients(cohort, parts.excluded), ON_REQUEST) if parts.excluded else cohort
 
 

@@ -58,6 +58,7 @@ class Description(_Strict):
     ] = {}
     scales: dict[str, Scale] = {}
     mutations: Files = []
+    accept_filters: Annotated[list[str], BeforeValidator(lambda tags: [tags] if isinstance(tags, str) else tags)] = []
     purity: Files = []
     segments: Files = []
     genes: Files = []

@@ -16,6 +16,8 @@ from omics.io.assemble import Parts, assemble
 from omics.io.files import entries, files_below
 from omics.io.flagged import Exclude, apply_exclusions, read_identifiers
 from omics.io.folder import DESCRIPTION, plain_files
+from omics.io.formats.maf import one_row_each
+from omics.io.formats.segments import is_told_by_its_file
 from omics.io.formats.vcf import is_vcf
 from omics.io.layers import LAYERS
 from omics.io.roles import FILE_ROLES, PATIENT_ROLES, add_contents, add_file, add_matrix, add_table
@@ -104,6 +106,8 @@ def _add(parts: Parts, path: Path, nesting: int) -> None:
             _add(parts, folder, nesting + 1)
     elif is_vcf(path):
         add_file(parts, path, "mutations")
+    elif is_told_by_its_file(path):
+        add_file(parts, path, "segments")
     elif (roles := _add_download(parts, path)) is not None:
         _add_roles(parts, path.parent, roles)
     else:
@@ -187,7 +191,8 @@ def _add_described(parts: Parts, path: Path, nesting: int) -> None:
             _add_part(parts, file, role)
             tables += [parts.genomic[role]] if role in GENOMIC else []
         if tables:
-            parts.genomic[role] = pd.concat(tables, ignore_index=True)
+            joined = pd.concat(tables, ignore_index=True)
+            parts.genomic[role] = one_row_each(joined) if role == "mutations" and len(tables) > 1 else joined
     for name, layer in entry.layers.items():
         if name in PATIENT_ROLES + FILE_ROLES:  # Here it is only a name.
             add_matrix(parts, open_table(layer.path, parts.readers), name)
@@ -195,5 +200,6 @@ def _add_described(parts: Parts, path: Path, nesting: int) -> None:
             _add_part(parts, layer.path, name)
     parts.scales |= entry.scales | {name: layer.scale for name, layer in entry.layers.items() if layer.scale}
     parts.endpoints |= {name: Declared(**columns.model_dump()) for name, columns in entry.endpoints.items()}
+    parts.accepted_filters += entry.accept_filters
     if entry.exclude is not None:
         parts.excluded += read_identifiers(entry.exclude, parts.readers)

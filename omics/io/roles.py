@@ -14,7 +14,7 @@ from omics.io.assemble import Parts, table_in_memory
 from omics.io.folder import layer_by_sample
 from omics.io.formats.maf import read_mutations, tidy_mutations
 from omics.io.formats.purity import read_purity, tidy_purity
-from omics.io.formats.segments import read_segments, tidy_segments
+from omics.io.formats.segments import is_segments, read_segments, tidy_segments
 from omics.io.genes import gene_names, read_gene_names
 from omics.io.layers import LAYERS, is_radiomic, kind_of_layer, layer_of_features
 from omics.io.matrices import read_matrix
@@ -28,8 +28,7 @@ FILE_ROLES = (*GENOMIC, "genes")
 _READ = {"mutations": read_mutations, "purity": read_purity, "segments": read_segments}
 _TIDY = {"mutations": tidy_mutations, "purity": tidy_purity, "segments": tidy_segments}
 _TELLING_COLUMNS = {
-    "mutations": "tumorsamplebarcode icgcmutationid referenceallele variantclassification altcounts",
-    "segments": "segmean segmentmean majorcopynumber majorcn nmajor totalcn",
+    "mutations": "tumorsamplebarcode icgcmutationid referenceallele variantclassification altcounts funcrefgene dnavaf",
     "clinical": "os osstatus ostime osind vitalstatus icgcdonorid age sex gender sampletype",
     "purity": "purity absolutepurity cellularity",
 }
@@ -94,6 +93,10 @@ def add_contents(parts: Parts, contents: Contents, path: Path, role: str | None)
 def _role_of(table: Table) -> str | None:
     """Tell a table's role from its columns. A matrix has none."""
     names, keys = table.names, {column_key(bare_name(name)) for name in table.names}
+    if is_segments(names) and not keys.intersection(_TELLING_COLUMNS["mutations"].split()):
+        return "segments"
+    if {"purity", "ploidy"} <= keys:  # PURPLE and ASCAT also give the sex.
+        keys -= {"sex", "gender"}
     if role := next((role for role, columns in _TELLING_COLUMNS.items() if keys.intersection(columns.split())), None):
         return role
     is_matrix = len(names) > 200 or any(map(parse_barcode, names)) or layer_of_features(pd.Index(names))

@@ -12,6 +12,10 @@ from pipelines.cli.reads import Launcher, Sex, TimeLimit
 
 app = typer.Typer()
 
+AcceptFilters = Annotated[
+    str | None, typer.Option(metavar="A,B", help="Tags of the FILTER column that do not set a call aside.")
+]
+
 
 class PrevalenceEngine(StrEnum):
     """What estimates prevalence."""
@@ -31,32 +35,37 @@ class AnnotationEngine(StrEnum):
 @app.command()
 def prevalence(
     table: Annotated[
-        Path,
+        list[Path],
         typer.Argument(
-            metavar="TABLE",
-            help="One patient's mutation_id, sample_id, ref_counts, alt_counts, major_cn, minor_cn, normal_cn "
-            "and tumour_content; or a tumour's calls (somatic.tsv, a VCF or a MAF).",
+            metavar="TABLE...",
+            help="One patient's calls (VCFs, a MAF or somatic.tsv), of one or several samples; or a table of "
+            "mutation_id, sample_id, ref_counts, alt_counts, major_cn, minor_cn, normal_cn and tumour_content.",
         ),
     ],
     out: options.OutFile,
     engine: Annotated[PrevalenceEngine, typer.Option(help="What estimates it.")] = PrevalenceEngine.builtin,
     purity: Annotated[
-        str | None,
-        typer.Option(metavar="NUMBER|FILE", help="Tumour content, if the table lacks it; for calls, also purity.tsv."),
+        list[str] | None,
+        typer.Option(metavar="NUMBER|FILE", help="Tumour content, if the table lacks it; for calls, also files."),
     ] = None,
-    segments: Annotated[Path | None, typer.Option(metavar="FILE", help="Copy number segments, for calls.")] = None,
-    sample: Annotated[str | None, typer.Option(metavar="NAME", help="The tumour, in calls of several.")] = None,
+    segments: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Copy number segments, for calls; repeat for several.")
+    ] = None,
+    sample: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="The patient or tumour to use; repeat for several tumours.")
+    ] = None,
+    accept_filters: AcceptFilters = None,
     sex: Annotated[Sex | None, typer.Option(help="For calls on X that no segment covers.")] = None,
     launcher: Launcher = "",
     time_limit: TimeLimit = 86_400,
     seed: options.Seed = 0,
 ) -> None:
-    """Estimate the cellular prevalence and clones of one patient's mutations."""
+    """Estimate the cellular prevalence, clones and clone tree of one patient's mutations."""
     from pipelines.clonality import estimate_prevalence
 
-    content: str | float | None = purity
+    content: list[str] | float | None = purity
     with suppress(ValueError):
-        content = float(purity or "")
+        content = float(" ".join(purity or ()))
     estimate_prevalence(
         table,
         out,
@@ -65,6 +74,7 @@ def prevalence(
         segments=segments,
         sample=sample,
         sex=sex and sex.value,
+        accept_filters=options.names(accept_filters) or (),
         seed=seed,
         launcher=launcher,
         time_limit=time_limit,

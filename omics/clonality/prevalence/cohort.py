@@ -15,7 +15,7 @@ from omics.clonality.prevalence.copy_states import (
     matching_segments,
     site_columns,
 )
-from omics.clonality.prevalence.counted_calls import is_call, is_measured, mutations_of
+from omics.clonality.prevalence.counted_calls import check_filters, is_call, is_measured, mutations_of
 from omics.core.cohort import Cohort
 from omics.core.progress import track
 
@@ -42,6 +42,7 @@ def with_prevalence(cohort: Cohort, *, preset: str = "default") -> Cohort:
     if cohort.mutations is None:
         return cohort
     mutations = mutations_of(cohort).reset_index(drop=True)
+    check_filters(mutations)
     added = [*_FITTED, "purity_source", "copy_number_source"]
     mutations = mutations.assign(**{name: np.nan for name in added if name not in mutations})
     mutations = mutations.astype({"purity_source": object, "copy_number_source": object})

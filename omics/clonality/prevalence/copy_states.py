@@ -7,6 +7,7 @@ import pandas as pd
 
 from omics.clonality.prevalence.genotypes import DEFAULT_ERROR_RATE, GRID, log_likelihoods
 from omics.clonality.prevalence.mixture import fit_clones, mutation_estimates
+from omics.core.builds import BUILDS
 
 Columns = Mapping[str, np.ndarray]
 SEGMENT_VALUES = ("log2_ratio", "total_cn", "major_cn", "minor_cn", "normal_cn")
@@ -42,14 +43,26 @@ def _segment_values(mutations: pd.DataFrame, segments: pd.DataFrame | None, by: 
     return found.reindex(range(len(mutations))).set_axis(mutations.index)
 
 
+def possible_builds(table: pd.DataFrame) -> set[str]:
+    """Return the genome builds that calls or segments state, or else those whose chromosomes are long enough."""
+    if "build" in table and (stated := set(table["build"].dropna().unique())):
+        return stated
+    last = table["end" if "end" in table else "pos"].groupby(table["chrom"]).max().dropna()
+    return {name for name, build in BUILDS.items() if all(at <= build.lengths.get(c, at) for c, at in last.items())}
+
+
 def matching_segments(mutations: pd.DataFrame, segments: pd.DataFrame | None) -> tuple[pd.DataFrame | None, list[str]]:
-    """Return the segments, unless they are on another genome build than the mutations, and a note if so."""
+    """Return the segments, unless they are on another genome build than the mutations, and a note if so or in doubt."""
     if segments is None:
         return None, []
-    ours, theirs = (set(table["build"].dropna().unique()) for table in (mutations, segments))
-    if ours and theirs and len(ours | theirs) > 1:
+    ours, theirs = possible_builds(mutations), possible_builds(segments)
+    mixed = any(table["build"].nunique() > 1 for table in (mutations, segments))
+    if mixed or (ours and theirs and ours.isdisjoint(theirs)):
         builds = f"{', '.join(sorted(theirs))} and the mutations on {', '.join(sorted(ours))}"
         return None, [f"the segments were not used, as they are on {builds}."]
+    if len(ours) != 1 or len(theirs) != 1:
+        doubtful = " or the ".join(name for name, b in (("mutations", ours), ("segments", theirs)) if len(b) != 1)
+        return segments, [f"the genome build of the {doubtful} is not known, so the two are taken to agree."]
     return segments, []
 
 

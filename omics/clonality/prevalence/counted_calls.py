@@ -1,11 +1,16 @@
 """Which calls and patients of a mutation table count, and why the others do not."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from omics.core.cohort import Cohort
 from omics.errors import InputError
+from omics.io.formats.calls import filtered_patients
 from omics.io.formats.consequences import NON_SILENT, SILENT
+
+_MOST_FILTERED = 0.1
 
 
 def mutations_of(cohort: Cohort) -> pd.DataFrame:
@@ -13,6 +18,19 @@ def mutations_of(cohort: Cohort) -> pd.DataFrame:
     if cohort.mutations is None:
         raise InputError(f"{cohort.name} has no mutations. Add a MAF, a VCF or an ICGC file as 'mutations.*'.")
     return cohort.mutations
+
+
+def check_filters(mutations: pd.DataFrame) -> None:
+    """Stop where filters leave many patients without a call, since a tag need not mean that the call is false."""
+    lost, patients = filtered_patients(mutations), mutations["patient"].nunique()
+    if len(lost) > max(2, _MOST_FILTERED * patients):
+        filters = mutations["filter"][mutations["patient"].isin(lost)].value_counts()[:3]
+        raise InputError(
+            f"Every call of {len(lost)} of the {patients} sequenced patients failed a filter, mostly: "
+            f"{', '.join(f'{name} ({count:,} calls)' for name, count in filters.items())}. To count such calls, set "
+            f"`accept_filters={filters.index[0].replace(';', ',')}`; to go on with {patients - len(lost)} patients, "
+            "`accept_filters=PASS`. In cohort.yaml the key is 'accept_filters'."
+        )
 
 
 def is_call(mutations: pd.DataFrame) -> pd.Series:
@@ -32,6 +50,27 @@ def sequenced_patients(mutations: pd.DataFrame) -> pd.Index:
     """
     informative = mutations["gene"].notna() | mutations["consequence"].notna() | mutations["pos"].isna()
     return pd.Index(mutations["patient"][informative & mutations["filter"].isin(["PASS"])].unique(), name="patient")
+
+
+def panels(mutations: pd.DataFrame) -> pd.Series:
+    """Return the comma-joined genes of each patient who was sequenced for only some."""
+    return mutations.reindex(columns=["patient", "panel_genes"]).dropna().groupby("patient")["panel_genes"].first()
+
+
+def covered(mutations: pd.DataFrame, patients: pd.Index, genes: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Return each patient's panel as a number, and which genes each holds. The last, -1, is for all the others."""
+    panel, lists = pd.factorize(panels(mutations).reindex(patients))
+    names = pd.Index(genes)
+    return panel, np.array([*(names.isin(text.split(",")) for text in lists), np.ones(len(names), bool)])
+
+
+def by_gene(mutations: pd.DataFrame) -> pd.DataFrame:
+    """Repeat each call for the ``other_genes`` that it alters."""
+    if "other_genes" not in mutations or (rows := mutations.dropna(subset="other_genes")).empty:
+        return mutations
+    others = rows.assign(gene=rows["other_genes"].str.split(",")).explode("gene")
+    unknown = ["gene_id", "transcripts", "coding_position", "coding_length"]
+    return pd.concat([mutations, others.drop(columns=unknown)], ignore_index=True).drop(columns="other_genes")
 
 
 def _rules(mutations: pd.DataFrame, preset: str) -> dict[str, pd.Series]:

@@ -9,6 +9,7 @@ GRID = np.linspace(0, 1, 101)
 """The prevalences at which likelihoods are worked out."""
 DEFAULT_PRECISION = 200.0
 DEFAULT_ERROR_RATE = 0.001
+_LEAST_SHAPE = 2.0
 _BLOCK = 256  # Genotypes at a time, so that the temporary arrays stay in the processor's cache.
 
 
@@ -36,7 +37,7 @@ def log_likelihoods(counts: Mapping[str, np.ndarray], precision: float = DEFAULT
         first = np.cumsum(genotypes[rows]) - genotypes[rows]
         copies = np.arange(len(row)) - np.repeat(first, genotypes[rows]) + 1
         late = copies > major[row]
-        alpha = precision * _allele_fractions(
+        fraction = _allele_fractions(
             mutant=np.where(late, 1, copies),
             total=total[row],
             unmutated=np.where(late, total[row], normal[row]),
@@ -44,14 +45,25 @@ def log_likelihoods(counts: Mapping[str, np.ndarray], precision: float = DEFAULT
             purity=counts["tumour_content"][row],
             error=counts["error_rate"][row],
         )
-        beta = precision - alpha
-        log_p = gammaln(alpha + counts["alt_counts"][row, None]) - gammaln(alpha)
-        log_p += gammaln(beta + counts["ref_counts"][row, None]) - gammaln(beta)
+        log_p = _beta_binomial(counts["alt_counts"][row, None], counts["ref_counts"][row, None], fraction, precision)
         top = np.maximum.reduceat(log_p.max(axis=1), first)[:, None]
         weight = np.where(late, 1, 1 / major[row]) / np.where(genotypes[row] > 1, 2, 1)
         scaled = np.exp(np.maximum(log_p - top[row - rows[0]], -600)) * weight[:, None]
         result[rows] = np.log(np.add.reduceat(scaled, first)) + top
-    return result - (gammaln(precision + counts["ref_counts"] + counts["alt_counts"]) - gammaln(precision))[:, None]
+    return result
+
+
+def _beta_binomial(alt: np.ndarray, ref: np.ndarray, fraction: np.ndarray, precision: float) -> np.ndarray:
+    """Return log likelihoods, with the precision raised where a beta distribution would pile up at 0 or 1.
+
+    Its long tail would there explain a small clone's many reads as errors.
+    """
+    least = _LEAST_SHAPE / np.minimum(fraction, 1 - fraction)
+    total, raised = np.maximum(least, precision), least > precision
+    alpha, beta = total * fraction, total * (1 - fraction)
+    depth = np.tile(gammaln(precision + alt + ref) - gammaln(precision), len(GRID))
+    depth[raised] = gammaln((total + alt + ref)[raised]) - gammaln(total[raised])
+    return gammaln(alpha + alt) - gammaln(alpha) + gammaln(beta + ref) - gammaln(beta) - depth
 
 
 def _allele_fractions(

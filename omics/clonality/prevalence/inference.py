@@ -8,6 +8,7 @@ import pandas as pd
 
 from omics.clonality.prevalence.genotypes import DEFAULT_ERROR_RATE, GRID, log_likelihoods
 from omics.clonality.prevalence.mixture import fit_clones, mutation_estimates
+from omics.clonality.prevalence.tree import clone_tree
 from omics.errors import InputError
 from omics.io.formats.purity import checked_purity
 from omics.io.tables.fields import Fields, named, stem
@@ -24,6 +25,7 @@ MOST_COPIES = 1000
 MOST_READS = 10**9
 _PRECISIONS = (50.0, 200.0, 1000.0, 10_000.0)
 _MUTATIONS_FOR_PRECISION = 400
+_LEAST_SHARED = 0.05
 _SAMPLE = ("sample_id", "sample")
 _PURITY = ("tumour_content", "tumor_content", "purity")
 
@@ -90,6 +92,11 @@ class Prevalence:
         """``cluster_id``, ``sample_id``, ``mutations`` and ``cellular_prevalence`` of each clone in each sample."""
         groups = self.mutations.groupby(["cluster_id", "sample_id"])["cluster_prevalence"]
         return groups.agg(mutations="size", cellular_prevalence="first").round(4).reset_index()
+
+    @property
+    def tree(self) -> pd.DataFrame:
+        """Every parent that each clone may have. See `omics.clonality.prevalence.tree.clone_tree`."""
+        return clone_tree(self.clones)
 
 
 def read_counts(path: str | Path, *, purity: float | None = None) -> ReadCounts:
@@ -214,12 +221,29 @@ def _check_design(table: pd.DataFrame, source: str | Path) -> None:
         mutation, sample = table.loc[repeated, KEY].iloc[0]
         raise InputError(f"{source} has different rows for mutation '{mutation}' in sample '{sample}'. Keep one.")
     mutations, samples = table[KEY].nunique()
-    if samples > 1 and len(table) < 1.05 * mutations:
-        raise InputError(
-            f"The {samples} samples in {source} share almost no mutations. Run each patient alone, and give the "
-            "read counts of every mutation in every one of the patient's samples."
-        )
     if mutations * samples > MOST_CELLS:
         raise InputError(
             f"{source} has {mutations:,} mutations in {samples} samples. The limit is {MOST_CELLS:,} pairs."
+        )
+    check_one_patient(table["mutation_id"], table["sample_id"], source)
+
+
+def check_one_patient(mutations: pd.Series, samples: pd.Series, source: str | Path) -> None:
+    """Refuse samples that their mutations do not link. One hotspot, or a few common artefacts, are no link."""
+    (mutation, _), (sample, names) = pd.factorize(mutations), pd.factorize(samples)
+    if len(names) < 2:
+        return
+    from scipy.sparse import coo_array, csgraph
+
+    seen, size = coo_array((np.ones(len(sample)), (mutation, sample))).tocsr(), np.bincount(sample)
+    shared = (seen.T @ seen).tocoo()
+    smaller, larger = np.sort([size[shared.row], size[shared.col]], axis=0)
+    shared.data = (shared.data >= np.minimum(np.maximum(2, _LEAST_SHARED * smaller), larger)).astype(float)
+    shared.eliminate_zeros()
+    count, group = csgraph.connected_components(shared)
+    if count > 1:
+        raise InputError(
+            f"The {len(names)} samples in {source} seem to be several patients': '{names[0]}' and "
+            f"'{names[np.argmax(group != group[0])]}' share almost no mutations. Run each patient alone, or name the "
+            "samples of one with `sample`."
         )

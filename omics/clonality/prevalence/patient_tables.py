@@ -1,11 +1,11 @@
 """Joins one patient's calls, copy number, prevalence and annotation."""
 
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
+from omics.clinical.barcodes import parse_barcode, patient_id
 from omics.clonality.prevalence.copy_states import (
     copy_number_source,
     copy_states,
@@ -14,24 +14,45 @@ from omics.clonality.prevalence.copy_states import (
     site_columns,
 )
 from omics.clonality.prevalence.counted_calls import is_call, is_measured
+from omics.clonality.prevalence.inference import KEY, check_one_patient
 from omics.core.builds import plain_chromosome
 from omics.errors import InputError
 from omics.io.tables.fields import recode
 
 _ASSUMPTIONS = ["tumour_content", "purity_source", "copy_number_source"]
 _COUNTS = ["ref_counts", "alt_counts", "major_cn", "minor_cn", "normal_cn"]
+_UNCALLED_DEPTH = 60  # No read among so many rules out just what callers detect: over 5% of the reads.
 
 
-def own_rows(table: pd.DataFrame, name: str | None, source: str | Path) -> pd.DataFrame:
-    """Return the rows of this sample or patient. A table of one sample is theirs, whatever it calls it."""
+def own_rows(table: pd.DataFrame, names: Sequence[str], source: object) -> pd.DataFrame:
+    """Return the rows of these samples, or of this patient's. A table of one sample is theirs, whatever it calls it."""
     samples = table["sample"]
-    for rows in (table, table[samples == name], table[table.get("patient", samples) == name]):
-        if rows["sample"].nunique() == 1:
-            return rows
-    problem = f"not just one is '{name}'" if name else "none is chosen"
+    if len(names) == 1 and samples.nunique() == 1:
+        return table.assign(sample=names[0])
+    for rows in (table[samples.isin(names)], table[_patients(table).isin(names)]):
+        if len(rows):
+            return rows.assign(sample=names[0]) if len(names) == rows["sample"].nunique() == 1 else rows
     raise InputError(
-        f"{source} holds {samples.nunique()} samples, such as '{samples.iloc[0]}', and {problem}. "
+        f"{source} holds {samples.nunique()} sample(s), such as '{samples.iloc[0]}', and none is '{names[0]}'. "
         "Name the sample as each file does, or give its own file."
+    )
+
+
+def check_one_patients_calls(calls: pd.DataFrame, source: object) -> None:
+    """Refuse the calls of several patients, as their names show, or else their mutations."""
+    patients = _patients(calls).dropna().unique()
+    if len(patients) > 1:
+        raise InputError(f"{source} holds {len(patients)} patients, such as '{patients[0]}'. Choose one with `sample`.")
+    if not len(patients):
+        calls = calls[is_measured(calls)]
+        check_one_patient(mutation_ids(calls), calls["sample"], str(source))
+
+
+def _patients(table: pd.DataFrame) -> pd.Series:
+    return (
+        table["patient"]
+        if "patient" in table
+        else recode(table["sample"], lambda s: parse_barcode(s) and patient_id(s))
     )
 
 
@@ -49,39 +70,60 @@ def mutation_ids(table: pd.DataFrame) -> pd.Series:
 
 
 def prevalence_table(
-    calls: pd.DataFrame,
-    segments: pd.DataFrame | None,
-    *,
-    sample: str,
-    purity: float = np.nan,
-    ploidy: float = np.nan,
-    male: bool = False,
+    calls: pd.DataFrame, segments: pd.DataFrame | None, purity: pd.DataFrame | None, *, male: bool = False
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Return one tumour's PASS calls in PyClone-VI's input columns, and a sentence on each thing assumed."""
-    calls = calls[is_measured(calls)].drop(columns="patient", errors="ignore")
-    if calls.empty:
+    """Return one patient's calls in PyClone-VI's input columns, and a sentence on each thing assumed.
+
+    A mutation that passes in any sample gets a row in each. The three tables name the samples alike.
+    """
+    calls = calls.drop(columns="patient", errors="ignore").assign(mutation_id=mutation_ids(calls))
+    called = calls[is_measured(calls)]
+    if called.empty:
         return pd.DataFrame(columns=["mutation_id", "sample_id", *_COUNTS, *_ASSUMPTIONS]), []
-    segments, notes = matching_segments(calls, segments)
-    sites = site_columns(calls, segments, male)
-    sources = {
-        "purity_source": "measured" if purity > 0 else "estimated",
-        "copy_number_source": copy_number_source(sites),
-    }
-    if not purity > 0:
-        purity = estimate_purity(sites)
+    segments, notes = matching_segments(called, segments)
+    sites, samples, tables = called.drop_duplicates("mutation_id"), called["sample"].unique(), []
+    in_all = called.groupby("mutation_id")["sample"].transform("nunique") == len(samples)
+    for sample in samples:
+        seen = calls[(calls["sample"] == sample) & calls["mutation_id"].isin(sites["mutation_id"])]
+        seen = seen.dropna(subset=["ref_counts", "alt_counts"])
+        depth = min((seen["ref_counts"] + seen["alt_counts"]).median(), _UNCALLED_DEPTH)
+        unseen = sites.loc[~sites["mutation_id"].isin(seen["mutation_id"]), ["mutation_id", "chrom", "pos"]]
+        rows = pd.concat([seen, unseen.assign(ref_counts=round(depth), alt_counts=0)], ignore_index=True)
+        founders = called[(called["sample"] == sample) & (in_all | (in_all.sum() < 3 * len(samples)))]
+        spans, measured = (None if t is None else t[t["sample"] == sample] for t in (segments, purity))
+        table, assumed = _sample_table(rows, rows["mutation_id"].isin(founders["mutation_id"]), spans, measured, male)
+        if len(unseen):
+            assumed.append(
+                f"{len(unseen)} calls of other samples have no counts, and are taken as 0 of {depth:.0f} reads."
+            )
+        tables.append(table.assign(sample_id=sample))
+        notes += [f"in {sample}, {note}" if len(samples) > 1 else note for note in assumed]
+    return pd.concat(tables, ignore_index=True)[["mutation_id", "sample_id", *_COUNTS, *_ASSUMPTIONS]], notes
+
+
+def _sample_table(
+    calls: pd.DataFrame, founders: pd.Series, segments: pd.DataFrame | None, purity: pd.DataFrame | None, male: bool
+) -> tuple[pd.DataFrame, list[str]]:
+    """Add copy number and purity to one sample's counts. A missing purity is estimated from the ``founders``."""
+    sites, notes = site_columns(calls, segments, male), []
+    content, ploidy = (np.nan, np.nan) if purity is None or purity.empty else purity[["purity", "ploidy"]].iloc[0]
+    sources = {"purity_source": "measured" if content > 0 else "estimated"}
+    if not content > 0:
+        content = estimate_purity({name: column[founders] for name, column in sites.items()})
         notes.append("no purity was measured, so it was estimated from the allele fractions.")
     if assumed := np.sum(~(sites["major_cn"] > 0)):
         notes.append(f"{assumed} of {len(calls)} calls have no allele-specific copy number, so theirs was assumed.")
-    counts = pd.DataFrame(sites | copy_states(sites, purity, ploidy), index=calls.index)[_COUNTS].astype(int)
-    names = pd.DataFrame({"mutation_id": mutation_ids(calls), "sample_id": sample})
-    return names.join(counts).assign(tumour_content=purity, **sources), notes
+    counts = pd.DataFrame(sites | copy_states(sites, content, ploidy))[_COUNTS].astype(int)
+    sources["copy_number_source"] = copy_number_source(sites)
+    return counts.assign(mutation_id=calls["mutation_id"], tumour_content=content, **sources), notes
 
 
-def unmeasured_calls(calls: pd.DataFrame, sample: str) -> pd.DataFrame:
-    """Return ``mutation_id``, ``sample_id`` and ``reason`` of the calls that `prevalence_table` leaves out."""
-    calls = calls[is_call(calls) & ~is_measured(calls)]
+def unmeasured_calls(calls: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """Return ``mutation_id``, ``sample_id`` and ``reason`` of the calls that a `prevalence_table` leaves out."""
+    calls = calls[is_call(calls)]
     reason = ("filter: " + calls["filter"]).where(calls["filter"] != "PASS", "no variant read, or no read counts")
-    return pd.DataFrame({"mutation_id": mutation_ids(calls), "sample_id": sample, "reason": reason})
+    listed = pd.DataFrame({"mutation_id": mutation_ids(calls), "sample_id": calls["sample"], "reason": reason})
+    return listed[~listed.set_index(KEY).index.isin(table.set_index(KEY).index)]
 
 
 def joined_mutations(calls: pd.DataFrame, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -93,7 +135,7 @@ def joined_mutations(calls: pd.DataFrame, tables: Mapping[str, pd.DataFrame]) ->
         calls[list(columns.values())] = found.set_axis(calls.index)
 
     if (annotation := tables.get("annotation")) is not None:
-        same = ["gene", "gene_id", "consequence", "coding_position", "coding_length"]
+        same = ["gene", "gene_id", "consequence", "other_genes", "coding_position", "coding_length"]
         add(annotation, mutation_ids(annotation), {name: name for name in same} | {"transcript": "transcripts"})
     renamed = {"cellular_prevalence": "prevalence", "cellular_prevalence_std": "prevalence_std"}
     add(tables["prevalence"], tables["prevalence"]["mutation_id"], renamed | {"cluster_id": "cluster_id"})

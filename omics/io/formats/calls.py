@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
+from omics.core.cohort import Cohort
 from omics.core.columns import column_key, find_column
 from omics.io.tables.fields import Fields, recode
 
@@ -89,3 +91,32 @@ def accepting(filters: pd.Series, accepted: Collection[str] = _ACCEPTED) -> pd.S
         return ("," if "," in text else ";").join(tags) or "PASS"
 
     return recode(filters, remaining)
+
+
+def accept_filters(cohort: Cohort, accepted: Collection[str]) -> Cohort:
+    """Count the calls that failed only these filters. Patients who still have no usable call become unsequenced.
+
+    Parameters
+    ----------
+    cohort
+        A cohort with mutations.
+    accepted
+        Tags of the ``FILTER`` column, such as ``["oxog"]``. ``["PASS"]`` accepts no other.
+
+    Returns
+    -------
+    Cohort
+        Its ``exclusions`` list those patients.
+    """
+    if not accepted or cohort.mutations is None:
+        return cohort
+    mutations = cohort.mutations.assign(filter=accepting(cohort.mutations["filter"], accepted))
+    lost = filtered_patients(mutations)
+    cohort = replace(cohort, mutations=mutations[~mutations["patient"].isin(lost)])
+    return cohort.listing(lost, "every call failed a filter", "mutations")
+
+
+def filtered_patients(mutations: pd.DataFrame) -> pd.Index:
+    """Return the patients all of whose calls failed a filter."""
+    passed = mutations["patient"][mutations["filter"] == "PASS"].unique()
+    return pd.Index(mutations["patient"].unique()).difference(passed)

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from omics.core.builds import choose_build, genome_build, plain_chromosome
 from omics.errors import InputError
+from omics.io.formats.calls import LAST_POSITION
 from omics.io.formats.gene_features import read_features
-from omics.io.formats.maf import LAST_POSITION
 from omics.io.tables.fields import recode
 from omics.io.tables.strict_tsv import cast_numbers, read_batches, read_lead
 

@@ -1,7 +1,6 @@
 """Somatic mutations from MAF, ICGC, VCF and plain tables, as one table with one row a mutation."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -45,28 +44,30 @@ _ANNOVAR = re.compile(r"(Func|Gene|ExonicFunc|AAChange)[._](\w*gene\w*)", re.IGN
 _TERT_PROMOTER = 1_294_990, 1_295_505
 
 
-def read_mutations(
-    path: str | Path | Sequence[str | Path], *, allow_empty: bool = False, every_sample: bool = False
-) -> pd.DataFrame:
+def read_mutations(path: str | Path, *, allow_empty: bool = False, every_sample: bool = False) -> pd.DataFrame:
     """Read a MAF, a VCF, ICGC's simple somatic mutations, ANNOVAR's table or a plain one. See `tidy_mutations`.
 
     Parameters
     ----------
     path
-        A file, or several: one for each tumour, say, or its substitutions and its indels.
+        The file.
     allow_empty
-        A table without rows is then one tumour, named after the file, that has no call. So it is among several files.
+        A table without rows is then one tumour, named after the file, that has no call.
     every_sample
         In a VCF of several tumours, keep the read counts of those that lack a call, as "not in the tumour".
     """
-    if not isinstance(path, str | Path):
-        tables = [read_mutations(one, allow_empty=allow_empty or len(path) > 1, every_sample=every_sample) for one in path]
-        return _one_row_each(pd.concat(tables, ignore_index=True))
     if is_vcf(path):
         table = read_vcf(path, every_sample=every_sample)
     else:
-        table = read_table(path, text=_is_text, columns=lambda n: _is_text(n) or _NUMBERS(n), allow_empty=allow_empty)
-    return tidy_mutations(table if len(table) else pd.DataFrame({"sample": [sample_of_file(path)], "gene": np.nan}), path)
+        table = read_table(path, text=_is_text, columns=lambda name: _is_text(name) or _NUMBERS(name), allow_empty=True)
+        if not len(table.index) and not allow_empty:
+            raise InputError(
+                f"{path} has no rows of mutations, so it does not say who was sequenced. For a tumour without calls, "
+                "keep a row that holds only its name."
+            )
+    if table.empty:
+        table = pd.DataFrame({"sample": [sample_of_file(path)], "gene": np.nan})
+    return tidy_mutations(table, path)
 
 
 def _is_text(column: str) -> bool:
@@ -112,7 +113,7 @@ def tidy_mutations(table: pd.DataFrame, source: str | Path = "The mutation table
         fields.refuse((tidy["prevalence"] < 0) | (tidy["prevalence"] > 1), _PREVALENCE, "It must lie between 0 and 1")
     beside = tidy["consequence"].isin(["upstream_gene_variant", "5_prime_UTR_variant"]) & (tidy["gene"] == "TERT")
     tidy.loc[beside & (tidy["pos"].between(*_TERT_PROMOTER) | tidy["pos"].isna()), "consequence"] = PROMOTER
-    return _one_row_each(tidy)
+    return one_row_each(tidy)
 
 
 def _with_annovars_genes(table: pd.DataFrame) -> pd.DataFrame:
@@ -122,7 +123,9 @@ def _with_annovars_genes(table: pd.DataFrame) -> pd.DataFrame:
         return table
     fields = Fields(table, "")
     region, genes, effect, change = (fields.text(f"{n}.{database}") for n in ("Func", "Gene", "ExonicFunc", "AAChange"))
-    codes, distinct = pd.factorize(pd.Series(zip(*(c.replace(np.nan, "") for c in (region, genes, effect)), strict=True)))
+    codes, distinct = pd.factorize(
+        pd.Series(zip(*(c.replace(np.nan, "") for c in (region, genes, effect)), strict=True))
+    )
     found = [annovar_effect(*cells) for cells in distinct]
     effects = pd.DataFrame(found, columns=["gene", "consequence", "other_genes"]).iloc[codes].set_axis(table.index)
     return table.assign(**effects, HGVSc=change)
@@ -155,7 +158,7 @@ def _coding_positions(fields: Fields) -> dict[str, pd.Series]:
     return {"coding_position": position.fillna(3 * codon), "coding_length": length}
 
 
-def _one_row_each(tidy: pd.DataFrame) -> pd.DataFrame:
+def one_row_each(tidy: pd.DataFrame) -> pd.DataFrame:
     """Keep each mutation's most severe row. Between genes, the one with more affected transcripts wins."""
     mutation = tidy.groupby(["sample", "chrom", "pos", "ref", "alt"], dropna=False, sort=False).ngroup()
     repeats = mutation.duplicated(keep=False) & tidy["pos"].notna()

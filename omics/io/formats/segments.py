@@ -11,8 +11,8 @@ from omics.core.builds import genome_build, name_by_lengths, plain_chromosome
 from omics.errors import InputError
 from omics.io.formats.calls import LAST_POSITION
 from omics.io.tables.fields import CHROMOSOME, PATIENT, SAMPLE, Fields, named, recode
-from omics.io.tables.reader import is_stored, read_table
-from omics.io.tables.records import file_kind, open_text
+from omics.io.tables.reader import read_table
+from omics.io.tables.records import open_bytes, open_text
 
 _START = (
     *("start", "loc.start", "start.pos", "chromosome_start", "Start_Position", "chr_start"),
@@ -35,6 +35,7 @@ _MINOR = (
     *("Corrected_MinorCN", "minor_cn", "Minor_Copy_Number", "nMinor", "nMin1_A", "minorAlleleCopyNumber"),
     *("minorAllelePloidy", "Modal_HSCN_1", "modal.a1", "cn2", "lcn.em", "Tumour BCN", "B"),
 )
+_HEADERLESS = "copynumber.caveman.csv"
 _CAVEMAN = ("segment", "chrom", "start", "end", "Normal TCN", "Normal BCN", "Tumour TCN", "Tumour BCN")
 
 
@@ -46,30 +47,28 @@ def is_segments(header: Iterable[str]) -> bool:
 
 def read_segments(path: str | Path, *, allow_empty: bool = False) -> pd.DataFrame:
     """Read a table of copy number segments. See `tidy_segments`."""
-    if Path(path).name.endswith("copynumber.caveman.csv"):  # ascatNgs writes no header.
-        return tidy_segments(read_table(path, header=False).rename(columns=_caveman_name), path)
-    if has_sam_header(path):
+    if Path(path).name.endswith(_HEADERLESS):
+        table = read_table(path, header=False)
+        return tidy_segments(table.rename(columns=dict(zip(table, _CAVEMAN, strict=False))), path)
+    if is_told_by_its_file(path):
         return _read_gatk(path)
     table = read_table(path, text=named(*SAMPLE, "ID", *PATIENT), allow_empty=allow_empty)
     return tidy_segments(table, path) if len(table) else table
 
 
-def has_sam_header(path: str | Path) -> bool:
-    """Tell whether a file starts as GATK's segments do."""
-    if is_stored(Path(path)) or file_kind(Path(path)) not in ("text", "gzip"):
-        return False
-    with open_text(path) as stream:
-        return stream.read(4) in ("@HD\t", "@SQ\t", "@RG\t")
-
-
-def _caveman_name(column: str) -> str:
-    return dict(zip((f"column_{n}" for n in range(1, 9)), _CAVEMAN, strict=True)).get(column, column)
+def is_told_by_its_file(path: str | Path) -> bool:
+    """Tell the segments whose first line names no columns: GATK's, with a SAM header, and ascatNgs's, with none."""
+    with open_bytes(path) as stream:
+        return stream.read(4) in (b"@HD\t", b"@SQ\t", b"@RG\t") or Path(path).name.endswith(_HEADERLESS)
 
 
 def _read_gatk(path: str | Path) -> pd.DataFrame:
     with open_text(path) as stream:
         lines = stream.read().splitlines()
-    meta, rows = "\n".join(filter(lambda line: line[:1] == "@", lines)), [n.split("\t") for n in lines if n[:1] not in "@"]
+    meta, rows = (
+        "\n".join(filter(lambda line: line[:1] == "@", lines)),
+        [n.split("\t") for n in lines if n[:1] not in "@"],
+    )
     if not rows or len(set(map(len, rows))) > 1:
         raise InputError(f"{path} is damaged or cut short: its rows differ in length. Copy it again.")
     build = name_by_lengths((name, int(size)) for name, size in re.findall(r"SN:(\S+)\tLN:(\d{1,10})", meta))

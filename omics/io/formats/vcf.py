@@ -1,7 +1,6 @@
 """Somatic calls from a VCF: the tumour's read counts, and genes where VEP, SnpEff, bcftools or ANNOVAR added them."""
 
 import logging
-import re
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -70,7 +69,9 @@ def _read(path: str | Path, header: Header, *, annotations: bool, every_sample: 
     return calls.assign(build=header.build) if header.build else calls
 
 
-def _calls(columns: list[pa.Array], header: Header, path: str | Path, annotations: bool, every_sample: bool) -> tuple[pa.Table, int]:
+def _calls(
+    columns: list[pa.Array], header: Header, path: str | Path, annotations: bool, every_sample: bool
+) -> tuple[pa.Table, int]:
     """Return the calls among some records, and how many of their alleles are in none."""
     lists = pc.split_pattern(columns[4], ",")
     record, offsets = pc.list_parent_indices(lists).to_numpy(), lists.offsets.to_numpy()

@@ -10,6 +10,7 @@ from omics.io.tables.fields import sample_of_file
 from omics.io.tables.strict_tsv import read_lead
 
 _NORMAL = re.compile(r"(^|[\W_])(normal|germline|blood|control)($|[\W_\d])|^TCGA-\w\w-\w{4}-1\d", re.IGNORECASE)
+_UNNAMED = re.compile("tumou?r|sample1?", re.IGNORECASE)
 # What the annotators call the fields that we use.
 _ANNOTATION = {
     **{"SYMBOL": "symbol", "Gene_Name": "symbol", "gene": "symbol", "Gene": "gene_id", "Gene_ID": "gene_id"},
@@ -52,8 +53,9 @@ def read_vcf_header(path: str | Path) -> Header:
     meta = "\n".join(line[:100_000].rstrip() for line in comments)
     tumours = _tumours(samples, meta)
     named = _find(r'^##(?:SAMPLE=<ID=TUMOU?R,.*?(?:NAME|SampleName)|TUMOR="Sample)=([^,>"\n]+)', meta)
+    named = [name for name in named if not _UNNAMED.fullmatch(name)]
     names = {
-        column: [*named, sample_of_file(path)][0] if re.fullmatch("tumou?r|sample1?", name, re.IGNORECASE) else name
+        column: [*named, sample_of_file(path)][0] if _UNNAMED.fullmatch(name) else name
         for column, name in tumours.items()
     }
     layouts = {

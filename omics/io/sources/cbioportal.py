@@ -3,14 +3,12 @@
 import re
 from pathlib import Path
 
-import pandas as pd
-
 from omics.io.assemble import Parts
 from omics.io.files import entries
 from omics.io.roles import FILE_ROLES, add_file, add_table
 from omics.io.sources.portal import Portal
+from omics.io.sources.sequenced import read_meta, with_sequenced
 from omics.io.tables.reader import open_table
-from omics.io.tables.records import open_text
 
 # Searched in a file's name followed by what its meta file says. The first role that fits is the file's.
 _ROLES = {
@@ -32,11 +30,11 @@ def _add_study(parts: Parts, path: Path) -> dict[str, Path] | None:
     """Read a study. Of several profiles of a layer, measured values are preferred to z-scores."""
     if path.is_dir() and any(_OWN_FILE.match(file.name) for file in entries(path)):
         folder = path
-    elif path.name.startswith("meta_") and path.is_file() and "cancer_study_identifier" in _read_meta(path):
+    elif path.name.startswith("meta_") and path.is_file() and "cancer_study_identifier" in read_meta(path):
         folder = path.parent
     else:
         return None
-    metas = [_read_meta(path) for path in entries(folder) if path.name.startswith("meta_")]
+    metas = [read_meta(path) for path in entries(folder) if path.name.startswith("meta_")]
     parts.name = next(
         (meta["cancer_study_identifier"] for meta in metas if "cancer_study_identifier" in meta), parts.name
     )
@@ -60,32 +58,18 @@ def _add_study(parts: Parts, path: Path) -> dict[str, Path] | None:
             add_file(parts, path, role)
         else:
             add_table(parts, open_table(path), "clinical" if role == "samples" else role)
+        if role == "mutations":
+            parts.genomic[role] = with_sequenced(parts.genomic[role], path, parts.findings.notes)
         if role in parts.layers and re.search(_ZSCORES, text):
             parts.scales[role] = "zscore"
         if len(roles[role]) > 1:
             parts.findings.notes.append(f"{role}: of the study's {len(roles[role])} profiles, {path.name} is used.")
-    _add_sequenced(parts, folder / "case_lists" / "cases_sequenced.txt")
     parts.files |= {*present.values()}
     return {}
 
 
-def _read_meta(path: Path) -> dict[str, str]:
-    """Read a file of ``key: value`` lines."""
-    with open_text(path) as lines:
-        return {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
-
-
 def _rank(text: str) -> tuple[bool, ...]:
     return (bool(re.search(_ZSCORES, text)), *(not re.search(pattern, text) for pattern in _PREFERRED))
-
-
-def _add_sequenced(parts: Parts, case_list: Path) -> None:
-    """Add the tumours that were sequenced and have no call, so that they do not count as unsequenced."""
-    if "mutations" in parts.genomic and case_list.is_file():
-        calls = parts.genomic["mutations"]
-        if silent := sorted({*_read_meta(case_list).get("case_list_ids", "").split()} - {*calls["sample"]}):
-            rows = pd.DataFrame({"sample": silent, "filter": "PASS"})
-            parts.genomic["mutations"] = pd.concat([calls, rows], ignore_index=True)
 
 
 PORTAL = Portal("cBioPortal", _add_study)

@@ -24,7 +24,7 @@ def read_meta(path: Path) -> dict[str, str]:
 def with_sequenced(calls: pd.DataFrame, maf: Path, notes: list[str]) -> pd.DataFrame:
     """Add to a study's calls a row for each sequenced tumour that has none, and each tumour's ``panel_genes``.
 
-    A tumour was sequenced if it has a call or a panel, or is in the MAF's line ``#sequenced_samples`` or the case list.
+    A tumour was sequenced if it has a call, or is in the MAF's ``#sequenced_samples``, a case list or the panel matrix.
     """
     files = files_below(maf.parent, 2)
     metas = [read_meta(path) for path in files if path.name.startswith("meta_")]
@@ -35,9 +35,12 @@ def with_sequenced(calls: pd.DataFrame, maf: Path, notes: list[str]) -> pd.DataF
             listed.append(cases.get("case_list_ids", ""))
     profile = next((meta for meta in metas if meta.get("data_filename") == maf.name.removesuffix(".gz")), {})
     matrices = [meta.get("data_filename") for meta in metas if meta.get("datatype") == "GENE_PANEL_MATRIX"]
-    matrix = _panels([p for p in files if p.name in matrices or re.match(r"data_gene(_panel)?_matrix", p.name)], profile.get("stable_id", "mutations"))
+    matrix = _panels(
+        [p for p in files if p.name in matrices or re.match(r"data_gene(_panel)?_matrix", p.name)],
+        profile.get("stable_id", "mutations"),
+    )
     described = _panels([p for p in files if re.match(r"data_clinical.*sample", p.name)], "GENE_PANEL", "SEQ_ASSAY_ID")
-    silent = {*" ".join(listed).split(), *matrix, *([] if listed or matrix else described)} - {*calls["sample"]}
+    silent = {*" ".join(listed).split(), *matrix} - {*calls["sample"]}
     if silent:
         calls = pd.concat([calls, pd.DataFrame({"sample": sorted(silent), "filter": "PASS"})], ignore_index=True)
     panel = calls["sample"].map(lambda sample: matrix.get(sample) or profile.get("gene_panel") or described.get(sample))
