@@ -1,13 +1,11 @@
 """Ranks genes by the mean cellular prevalence of their mutations, and tells drivers from long passengers."""
 
-import math
-
 import numpy as np
 import pandas as pd
-from scipy.special import betainc
 from scipy.stats import false_discovery_control
 
-from omics.clonality.prevalence.counted_calls import is_counted, sequenced_patients
+from omics.clonality.drivers.background import compare_with_background
+from omics.clonality.prevalence.counted_calls import by_gene, covered, is_counted, sequenced_patients
 
 # The 20 genes that exomes of every kind show mutated most often (Shyr et al., BMC Medical Genomics 2014, "FLAGS").
 FLAGS = (
@@ -17,10 +15,8 @@ FLAGS = (
 RECURRENT, CANDIDATE, PASSENGER, RARE = "recurrent", "candidate", "possible passenger", "rare"
 _FALSE_DISCOVERIES = 0.1
 _FEW_CALLS = 20  # No patient with so few is hypermutated, whatever the others have.
-_SHORTEST_GENE = 300
 _LONG = 2.0  # Times the background of the median gene.
-# The shape of the gamma distribution of genes' mutation rates: about their length, and where that is unknown.
-_SHAPE, _SHAPE_WITHOUT_LENGTH = 4.0, 1.0
+_NOTABLE = 0.01  # The p-value that a candidate needs to stand beside recurrent genes.
 
 
 def hypermutated_patients(counted: pd.DataFrame) -> pd.Index:
@@ -30,11 +26,11 @@ def hypermutated_patients(counted: pd.DataFrame) -> pd.Index:
     return burden.index[burden > max(np.clip(upper + 3 * (upper - lower), 5 * median, 10 * median), _FEW_CALLS)]
 
 
-def fewest_patients(sequenced: int, preset: str = "default") -> int:
-    """Return how many patients must have a gene mutated for it to be ranked."""
+def fewest_patients(sequenced: np.ndarray, preset: str = "default") -> np.ndarray:
+    """Return how many of those sequenced for a gene must have it mutated for it to be ranked."""
     if preset == "paper":
-        return max(5, round(sequenced / 20) + 1)
-    return max(2, min(5, sequenced // 4), math.ceil(sequenced / 20))
+        return np.maximum(5, np.round(sequenced / 20) + 1)
+    return np.maximum(np.clip(sequenced // 4, 2, 5), np.ceil(sequenced / 20))
 
 
 def rank_genes(mutations: pd.DataFrame, *, preset: str = "default", min_patients: int | None = None) -> pd.DataFrame:
@@ -45,72 +41,54 @@ def rank_genes(mutations: pd.DataFrame, *, preset: str = "default", min_patients
     pandas.DataFrame
         One row for each mutated gene, the best first: ``gene``, ``patients``, ``mean_prevalence``, ``rank``
         (missing for a gene that cannot be selected), ``status``, ``ranked_patients`` (without the hypermutated),
-        ``expected_patients`` (from the background) and ``q_value``.
+        ``expected_patients`` (from the background), ``q_value`` and ``score`` (the mean, shrunk by its evidence).
     """
-    paper = preset == "paper"
-    gene, genes = pd.factorize(mutations["gene"])
-    patient, patients = pd.factorize(mutations["patient"])
-    counted = is_counted(mutations, preset)
-    left_out = [] if paper else hypermutated_patients(mutations.loc[counted, ["patient"]])
-    usual = ~patients.isin(left_out)
-    calls = pd.Series(mutations["scaled_prevalence"].to_numpy()[counted], (gene * len(patients) + patient)[counted])
-    pairs = calls.groupby(level=0).max()  # A gene counts once in a patient, by its most prevalent mutation.
-    ranked = pairs[usual[pairs.index % len(patients)]]
-    averaged = calls if paper else ranked
-    table = pd.DataFrame(
-        {
-            "gene": genes,
-            "patients": np.bincount(pairs.index // len(patients), minlength=len(genes)),
-            "mean_prevalence": averaged.groupby(averaged.index // len(patients)).mean().reindex(range(len(genes))),
-            "ranked_patients": np.bincount(ranked.index // len(patients), minlength=len(genes)),
-        }
-    )
-    table = table.assign(status=CANDIDATE, expected_patients=np.nan, q_value=np.nan)
-    if not paper and len(ranked):
-        _compare_with_background(table, mutations, gene, usual[patient])
-    fewest = min_patients or fewest_patients(len(sequenced_patients(mutations)) - len(left_out), preset)
+    paper, rows = preset == "paper", by_gene(mutations)
+    counted = is_counted(rows, preset)
+    left_out = [] if paper else hypermutated_patients(rows.loc[counted, ["patient"]])
+    (gene, genes), (patient, patients) = pd.factorize(rows["gene"]), pd.factorize(rows["patient"])
+    usual = ~patients.isin(left_out)[patient]
+    silent = rows["consequence"].isin(["synonymous_variant"]) & rows["filter"].isin(["PASS"]) & usual
+    calls = rows[["scaled_prevalence", "consequence", "coding_position", "coding_length"]]
+    calls = calls.assign(gene=gene, pair=gene * len(patients) + patient, usual=usual, silent=silent)
+    # A gene counts once in a patient, by its most prevalent mutation.
+    pairs = calls[counted].sort_values("scaled_prevalence", ascending=False, kind="stable").drop_duplicates("pair")
+    hits = pairs[pairs["usual"]]
+    averaged = (calls[counted] if paper else hits).groupby("gene")["scaled_prevalence"].mean()
+    table = pd.DataFrame({"gene": genes, "patients": np.bincount(pairs["gene"], minlength=len(genes))})
+    table["mean_prevalence"], table["ranked_patients"] = averaged, np.bincount(hits["gene"], minlength=len(genes))
+    table = table.assign(status=CANDIDATE, expected_patients=np.nan, q_value=np.nan, score=table["mean_prevalence"])
+    panel, holds = covered(mutations, sequenced_patients(mutations).difference(left_out), genes)
+    sequenced = np.maximum(np.bincount(panel % len(holds), minlength=len(holds)) @ holds, table["ranked_patients"])
+    common = fewest_patients(sequenced.to_numpy(), preset)
+    fewest = min_patients or common
+    if not paper and len(hits):
+        _judge(table, compare_with_background(calls[gene >= 0], hits, sequenced.to_numpy() / sequenced.max()), common)
+        if min_patients is None:  # A gene that is shown to be selected need not be common.
+            fewest = np.where(table["status"] == RECURRENT, np.minimum(fewest, 5), fewest)
     table.loc[table["ranked_patients"] < fewest, "status"] = RARE
     return _in_order(table[table["patients"] > 0])
 
 
-def _compare_with_background(table: pd.DataFrame, mutations: pd.DataFrame, gene: np.ndarray, usual: np.ndarray) -> None:
-    """Test each gene's count against a negative binomial, whose mean comes from its length and its silent calls."""
-    length = _coding_lengths(mutations, gene, len(table))
-    known = np.isfinite(length)
-    length = np.where(known, length, np.median(length[known]) if known.any() else 1)
-    share = length / length.sum()
-    is_silent = mutations["consequence"].isin(["synonymous_variant"]) & mutations["filter"].isin(["PASS"])
-    silent = np.bincount(gene[is_silent.to_numpy() & usual & (gene >= 0)], minlength=len(table))
-    prior = np.where(known, _SHAPE, _SHAPE_WITHOUT_LENGTH)
-    shape, observed = prior + silent, table["ranked_patients"].to_numpy()
-    expected = observed.sum() * share * shape / (prior + silent.sum() * share)
-    by_silent_calls = (silent - 1) * observed.sum() / max(silent.sum(), 1)
-    expected = np.where(known, expected, np.maximum(expected, by_silent_calls))  # Their only guide to length.
-    p_values = np.ones(len(table))
-    tested = observed > 1
-    p_values[tested] = betainc(observed[tested], shape[tested], (expected / (expected + shape))[tested])
-    q_values = false_discovery_control(p_values)
+def _judge(table: pd.DataFrame, background: pd.DataFrame, common: np.ndarray) -> None:
+    """Give each gene its status, and shrink its mean prevalence by the share of its patients that chance explains."""
+    expected, observed = background["expected_patients"], table["ranked_patients"]
+    q_values = false_discovery_control(background["p_value"].to_numpy())
     in_excess = q_values <= _FALSE_DISCOVERIES
-    passenger = table["gene"].isin(FLAGS) | (~in_excess & (expected > _LONG * np.median(expected)))
-    status = np.where(passenger, PASSENGER, np.where(in_excess & known, RECURRENT, CANDIDATE))
-    table["status"], table["expected_patients"], table["q_value"] = status.astype(object), expected, q_values
-
-
-def _coding_lengths(mutations: pd.DataFrame, gene: np.ndarray, genes: int) -> np.ndarray:
-    """Take each gene's length from the table, or estimate it from the farthest of its mutations, silent ones too."""
-    stated, farthest = np.full((2, genes + 1), np.nan)  # The last place takes the calls without a gene.
-    position = mutations["coding_position"].to_numpy(float)
-    np.fmax.at(stated, gene, mutations["coding_length"].to_numpy(float))
-    np.fmax.at(farthest, gene, position)
-    seen = np.bincount(gene[np.isfinite(position)] % (genes + 1), minlength=genes + 1)
-    estimated = farthest * (1 + 1 / np.maximum(seen, 1))
-    return np.maximum(np.where(np.isnan(stated), estimated, stated), _SHORTEST_GENE)[:-1]
+    flagged = table["gene"].isin(FLAGS)
+    recurrent = in_excess & background["is_known"] & ~flagged
+    doubtful = (background["p_value"] > _NOTABLE) & recurrent.any()
+    passenger = flagged | doubtful | (~in_excess & (expected > _LONG * expected.median()))
+    table["status"] = np.select([recurrent, passenger], [RECURRENT, PASSENGER], CANDIDATE).astype(object)
+    table["expected_patients"], table["q_value"] = expected, q_values
+    evidence = np.maximum(observed - expected, 0.1) / (observed + common)
+    table["score"] = table["mean_prevalence"].fillna(table["mean_prevalence"].isna().all() * 1.0) * evidence
 
 
 def _in_order(table: pd.DataFrame) -> pd.DataFrame:
     tier = table["status"].map({RECURRENT: 0, CANDIDATE: 1, PASSENGER: 2, RARE: 3}).to_numpy(int)
-    prevalence = np.where(tier < 3, table["mean_prevalence"].fillna(-1).round(6), 0)
-    order = np.lexsort((table["gene"].to_numpy(str), -table["patients"].to_numpy(), -prevalence, tier))
+    score = np.where(tier < 3, table["score"].fillna(-1).round(6), 0)
+    order = np.lexsort((table["gene"].to_numpy(str), -table["patients"].to_numpy(), -score, tier))
     table = table.iloc[order].reset_index(drop=True)
     table["rank"] = pd.Series(range(1, np.sum(tier < 2) + 1), dtype="Int64")
     first = ["gene", "patients", "mean_prevalence", "rank", "status"]

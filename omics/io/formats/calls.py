@@ -29,9 +29,9 @@ _FRACTION = (
 _STATUS = ("Mutation_Status", "somatic_status")
 COUNTS = (*_REF_COUNTS, *_ALT_COUNTS, *_DEPTH, *_FRACTION)
 FILTERS = ("FILTER", *_STATUS)
-# MuSE's authors, and GDC, keep its first four tiers. MC3's two tags say how the DNA was prepared, not that the call is
-# in doubt, and the PanCanAtlas studies keep them.
-_ACCEPTED = ("Tier1", "Tier2", "Tier3", "Tier4", "wga", "native_wga_mix")
+# MuSE's authors, and GDC, keep its first four tiers. MC3 puts the other three on every call of some tumours: they say how
+# those were processed, not that a call is in doubt.
+_ACCEPTED = ("Tier1", "Tier2", "Tier3", "Tier4", "wga", "native_wga_mix", "gapfiller")
 
 
 def read_alleles(fields: Fields) -> dict[str, pd.Series]:

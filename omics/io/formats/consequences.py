@@ -37,6 +37,7 @@ _SILENT = {
 }
 NON_SILENT = tuple(_NON_SILENT)
 SILENT = tuple(_SILENT)
+TRUNCATING = NON_SILENT[: NON_SILENT.index("stop_lost")]
 SEVERITY = {term: rank for rank, term in enumerate((*NON_SILENT, *SILENT))}
 """The rank of each term; 0 is the most severe."""
 UNTRANSLATED = "coding_sequence_variant"
