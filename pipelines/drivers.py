@@ -5,7 +5,7 @@ from pathlib import Path
 
 from omics.clonality.drivers.comparison import DriverAnalysis, analyse_drivers
 from omics.clonality.drivers.ranking import RARE
-from omics.clonality.drivers.selection import KNOWN_DRIVERS, DriverSelector
+from omics.clonality.drivers.selection import DriverSelector
 from omics.clonality.prevalence.counted_calls import is_call, mutations_of
 from omics.clonality.prevalence.patient_tables import with_whole_numbers
 from omics.core.cohort import Cohort
@@ -24,7 +24,7 @@ def drivers(
     *,
     preset: str = "default",
     endpoints: Sequence[str] | None = None,
-    known: Sequence[str] = KNOWN_DRIVERS,
+    known: str | Sequence[str] | None = None,
     seed: int = 0,
 ) -> DriverAnalysis:
     """Run `omics.clonality.analyse_drivers`, and write its tables, figures and report into a folder."""
@@ -47,15 +47,17 @@ def drivers(
 def write_drivers(analysis: DriverAnalysis, folder: Path) -> None:
     """Write ``drivers.tsv`` and the other tables of a driver analysis into a folder."""
     ranking, mutations = analysis.selector.ranking_, mutations_of(analysis.cohort)
-    ranking = ranking.round({"mean_prevalence": 4, "expected_patients": 2})
+    ranking = ranking.round({"mean_prevalence": 4, "expected_patients": 2, "score": 4})
     shown = ["patient", "gene", "chrom", "pos", "ref", "alt", "consequence", "filter", "ref_counts", "alt_counts"]
-    shown += ["cluster_id", "prevalence", "prevalence_std", "scaled_prevalence"]
+    shown += ["cluster_id", "prevalence", "prevalence_std", "scaled_prevalence", *{"other_genes"} & {*mutations}]
     tables = {
         "drivers": ranking[(ranking["status"] != RARE) | ranking["selected"]],
         "driver_all_genes": ranking,
         "driver_groups": analysis.patients.reset_index(),
         "driver_survival": analysis.comparison,
         "driver_sweep": analysis.sweep,
+        "driver_events": analysis.selector.events(analysis.cohort),
+        "clonal_features": analysis.features.round(4).reset_index(),
         "driver_calls": analysis.calls,
         "prevalence": with_whole_numbers(mutations.loc[is_call(mutations), shown]),
     }

@@ -12,10 +12,6 @@ from pipelines.cli.reads import Launcher, Sex, TimeLimit
 
 app = typer.Typer()
 
-AcceptFilters = Annotated[
-    str | None, typer.Option(metavar="A,B", help="Tags of the FILTER column that do not set a call aside.")
-]
-
 
 class PrevalenceEngine(StrEnum):
     """What estimates prevalence."""
@@ -54,7 +50,7 @@ def prevalence(
     sample: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="The patient or tumour to use; repeat for several tumours.")
     ] = None,
-    accept_filters: AcceptFilters = None,
+    accept_filters: options.AcceptFilters = None,
     sex: Annotated[Sex | None, typer.Option(help="For calls on X that no segment covers.")] = None,
     launcher: Launcher = "",
     time_limit: TimeLimit = 86_400,
@@ -116,10 +112,8 @@ def drivers(
         int | None, typer.Option(min=1, help="Drop genes mutated in fewer patients.", show_default="5% of them")
     ] = None,
     one_hot: Annotated[bool, typer.Option("--one-hot", help="Also give and test a column for each gene.")] = False,
-    known: Annotated[
-        str | None,
-        typer.Option(metavar="A,B,C", help="Known drivers to compare with.", show_default="KRAS,CDKN2A,TP53,SMAD4"),
-    ] = None,
+    known: options.Known = None,
+    accept_filters: options.AcceptFilters = None,
     preset: options.Preset = options.PresetName.default,
     endpoint: options.Endpoints = None,
     exclude: options.Exclude = None,
@@ -127,12 +121,13 @@ def drivers(
     seed: options.Seed = 0,
 ) -> None:
     """Select driver genes by cellular prevalence, and compare the survival of patients with and without them."""
-    from omics.clonality.drivers.selection import KNOWN_DRIVERS, DriverSelector
+    from omics.clonality.drivers.selection import DriverSelector
+    from omics.io.formats import calls
     from pipelines import drivers as analysis
     from pipelines.cohorts import load_cohort
 
     data = load_cohort(cohort, exclude=exclude, keep_flagged=keep_flagged)
     selector = DriverSelector(top, preset.value, "one-hot" if one_hot else "any", min_patients)
-    genes = KNOWN_DRIVERS if known is None else options.names(known)
-    analysis.drivers(data, out, selector, endpoints=options.names(endpoint), known=genes, seed=seed)
+    data = calls.accept_filters(data, options.names(accept_filters) or ())
+    analysis.drivers(data, out, selector, endpoints=options.names(endpoint), known=options.names(known), seed=seed)
     typer.echo(out / "report.html")

@@ -32,6 +32,13 @@ Covariates = Annotated[
     str | None,
     typer.Option("--covariates", metavar="A,B,C", help="Clinical columns.", show_default="baseline variables found"),
 ]
+Known = Annotated[
+    str | None,
+    typer.Option(metavar="A,B,C", help="Known drivers to compare with, or a TCGA code.", show_default="the cancer's"),
+]
+AcceptFilters = Annotated[
+    str | None, typer.Option(metavar="A,B", help="Tags of the FILTER column that do not set a call aside.")
+]
 Exclude = Annotated[Path | None, typer.Option("--exclude", metavar="FILE", help="Patients to leave out.")]
 KeepFlagged = Annotated[
     bool, typer.Option("--keep-flagged", help="Keep the patients that TCGA's own review set aside or redacted.")

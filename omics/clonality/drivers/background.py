@@ -45,7 +45,8 @@ def compare_with_background(calls: pd.DataFrame, hits: pd.DataFrame, coverage: n
         often = betainc(observed[tested], shape[tested], (expected / (expected + shape))[tested])
         share = (truncated[usual].sum() + 1) / (observed[usual].sum() + 8)
         broken = bdtrc(truncated[tested] - 1, observed[tested], share)
-        p_values[tested] = chdtrc(6, -2 * np.log(np.maximum(often * broken * clustered, 1e-300)))  # Fisher's method
+        together = chdtrc(6, -2 * np.log(np.maximum(often * broken * clustered, 1e-300)))  # Fisher's method
+        p_values[tested] = np.minimum(2 * np.minimum(often, together), 1)
     return pd.DataFrame({"expected_patients": expected, "p_value": p_values, "is_known": known})
 
 

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from omics.clonality.drivers.features import clonal_features
+from omics.clonality.drivers.known import known_drivers
 from omics.clonality.drivers.ranking import RARE, hypermutated_patients
-from omics.clonality.drivers.selection import KNOWN_DRIVERS, DriverSelector, any_mutated, mutation_status
+from omics.clonality.drivers.selection import DriverSelector, any_mutated
 from omics.clonality.prevalence.cohort import with_prevalence
 from omics.clonality.prevalence.counted_calls import count_calls, is_counted, mutations_of, sequenced_patients
 from omics.core.cohort import Cohort
@@ -17,7 +19,7 @@ from omics.stats import BUILTIN, Engine
 logger = logging.getLogger(__name__)
 
 SELECTED = "highest prevalence"
-HIGH_RISK, LOW_RISK, UNKNOWN = "high-risk", "low-risk", "unknown"
+MUTATED, UNMUTATED, UNKNOWN = "driver mutated", "no driver call", "unknown"
 _SWEEP = (1, 3, 5, 7, 10, 20, 50, 100)
 _FEWEST_EVENTS = 5
 _RATIO = ["hazard_ratio", "lower", "upper", "p_value", "patients"]
@@ -39,9 +41,11 @@ class DriverAnalysis:
     selector
         Fitted on all patients, without their outcomes.
     patients
-        For every patient: ``group`` ("high-risk", "low-risk" or "unknown"), ``driver_mutated``, a column for each
-        gene under one-hot encoding, ``calls`` (counted), ``hypermutated``, ``clones``, ``purity``,
+        For every patient: ``group`` ("driver mutated", "no driver call" or "unknown"), ``driver_mutated``, a column
+        for each gene under one-hot encoding, ``calls`` (counted), ``hypermutated``, ``clones``, ``purity``,
         ``purity_source`` and ``copy_number_source``.
+    features
+        The patients' `clonal_features`.
     calls
         How many calls were counted, and how many not, for each reason.
     comparison, sweep
@@ -52,6 +56,7 @@ class DriverAnalysis:
     cohort: Cohort
     selector: DriverSelector
     patients: pd.DataFrame
+    features: pd.DataFrame
     calls: pd.DataFrame
     comparison: pd.DataFrame
     sweep: pd.DataFrame
@@ -64,11 +69,11 @@ def analyse_drivers(
     *,
     preset: str = "default",
     endpoints: Sequence[str] | None = None,
-    known: Sequence[str] = KNOWN_DRIVERS,
+    known: str | Sequence[str] | None = None,
     seed: int = 0,
     statistics: Engine = BUILTIN,
 ) -> DriverAnalysis:
-    """Select driver genes, form the high-risk group, and compare it with groups from other sets of genes.
+    """Select driver genes, and compare the patients who have one mutated with the others, as for other sets of genes.
 
     Parameters
     ----------
@@ -77,7 +82,7 @@ def analyse_drivers(
     endpoints
         By default all of the cohort's. It may have none.
     known
-        Known drivers of this cancer, to compare with. By default those of pancreatic cancer.
+        Genes to compare with, or a cancer's TCGA code. By default, those of the cohort's cancer: see `known_drivers`.
     statistics
         What gives ``logrank_test`` and ``hazard_ratios``.
     """
@@ -85,9 +90,9 @@ def analyse_drivers(
     cohort = with_prevalence(cohort, preset=selector.preset)
     logger.info("Driver genes: %s.", ", ".join(selector.fit(cohort).genes_) or "none qualifies")
     outcomes = {name: cohort.outcome(name) for name in (cohort.endpoints if endpoints is None else endpoints)}
-    compared, swept = _gene_sets(selector, known)
+    compared, swept = _gene_sets(selector, known_drivers(cohort, known, selector.preset))
     genes = sorted({gene for chosen in (*compared.values(), *swept.values()) for gene in chosen})
-    status, purity = mutation_status(cohort, genes, preset=selector.preset), _measured_purity(cohort)
+    status, purity = selector.status(cohort, genes), _measured_purity(cohort)
     tested: dict[tuple[frozenset[str], str], dict[str, float]] = {}
 
     def survival(sets: dict[str, list[str]]) -> pd.DataFrame:
@@ -99,9 +104,10 @@ def analyse_drivers(
                 rows.append({"gene_set": name, "genes": ", ".join(chosen), "endpoint": endpoint, **tested[key]})
         return pd.DataFrame(rows, columns=_SURVIVAL_COLUMNS)
 
+    patients, features = _patients(cohort, selector), clonal_features(cohort, selector)
     calls = count_calls(mutations_of(cohort), selector.preset)
     return DriverAnalysis(
-        cohort, selector, _patients(cohort, selector), calls, survival(compared), survival(swept), seed
+        cohort, selector, patients, features, calls, survival(compared), survival(swept), seed
     )
 
 
@@ -113,7 +119,7 @@ def _gene_sets(selector: DriverSelector, known: Sequence[str]) -> tuple[dict[str
         SELECTED: selector.genes_,
         "most frequent": common.nlargest(size, "patients")["gene"].tolist(),
         "lowest prevalence": others.nsmallest(size, "mean_prevalence")["gene"].tolist(),
-        "known drivers": list(dict.fromkeys(known)),
+        "known drivers": list(known),
     }
     if selector.encoding == "one-hot":
         compared |= {f"{gene} alone": [gene] for gene in selector.genes_}
@@ -158,7 +164,7 @@ def _patients(cohort: Cohort, selector: DriverSelector) -> pd.DataFrame:
     counted = mutations[is_counted(mutations, selector.preset)]
     mutated = any_mutated(feature).where(sequenced)
     table = feature.assign(driver_mutated=mutated).astype("Int64").rename_axis("patient")
-    table.insert(0, "group", np.select([mutated == 1, mutated == 0], [HIGH_RISK, LOW_RISK], UNKNOWN).astype(object))
+    table.insert(0, "group", np.select([mutated == 1, mutated == 0], [MUTATED, UNMUTATED], UNKNOWN).astype(object))
     tumours = mutations.groupby("patient")
     measured = _measured_purity(cohort)
     return table.assign(

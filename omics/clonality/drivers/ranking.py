@@ -16,6 +16,7 @@ RECURRENT, CANDIDATE, PASSENGER, RARE = "recurrent", "candidate", "possible pass
 _FALSE_DISCOVERIES = 0.1
 _FEW_CALLS = 20  # No patient with so few is hypermutated, whatever the others have.
 _LONG = 2.0  # Times the background of the median gene.
+_BEYOND_DOUBT = 1e-4  # The q-value that spares a gene from having to be mutated in 5% of the patients.
 _NOTABLE = 0.01  # The p-value that a candidate needs to stand beside recurrent genes.
 
 
@@ -64,8 +65,8 @@ def rank_genes(mutations: pd.DataFrame, *, preset: str = "default", min_patients
     fewest = min_patients or common
     if not paper and len(hits):
         _judge(table, compare_with_background(calls[gene >= 0], hits, sequenced.to_numpy() / sequenced.max()), common)
-        if min_patients is None:  # A gene that is shown to be selected need not be common.
-            fewest = np.where(table["status"] == RECURRENT, np.minimum(fewest, 5), fewest)
+        if min_patients is None:
+            fewest = np.where(table["q_value"] <= _BEYOND_DOUBT, np.minimum(fewest, 5), fewest)
     table.loc[table["ranked_patients"] < fewest, "status"] = RARE
     return _in_order(table[table["patients"] > 0])
 
@@ -86,7 +87,7 @@ def _judge(table: pd.DataFrame, background: pd.DataFrame, common: np.ndarray) ->
 
 
 def _in_order(table: pd.DataFrame) -> pd.DataFrame:
-    tier = table["status"].map({RECURRENT: 0, CANDIDATE: 1, PASSENGER: 2, RARE: 3}).to_numpy(int)
+    tier = table["status"].map({RECURRENT: 1, CANDIDATE: 1, PASSENGER: 2, RARE: 3}).to_numpy(int)
     score = np.where(tier < 3, table["score"].fillna(-1).round(6), 0)
     order = np.lexsort((table["gene"].to_numpy(str), -table["patients"].to_numpy(), -score, tier))
     table = table.iloc[order].reset_index(drop=True)

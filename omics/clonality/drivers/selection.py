@@ -2,25 +2,23 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
+from omics.clonality.drivers.events import copy_number_events
 from omics.clonality.drivers.ranking import rank_genes
 from omics.clonality.prevalence.cohort import with_prevalence
-from omics.clonality.prevalence.counted_calls import is_counted, mutations_of, sequenced_patients
+from omics.clonality.prevalence.counted_calls import by_gene, covered, is_counted, mutations_of, sequenced_patients
 from omics.core.cohort import Cohort
 from omics.core.presets import check_preset
 from omics.core.storage import State
 from omics.errors import InputError
 
 logger = logging.getLogger(__name__)
-
-KNOWN_DRIVERS = ("KRAS", "CDKN2A", "TP53", "SMAD4")
-"""The drivers of pancreatic cancer that the paper compares its genes with."""
 
 
 @dataclass
@@ -39,7 +37,9 @@ class DriverSelector:
     min_patients
         Genes mutated in fewer patients are dropped. By default it is 5% of those sequenced.
     genes
-        Use these genes, such as `KNOWN_DRIVERS`, and select none.
+        Use these genes, such as the `known_drivers`, and select none.
+    copy_number
+        Whether a deep deletion or an amplification counts as a mutation of a selected gene. In "paper" none does.
 
     Attributes
     ----------
@@ -56,6 +56,7 @@ class DriverSelector:
     encoding: Literal["any", "one-hot"] = "any"
     min_patients: int | None = None
     genes: Sequence[str] | None = None
+    copy_number: bool = True
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the settings, as scikit-learn's ``clone`` asks."""
@@ -79,12 +80,10 @@ class DriverSelector:
     def transform(self, cohort: Cohort, *, gene_names: Mapping[str, str] | None = None) -> pd.DataFrame:
         """Return 1 where a patient has a selected gene mutated, 0 where not, and NaN where that is unknown.
 
-        It is unknown for a patient who was not sequenced, and for a gene that cannot be matched to the cohort's
-        identifiers. ``gene_names`` maps Ensembl genes to symbols, for a cohort that shares no kind of identifier.
+        It is unknown for a patient who was not sequenced for a gene, and for a gene that cannot be matched to the
+        cohort's identifiers. ``gene_names`` maps Ensembl genes to symbols, for a cohort that has neither alike.
         """
-        status = mutation_status(
-            cohort, self.genes_, preset=self.preset, identifiers=self.identifiers_, gene_names=gene_names
-        )
+        status = self.status(cohort, self.genes_, gene_names=gene_names)
         if self.encoding == "one-hot":
             return status.add_prefix("driver_")
         mutated = any_mutated(status)
@@ -92,6 +91,43 @@ class DriverSelector:
             sequenced = [] if cohort.mutations is None else sequenced_patients(cohort.mutations)
             mutated = mutated.where(cohort.patients.isin(sequenced))
         return mutated.to_frame("driver_mutated")
+
+    def status(
+        self, cohort: Cohort, genes: Sequence[str], *, gene_names: Mapping[str, str] | None = None, values: str = ""
+    ) -> pd.DataFrame:
+        """Return a table of patients by any genes, with 1, 0 and NaN as in `transform`.
+
+        With ``values``, a gene's mutations give the greatest of that column in place of 1, or NaN if they have none.
+        """
+        status = pd.DataFrame(np.nan, index=cohort.patients, columns=list(genes))
+        if cohort.mutations is None:
+            return status
+        mutations, sequenced = by_gene(cohort.mutations), cohort.patients.isin(sequenced_patients(cohort.mutations))
+        names = _local_names(mutations, {gene: self.identifiers_.get(gene, ()) for gene in genes}, gene_names or {})
+        spellings = pd.Index([*names, *(name for found in names.values() for name in found)])
+        calls = mutations[mutations["gene"].isin(spellings)]
+        calls = calls[is_counted(calls, self.preset)]
+        patient, local = cohort.patients.get_indexer(calls["patient"]), calls["gene"].to_numpy()
+        value = calls[values].to_numpy(float) if values else np.ones(len(calls))
+        (panel, holds), events = covered(mutations, cohort.patients, spellings), self.events(cohort, names)
+        for gene, found in names.items():
+            on_panel, carried = holds[:, spellings.isin([gene, *found])].any(axis=1), np.isin(local, list(found))
+            column = np.where(on_panel[panel], 0.0, np.nan)
+            column[patient[carried]] = np.nan
+            np.fmax.at(column, patient[carried], value[carried])
+            column[cohort.patients.isin(events["patient"][events["gene"] == gene])] = 1
+            status[gene] = np.where(sequenced, column, np.nan)
+        if unmatched := [gene for gene in genes if gene not in names]:
+            logger.warning(
+                "The mutations of %s name genes in another way than %s, whose status is therefore unknown. "
+                "Give the mutation file both symbols and Ensembl identifiers.",
+                *(cohort.name, ", ".join(unmatched)),
+            )
+        return status
+
+    def events(self, cohort: Cohort, genes: Iterable[str] | None = None) -> pd.DataFrame:
+        """Return the `copy_number_events` that count under these settings."""
+        return copy_number_events(cohort, genes if self.copy_number and self.preset != "paper" else ())
 
     def fit_transform(self, cohort: Cohort) -> pd.DataFrame:
         """Select genes, and return the feature of the same patients."""
@@ -104,43 +140,13 @@ class DriverSelector:
     @classmethod
     def from_state(cls, state: State) -> Self:
         """Rebuild a fitted selector."""
-        self = cls(**state["settings"])
+        self = cls(**{"copy_number": False} | state["settings"])  # Models of format 1 count only mutations.
         self.genes_, self.identifiers_ = list(state["genes"]), state["identifiers"]
         return self
 
 
-def mutation_status(
-    cohort: Cohort,
-    genes: Sequence[str],
-    *,
-    preset: str = "default",
-    identifiers: Mapping[str, Sequence[str]] | None = None,
-    gene_names: Mapping[str, str] | None = None,
-) -> pd.DataFrame:
-    """Return a table of patients by genes, with 1, 0 and NaN as in `DriverSelector.transform`."""
-    status = pd.DataFrame(np.nan, index=cohort.patients, columns=list(genes))
-    if cohort.mutations is None:
-        return status
-    mutations = cohort.mutations
-    sequenced = cohort.patients.isin(sequenced_patients(mutations))
-    names = _local_names(mutations, {gene: (identifiers or {}).get(gene, ()) for gene in genes}, gene_names or {})
-    calls = mutations[mutations["gene"].isin([name for found in names.values() for name in found])]
-    calls = calls[is_counted(calls, preset)]
-    patient, local = cohort.patients.get_indexer(calls["patient"]), calls["gene"].to_numpy()
-    for gene, found in names.items():
-        carriers = patient[np.isin(local, list(found))]
-        status[gene] = np.where(sequenced, np.isin(np.arange(len(status)), carriers), np.nan)
-    if unmatched := [gene for gene in genes if gene not in names]:
-        logger.warning(
-            "The mutations of %s name genes in another way than %s, whose status is therefore unknown. "
-            "Give the mutation file both symbols and Ensembl identifiers.",
-            *(cohort.name, ", ".join(unmatched)),
-        )
-    return status
-
-
 def any_mutated(status: pd.DataFrame) -> pd.Series:
-    """Return 1 where any gene of a `mutation_status` is mutated, 0 where none is, and otherwise NaN."""
+    """Return 1 where any gene of a `DriverSelector.status` is mutated, 0 where none is, and otherwise NaN."""
     values = status.to_numpy(float)
     return pd.Series(np.where((values == 1).any(axis=1), 1.0, values.sum(axis=1)), status.index)
 

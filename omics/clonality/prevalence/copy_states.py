@@ -11,6 +11,8 @@ from omics.core.builds import BUILDS
 
 Columns = Mapping[str, np.ndarray]
 SEGMENT_VALUES = ("log2_ratio", "total_cn", "major_cn", "minor_cn", "normal_cn")
+NOISE = 0.2
+"""The log ratio up to which a segment counts as unchanged."""
 _MOST_COPIES = 20
 _LOWEST_PURITY = 0.05
 
@@ -73,6 +75,12 @@ def copy_number_source(sites: Columns) -> str:
     return "total" if np.isfinite(sites["total_cn"]).any() or np.isfinite(sites["log2_ratio"]).any() else "assumed"
 
 
+def copies_of_ratio(log_ratio: np.ndarray, purity: np.ndarray | float, ploidy: np.ndarray | float) -> np.ndarray:
+    """Return the whole number of copies in the tumour's cells that gives this log2 ratio."""
+    normal = 2 * (1 - purity)
+    return np.round((2 ** np.minimum(log_ratio, 10) * (purity * ploidy + normal) - normal) / purity)
+
+
 def copy_states(sites: Columns, purity: float, ploidy: float) -> dict[str, np.ndarray]:
     """Complete ``major_cn`` and ``minor_cn`` from the `SEGMENT_VALUES` of one tumour's mutations.
 
@@ -80,9 +88,8 @@ def copy_states(sites: Columns, purity: float, ploidy: float) -> dict[str, np.nd
     variant reads could only come from more copies than that. With neither, the tumour has the normal copies.
     """
     normal = sites["normal_cn"]
-    mixed = 2 ** np.minimum(sites["log2_ratio"], 10) * (purity * (ploidy if ploidy > 0 else 2) + 2 * (1 - purity))
     # Platforms differ on whether one normal copy has the log ratio 0 or -1, so it is not used there.
-    inferred = np.where(normal == 2, np.round((mixed - 2 * (1 - purity)) / purity), np.nan)
+    inferred = np.where(normal == 2, copies_of_ratio(sites["log2_ratio"], purity, ploidy if ploidy > 0 else 2), np.nan)
     total = np.where(np.isnan(sites["total_cn"]), inferred, sites["total_cn"])
     total = np.clip(np.where(np.isnan(total), normal, total), 1, _MOST_COPIES)  # A mutated site has a copy.
     fraction = sites["alt_counts"] / (sites["ref_counts"] + sites["alt_counts"])
@@ -120,7 +127,7 @@ def founder_prevalence(prevalence: np.ndarray, clone: np.ndarray, *, share: floa
 
 def estimate_purity(sites: Columns) -> float:
     """Estimate purity as twice the founder clone's allele fraction, where copy number looks unchanged."""
-    changed = (np.abs(sites["log2_ratio"]) > 0.2) | (sites["major_cn"] > 1) | (np.abs(sites["total_cn"] - 2) > 0)
+    changed = (np.abs(sites["log2_ratio"]) > NOISE) | (sites["major_cn"] > 1) | (np.abs(sites["total_cn"] - 2) > 0)
     plain = ~changed & (sites["normal_cn"] == 2)
     rows = plain if plain.sum() >= 5 else np.ones(len(plain), bool)
     one = np.ones(rows.sum())

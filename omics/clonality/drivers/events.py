@@ -1,0 +1,73 @@
+"""Deep deletions and amplifications of driver genes."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from omics.clonality.drivers.known import AMPLIFIED, DELETED
+from omics.clonality.prevalence.copy_states import NOISE, copies_of_ratio, possible_builds
+from omics.core.cohort import Cohort
+
+DELETION, AMPLIFICATION = "deep deletion", "amplification"
+DOUBLED_PLOIDY = 2.7
+_USUAL_PURITY = 0.7  # With it, the two events begin near the customary log ratios of -1 and 1.
+
+
+def copy_number_events(cohort: Cohort, genes: Iterable[str] | None = None) -> pd.DataFrame:
+    """Find the deep deletions of 20 tumour suppressors and the amplifications of 20 oncogenes.
+
+    A deletion leaves no copy of some part of the gene. An amplification gives all of it five, or nine if the ploidy is
+    over 2.7. Each patient is judged alone.
+
+    Parameters
+    ----------
+    cohort
+        Its segments are used if their genome build is known, and otherwise a layer ``cnv`` of GISTIC's calls, -2 to 2.
+    genes
+        Look only at those of the 40 that are among these.
+
+    Returns
+    -------
+    pandas.DataFrame
+        ``patient``, ``gene`` and ``event``.
+    """
+    loci = DELETED | AMPLIFIED
+    loci = loci if genes is None else {gene: loci[gene] for gene in genes if gene in loci}
+    found = _from_segments(cohort, cohort.segments, loci) if loci and cohort.segments is not None else {}
+    if loci and not found and "cnv" in cohort.layers:
+        layer = cohort.layers["cnv"]
+        if (layer.to_numpy() < 0).any() and np.isin(np.nan_to_num(layer), range(-2, 3)).all():
+            found = {gene: layer.index[layer[gene] == (-2 if gene in DELETED else 2)] for gene in loci if gene in layer}
+    rows = [(patient, gene, DELETION if gene in DELETED else AMPLIFICATION) for gene in found for patient in found[gene]]
+    return pd.DataFrame(rows, columns=["patient", "gene", "event"])
+
+
+def stated_purity(cohort: Cohort) -> pd.DataFrame:
+    """Return each patient's ``purity``, ``ploidy`` and ``genome_doubled``, as far as the cohort states them."""
+    stated = pd.DataFrame() if cohort.purity is None else cohort.purity.set_index("patient")
+    return stated.reindex(index=cohort.patients, columns=["purity", "ploidy", "genome_doubled"]).astype(float)
+
+
+def _from_segments(
+    cohort: Cohort, segments: pd.DataFrame, loci: dict[str, tuple[str, int, int, int]]
+) -> dict[str, pd.Index]:
+    builds = possible_builds(segments)
+    if len(builds) > 1 and cohort.mutations is not None:
+        builds &= possible_builds(cohort.mutations)
+    if builds not in ({"GRCh37"}, {"GRCh38"}):
+        return {}
+    stated = stated_purity(cohort)
+    purity, ploidy = stated["purity"].fillna(_USUAL_PURITY).to_numpy(), stated["ploidy"].fillna(2).to_numpy()
+    start, end, ratio, total = segments[["start", "end", "log2_ratio", "total_cn"]].to_numpy(float).T
+    chromosomes, owner, found = segments.groupby("chrom").indices, segments["patient"].to_numpy(), {}
+    for gene, (chrom, old, new, length) in loci.items():
+        first, rows = 1000 * (old if builds == {"GRCh37"} else new), chromosomes.get(chrom, np.zeros(0, int))
+        rows = rows[(start[rows] <= first + 1000 * length) & (end[rows] >= first)]
+        patient = cohort.patients.get_indexer(owner[rows])
+        inferred = np.where(abs(ratio[rows]) > NOISE, copies_of_ratio(ratio[rows], purity[patient], ploidy[patient]), 2)
+        fewest = np.full(len(cohort), np.nan)
+        np.fmin.at(fewest, patient, np.where(np.isnan(total[rows]), inferred, total[rows]))
+        amplified = fewest >= np.where(ploidy > DOUBLED_PLOIDY, 9, 5)
+        found[gene] = cohort.patients[fewest <= 0 if gene in DELETED else amplified]
+    return found
