@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from omics.core.outputs import check_not_input, write_table
+from omics.core.outputs import check_not_input, output_file, write_table
 from omics.errors import InputError
 from omics.io.formats.consequences import UNTRANSLATED
 from omics.io.tables.fields import CHROMOSOME, named, stem
@@ -82,10 +82,14 @@ def estimate_prevalence(
     for note in result.notes:
         logger.warning(note)
     _log_counts("row(s) dropped", result.dropped["reason"])
-    write_table(result.dropped, _beside(out, "dropped.tsv"))
-    write_table(result.clones, _beside(out, "clones.tsv"))
-    write_table(tree := result.tree, _beside(out, "tree.tsv"))
-    write_table(result.mutations, out)
+    with output_file(out) as path:
+        write_table(result.mutations, path)
+        for name, companion in {
+            "clones": result.clones,
+            "tree": (tree := result.tree),
+            "dropped": result.dropped,
+        }.items():
+            write_table(companion, _beside(path, f"{name}.tsv"))
     logger.info("%d mutations in %d clone(s).", *result.mutations[["mutation_id", "cluster_id"]].nunique())
     if len(tree) > 1:
         logger.info(describe_tree(tree))

@@ -1,15 +1,19 @@
 """Figures of driver genes and cellular prevalence."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Patch
 
+from omics.clonality.drivers.events import AMPLIFICATION, DELETION
 from omics.clonality.drivers.ranking import PASSENGER, RARE, hypermutated_patients
-from omics.clonality.prevalence.counted_calls import is_counted, mutations_of, sequenced_patients
+from omics.clonality.drivers.selection import DriverSelector
+from omics.clonality.prevalence.counted_calls import by_gene, is_counted, mutations_of, sequenced_patients
 from omics.core.cohort import Cohort
 from omics.errors import InputError
 from omics.plots.style import GREY, axes, color, literal
@@ -17,39 +21,84 @@ from omics.plots.style import GREY, axes, color, literal
 # From the least to the most severe, which is the one shown where a gene is hit twice.
 _KINDS = {
     "Other": ("", "#999999"),
+    "Promoter": ("promoter_variant", color(5)),
     "Missense": ("missense_variant", color(2)),
     "In-frame": ("inframe_insertion inframe_deletion protein_altering_variant", color(4)),
     "Splice site": ("splice_site_variant splice_donor_variant splice_acceptor_variant", color(3)),
     "Truncating": ("frameshift_variant stop_gained stop_lost start_lost transcript_ablation", "#000000"),
+    "Amplification": ("", color(0)),
+    "Deep deletion": ("", color(1)),
 }
 _LEVELS = {term: level for level, (terms, _) in enumerate(_KINDS.values(), 1) for term in terms.split()}
+_LEVELS |= {AMPLIFICATION: len(_KINDS) - 1, DELETION: len(_KINDS)}
 
 
-def plot_oncoprint(cohort: Cohort, genes: Sequence[str], *, preset: str = "default", ax: Axes | None = None) -> Axes:
-    """Draw which sequenced patients have which genes mutated, and how. The most often mutated gene is at the top."""
-    mutations = mutations_of(cohort)
-    patients, calls = sequenced_patients(mutations), mutations[mutations["gene"].isin(genes)]
+def plot_oncoprint(
+    cohort: Cohort,
+    genes: Sequence[str],
+    *,
+    preset: str = "default",
+    tracks: pd.DataFrame | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw which sequenced patients have which genes altered, and how. The most often altered gene is at the top.
+
+    Parameters
+    ----------
+    cohort, genes
+        A gene that a patient's panel lacks is left blank.
+    preset
+        Which calls count, as in `DriverSelector`.
+    tracks
+        Columns of numbers or categories, indexed by patient, to draw below the genes. What is missing is blank.
+    ax
+        Where to draw. By default, in a new figure.
+    """
+    patients = sequenced_patients(mutations_of(cohort))
     if not len(genes) or not len(patients):
         raise InputError("An oncoprint needs at least one gene and one sequenced patient.")
-    calls = calls[is_counted(calls, preset)]
-    levels = calls["consequence"].map(_LEVELS).fillna(1).groupby([calls["gene"], calls["patient"]]).max()
-    grid = levels.unstack().reindex(index=list(genes), columns=patients).fillna(0)
-    shares = (grid > 0).mean(axis=1).sort_values(ascending=False, kind="stable")
-    cells = grid.loc[shares.index].to_numpy(float)
-    cells = cells[:, np.lexsort([*-cells[::-1], *(cells[::-1] == 0)])]
-    ax = axes(ax, (7.5, 1.3 + 0.3 * len(genes)))
-    colours = ListedColormap(["#E8E8E8", *(shade for _, shade in _KINDS.values())])
-    ax.imshow(cells, cmap=colours, vmin=0, vmax=len(_KINDS), aspect="auto", interpolation="none")
-    ax.hlines(np.arange(len(genes) + 1) - 0.5, -0.5, len(patients) - 0.5, color="white", linewidth=3)
+    selector = DriverSelector(preset=preset)
+    graded = mutations_of(cohort).assign(level=lambda calls: calls["consequence"].map(_LEVELS).fillna(1))
+    grid = selector.status(replace(cohort, mutations=graded), genes, values="level").loc[patients]
+    for patient, gene, event in selector.events(cohort, genes).itertuples(index=False):
+        grid.loc[grid.index == patient, gene] = _LEVELS[event]
+    shares = ((grid > 0).sum() / grid.count()).fillna(0).sort_values(ascending=False, kind="stable")
+    cells = grid[shares.index].fillna(-1).to_numpy(int).T
+    order = np.lexsort([*-cells[::-1], *(cells[::-1] <= 0)])
+    shades = to_rgba_array(["#E8E8E8", *(shade for _, shade in _KINDS.values()), "white"])
+    rows, labels = [*shades[cells]], [f"{literal(gene)}  {share:.0%}" for gene, share in shares.items()]
+    keys = [Patch(color=shade, label=name) for n, (name, (_, shade)) in enumerate(_KINDS.items(), 1) if n in cells]
+    for name, values in (
+        (pd.DataFrame() if tracks is None else tracks).reindex(patients).dropna(axis=1, how="all").items()
+    ):
+        row, label, more = _track(literal(name, 24), values)
+        rows, labels, keys = [*rows, row], [*labels, label], keys + more
+    ax = axes(ax, (7.5, 1.0 + 0.3 * len(rows) + 0.2 * (len(keys) // 4 + 1)))
+    ax.imshow(np.array(rows)[:, order], aspect="auto", interpolation="none")
+    widths = np.where(np.arange(len(rows) + 1) == len(genes), 9, 3)
+    ax.hlines(np.arange(len(rows) + 1) - 0.5, -0.5, len(patients) - 0.5, color="white", linewidth=widths)
     if len(patients) <= 200:
-        ax.vlines(np.arange(1, len(patients)) - 0.5, -0.5, len(genes) - 0.5, color="white", linewidth=0.4)
-    ax.set_yticks(range(len(genes)), [f"{literal(gene)}  {share:.0%}" for gene, share in shares.items()])
+        ax.vlines(np.arange(1, len(patients)) - 0.5, -0.5, len(rows) - 0.5, color="white", linewidth=0.4)
+    ax.set_yticks(range(len(rows)), labels)
     ax.set(xticks=[], xlabel=f"{len(patients)} sequenced patients", xlim=(-0.5, len(patients) - 0.5))
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
-    keys = [Patch(color=shade, label=name) for n, (name, (_, shade)) in enumerate(_KINDS.items(), 1) if n in cells]
-    ax.legend(handles=keys, loc="lower left", bbox_to_anchor=(0, 1), ncols=len(_KINDS), frameon=False, fontsize=9)
+    ax.legend(handles=keys, loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False, fontsize=9)
     return ax
+
+
+def _track(name: str, values: pd.Series) -> tuple[np.ndarray, str, list[Patch]]:
+    """Return a track's colours, its label and its keys. Numbers darken from their 5th to their 95th percentile."""
+    if values.dtype.kind in "iuf" and values.nunique() > 2:
+        low, high = values.quantile([0.05, 0.95])
+        shares = ((values.astype(float) - low) / (high - low or 1)).clip(0, 1)
+        return colormaps["Purples"](0.15 + 0.85 * shares.to_numpy()), f"{name} ({low:.2g} to {high:.2g})", []
+    codes, kinds = pd.factorize(values, sort=True)
+    shades = colormaps["Set2"](np.arange(len(kinds)) % 8)
+    keys = [
+        Patch(color=shade, label=f"{name}: {literal(kind, 16)}") for shade, kind in zip(shades[:8], kinds, strict=False)
+    ]
+    return np.vstack([shades, np.ones(4)])[codes], name, keys
 
 
 def plot_gene_prevalence(
@@ -60,7 +109,7 @@ def plot_gene_prevalence(
     ``cohort`` comes from `with_prevalence`, and ``ranking`` is a fitted `DriverSelector`'s ``ranking_``.
     """
     shown = ranking[(ranking["status"] != RARE) | ranking["selected"]].head(most)
-    counted = mutations_of(cohort)[is_counted(mutations_of(cohort), preset)]
+    counted = by_gene(mutations_of(cohort)[is_counted(mutations_of(cohort), preset)])
     calls = counted[counted["gene"].isin(shown["gene"])]
     if preset != "paper":
         calls = calls[~calls["patient"].isin(hypermutated_patients(counted))]

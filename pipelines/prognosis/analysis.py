@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from omics.clinical.covariates import covariate_table
 from omics.clonality import with_prevalence
-from omics.clonality.drivers.selection import KNOWN_DRIVERS, DriverSelector
+from omics.clonality.drivers import DriverSelector, known_drivers
 from omics.core.cohort import Cohort
 from omics.core.cross_validation import CrossValidation
 from omics.core.neural import trains_like_a_new_process
@@ -138,7 +138,9 @@ class _Job:
         settings, builder = self.settings, copy.copy(self.builder)
         feature_sets: list[tuple[str, ...]] = [()]
         if builder.drivers is not None:
-            builder.known_drivers = DriverSelector(preset=settings.preset, genes=KNOWN_DRIVERS)
+            builder.known_drivers = DriverSelector(
+                preset=settings.preset, genes=known_drivers(self.cohort, preset=settings.preset)
+            )
             feature_sets += [("subtype",), ("drivers",), ("known_drivers",), ("subtype", "known_drivers")]
         classifiers = [name for name in CLASSIFIERS if name != "svm" or len(self.cohort) <= _MAX_SVM_PATIENTS]
         engine, paper, seed = settings.statistics, settings.preset == "paper", settings.seed

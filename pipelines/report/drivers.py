@@ -6,7 +6,6 @@ import pandas as pd
 
 from omics.clonality.drivers.comparison import SELECTED, DriverAnalysis
 from omics.clonality.drivers.ranking import PASSENGER, RARE, RECURRENT
-from omics.clonality.drivers.selection import KNOWN_DRIVERS
 from omics.clonality.prevalence.cohort import NOTE_PREFIX
 from omics.clonality.prevalence.counted_calls import mutations_of
 from omics.io.formats.consequences import UNTRANSLATED
@@ -16,17 +15,20 @@ from pipelines.report.document import Report, Section, with_interval
 
 _LEVEL = 0.05
 _MOST_DRAWN = 25
+_TRACKS = {"tmb": "Calls per Mb", "fraction_genome_altered": "Genome altered", "purity": "Purity"}
 
 
-def add_drivers(report: Report, analysis: DriverAnalysis, endpoints: Sequence[str] | None = None) -> None:
-    """Answer which genes drive and whether their group fares worse. By default, for every endpoint analysed."""
+def add_drivers(
+    report: Report, analysis: DriverAnalysis, endpoints: Sequence[str] | None = None, subtypes: pd.Series | None = None
+) -> None:
+    """Answer which genes drive and how their patients fare. By default, for every endpoint analysed."""
     comparison, sweep = analysis.comparison, analysis.sweep
     if endpoints is not None:
         wanted = [name.casefold() for name in endpoints]
         comparison, sweep = (table[table["endpoint"].map(str.casefold).isin(wanted)] for table in (comparison, sweep))
     tested = comparison[comparison["gene_set"] == SELECTED].dropna(subset="logrank_p")
     report.answer("Which genes are clonal drivers?", _genes_answer(analysis))
-    _add_genes(report.section("Driver genes"), analysis)
+    _add_genes(report.section("Driver genes"), analysis, subtypes)
     if analysis.selector.genes_ and len(comparison):
         report.answer("Do patients with a driver mutation fare worse?", _survival_answer(tested))
         _add_survival(report.section("Survival by driver mutation"), analysis, tested, comparison, sweep)
@@ -39,12 +41,12 @@ def _genes_answer(analysis: DriverAnalysis) -> str:
     if not selector.genes_:
         return "None qualifies: every mutated gene is too rare, or may be a passenger."
     chosen = selector.ranking_[selector.ranking_["selected"]]
-    basis = "the highest mean cellular prevalence"
+    basis = "the highest mean cellular prevalence" + ("" if selector.preset == "paper" else ", shrunk by its evidence")
     if chosen["mean_prevalence"].isna().all():
         basis = "the most patients (without read counts there is no prevalence to rank by)"
     answer = (
-        f"{', '.join(selector.genes_)}: the genes that qualify with {basis}. At least one is mutated in "
-        f"{mutated.sum()} of {mutated.count()} sequenced patients, the high-risk group."
+        f"{', '.join(selector.genes_)}: the genes that qualify with {basis}. At least one is altered in "
+        f"{mutated.sum()} of {mutated.count()} sequenced patients."
     )
     if selector.genes is None and len(selector.genes_) < selector.n_genes:
         answer += f" Up to {selector.n_genes} were sought, but no other gene qualifies."
@@ -79,7 +81,7 @@ def _ratio(row: pd.Series, prefix: str = "") -> str:
     return with_interval(row[f"{prefix}hazard_ratio"], row[f"{prefix}lower"], row[f"{prefix}upper"], ".2f")
 
 
-def _add_genes(section: Section, analysis: DriverAnalysis) -> None:
+def _add_genes(section: Section, analysis: DriverAnalysis, subtypes: pd.Series | None) -> None:
     cohort, selector, ranking = analysis.cohort, analysis.selector, analysis.selector.ranking_
     section.text(_method(analysis))
     assumed = [note.removeprefix(NOTE_PREFIX) for note in cohort.notes if note.startswith(NOTE_PREFIX)]
@@ -91,8 +93,11 @@ def _add_genes(section: Section, analysis: DriverAnalysis) -> None:
             "FASTA to tell."
         )
     if selector.genes_:
-        plot = plot_oncoprint(cohort, selector.genes_[:_MOST_DRAWN], preset=selector.preset)
-        section.figure(plot, "oncoprint", "The selected genes. Each column is a patient.")
+        tracks = analysis.features[list(_TRACKS)].rename(columns=_TRACKS)
+        if subtypes is not None:
+            tracks["Subtype"] = subtypes.dropna().astype(str)
+        plot = plot_oncoprint(cohort, selector.genes_[:_MOST_DRAWN], preset=selector.preset, tracks=tracks)
+        section.figure(plot, "oncoprint", "The selected genes. Each column is a patient; what is not known is blank.")
     common = ranking[ranking["status"] != RARE]
     if common["mean_prevalence"].notna().any():
         point = "a mutation" if selector.preset == "paper" else "a patient who is not hypermutated"
@@ -100,7 +105,7 @@ def _add_genes(section: Section, analysis: DriverAnalysis) -> None:
         section.figure(plot_gene_prevalence(cohort, ranking, preset=selector.preset), "gene_prevalence", caption)
     if len(common):
         header = {"gene": "Gene", "patients": "Patients", "mean_prevalence": "Mean prevalence", "selected": "Selected"}
-        header |= {"status": "Status", "expected_patients": "Expected by chance", "q_value": "q"}
+        header |= {"status": "Status", "expected_patients": "Expected by chance", "q_value": "q", "score": "Score"}
         table = common[list(header)].rename(columns=header).dropna(axis=1, how="all")
         section.table(table, "Genes that are not rare", folded=len(table) > 12)
     section.table(analysis.calls.set_axis(["Outcome", "Calls"], axis=1), "What became of each call", folded=True)
@@ -116,8 +121,9 @@ def _method(analysis: DriverAnalysis) -> str:
     if analysis.selector.preset == "paper":
         return f"{text} As in the paper, every single-base change counts, and long genes and hypermutated patients too."
     return (
-        f"{text} Only non-silent PASS calls count. {patients['hypermutated'].sum()} hypermutated patient(s) had no say "
-        f"in the ranking, and {(ranking['status'] == PASSENGER).sum()} long or often mutated genes were passed over."
+        f"{text} Non-silent PASS calls and TERT's promoter count, and for a patient's group deep deletions and "
+        f"amplifications too. {patients['hypermutated'].sum()} hypermutated patient(s) had no say in the ranking, and "
+        f"{(ranking['status'] == PASSENGER).sum()} genes that chance may explain were passed over."
     )
 
 
@@ -139,8 +145,8 @@ def _add_survival(
     else:
         section.caution("Having no driver call may only mean low purity, and too few purities are known to check this.")
     caption = "Patients with any gene of a set mutated, against the rest, with 95% intervals."
-    if (comparison["genes"] == ", ".join(KNOWN_DRIVERS)).any():
-        caption += " The known drivers are pancreatic cancer's; 'prognomics drivers --known' takes another's."
+    if not (comparison["gene_set"] == "known drivers").any():
+        caption += " The cancer is not named, so no known drivers are compared. Give its TCGA code or genes as --known."
     section.table(_survival_table(comparison), caption, folded=len(comparison) > 12)
     caption = "The number of genes varied. Choosing the best row here would overstate its effect."
     section.table(_survival_table(sweep).drop(columns="Genes"), caption, folded=True)

@@ -106,9 +106,7 @@ def analyse_drivers(
 
     patients, features = _patients(cohort, selector), clonal_features(cohort, selector)
     calls = count_calls(mutations_of(cohort), selector.preset)
-    return DriverAnalysis(
-        cohort, selector, patients, features, calls, survival(compared), survival(swept), seed
-    )
+    return DriverAnalysis(cohort, selector, patients, features, calls, survival(compared), survival(swept), seed)
 
 
 def _gene_sets(selector: DriverSelector, known: Sequence[str]) -> tuple[dict[str, list[str]], dict[str, list[str]]]:

@@ -39,7 +39,9 @@ def copy_number_events(cohort: Cohort, genes: Iterable[str] | None = None) -> pd
         layer = cohort.layers["cnv"]
         if (layer.to_numpy() < 0).any() and np.isin(np.nan_to_num(layer), range(-2, 3)).all():
             found = {gene: layer.index[layer[gene] == (-2 if gene in DELETED else 2)] for gene in loci if gene in layer}
-    rows = [(patient, gene, DELETION if gene in DELETED else AMPLIFICATION) for gene in found for patient in found[gene]]
+    rows = [
+        (patient, gene, DELETION if gene in DELETED else AMPLIFICATION) for gene in found for patient in found[gene]
+    ]
     return pd.DataFrame(rows, columns=["patient", "gene", "event"])
 
 

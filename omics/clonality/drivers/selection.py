@@ -95,7 +95,7 @@ class DriverSelector:
     def status(
         self, cohort: Cohort, genes: Sequence[str], *, gene_names: Mapping[str, str] | None = None, values: str = ""
     ) -> pd.DataFrame:
-        """Return a table of patients by any genes, with 1, 0 and NaN as in `transform`.
+        """Return a table of patients by any genes, with 1, 0 and NaN as in `transform`. It needs no fit.
 
         With ``values``, a gene's mutations give the greatest of that column in place of 1, or NaN if they have none.
         """
@@ -103,7 +103,8 @@ class DriverSelector:
         if cohort.mutations is None:
             return status
         mutations, sequenced = by_gene(cohort.mutations), cohort.patients.isin(sequenced_patients(cohort.mutations))
-        names = _local_names(mutations, {gene: self.identifiers_.get(gene, ()) for gene in genes}, gene_names or {})
+        identifiers = getattr(self, "identifiers_", {})
+        names = _local_names(mutations, {gene: identifiers.get(gene, ()) for gene in genes}, gene_names or {})
         spellings = pd.Index([*names, *(name for found in names.values() for name in found)])
         calls = mutations[mutations["gene"].isin(spellings)]
         calls = calls[is_counted(calls, self.preset)]

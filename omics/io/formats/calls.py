@@ -29,8 +29,8 @@ _FRACTION = (
 _STATUS = ("Mutation_Status", "somatic_status")
 COUNTS = (*_REF_COUNTS, *_ALT_COUNTS, *_DEPTH, *_FRACTION)
 FILTERS = ("FILTER", *_STATUS)
-# MuSE's authors, and GDC, keep its first four tiers. MC3 puts the other three on every call of some tumours: they say how
-# those were processed, not that a call is in doubt.
+# MuSE's authors, and GDC, keep its first four tiers. MC3 puts the other three on every call of some tumours: they say
+# how those were processed, not that a call is in doubt.
 _ACCEPTED = ("Tier1", "Tier2", "Tier3", "Tier4", "wga", "native_wga_mix", "gapfiller")
 
 

@@ -62,7 +62,7 @@ class Fields:
         in_percent = bool(signed.any() or 2 * (values > 1).sum() > values.count())
         shares = values / (100 if in_percent else 1)
         mixed = (values > 0) & (values < 1) & ~signed & in_percent & (not small_percentages)
-        self.refuse((shares < 0) | (shares > 1) | mixed, names, "Give every one between 0 and 1, or all in percent")
+        self.refuse((shares < 0) | (shares > 1) | mixed, names, "Give all from 0 to 1, or every one in percent")
         return shares
 
     def identifiers(self, *other_names: str) -> pd.DataFrame:

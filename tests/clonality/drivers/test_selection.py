@@ -89,7 +89,7 @@ def test_unsequenced_patients_are_missing(planted):
 
 def test_who_counts_as_wild_type():
     rows = {"mutated": ("A", "Missense_Mutation", "PASS", 1), "silent": ("A", "Silent", "PASS", 1)}
-    rows |= {"no call": (None, None, None, None), "all failed": ("A", "Missense_Mutation", "wga", 1)}
+    rows |= {"no call": (None, None, None, None), "all failed": ("A", "Missense_Mutation", "oxog", 1)}
     rows |= {"not annotated": (None, None, "PASS", 1)}
     calls = pd.DataFrame(rows.values(), columns=["gene", "consequence", "filter", "pos"]).assign(patient=list(rows))
     cohort = cohort_of(calls)
@@ -97,7 +97,7 @@ def test_who_counts_as_wild_type():
         DriverSelector(genes=["A"]).fit_transform(cohort).iloc[:, 0], [1, 0, 0, np.nan, np.nan]
     )
     outcomes = count_calls(cohort.mutations)["outcome"]
-    assert sorted(outcomes) == ["counted", "filter: wga", "no gene", "silent or non-coding"]
+    assert sorted(outcomes) == ["counted", "filter: oxog", "no gene", "silent or non-coding"]
 
 
 def test_saved_selector_gives_the_same_feature(planted, tmp_path):
@@ -187,7 +187,7 @@ def test_command(cli, shared, tmp_path):
     assert done.code == 0
     genes, groups = read(tmp_path / "drivers.tsv"), read(tmp_path / "driver_groups.tsv")
     assert genes["gene"][genes["selected"]].tolist() == ["CTNNB1", "TP53"]
-    assert ((groups["group"] == "high-risk") == (groups["driver_CTNNB1"] + groups["driver_TP53"] > 0)).all()
+    assert ((groups["group"] == "driver mutated") == (groups["driver_CTNNB1"] + groups["driver_TP53"] > 0)).all()
     assert {"most frequent", "lowest prevalence", "known drivers"} < set(
         read(tmp_path / "driver_survival.tsv")["gene_set"]
     )

@@ -126,7 +126,7 @@ def test_calls_are_joined_to_their_segments_and_purity(cli, tmp_path):
     (tmp_path / "segments.csv").write_text("sample,chrom,start,end,major_cn,minor_cn\nA,1,21,30,3,3\nB,1,1,9,1,0\n")
     (tmp_path / "purity.csv").write_text("sample,purity\nA,0.5\nB,0.9\n")
     command = ("prevalence", tmp_path / "calls.csv", "--segments", tmp_path / "segments.csv", "--out", tmp_path / "o")
-    assert "holds 2 samples" in cli(*command).err
+    assert cli(*command).code == 0 and read(tmp_path / "o")["sample_id"].value_counts().tolist() == [40, 40]
     for purity in (tmp_path / "purity.csv", 0.5):
         assert cli(*command, "--sample", "A", "--purity", purity).code == 0
         found = read(tmp_path / "o").set_index("mutation_id")["cellular_prevalence"]
