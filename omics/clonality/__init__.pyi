@@ -2,6 +2,7 @@ from .annotation.annotate import annotate_variants as annotate_variants, read_ge
 from .copy_number.fit import fit_copy_number as fit_copy_number, survey_genome as survey_genome
 from .copy_number.seqz import read_profile as read_profile
 from .drivers.comparison import analyse_drivers as analyse_drivers
+from .drivers.features import clonal_features as clonal_features
 from .drivers.selection import DriverSelector as DriverSelector
 from .prevalence.cohort import with_prevalence as with_prevalence
 from .prevalence.inference import infer_prevalence as infer_prevalence

@@ -14,7 +14,6 @@ from omics.core.cohort import GENOMIC, Cohort, Scale
 from omics.core.columns import column_key, find_column
 from omics.errors import InputError
 from omics.io.flagged import ON_REQUEST, named_patients
-from omics.io.formats.calls import accept_filters
 from omics.io.genes import restore_symbols, with_symbols
 from omics.io.layers import LAYERS, Layer, build_layer
 from omics.io.matrices import as_matrix
@@ -177,7 +176,6 @@ def assemble(parts: Parts) -> Cohort:
         name=parts.name,
         simulated=parts.simulated,
     )
-    cohort = accept_filters(cohort, parts.accepted_filters)
     return cohort.exclude(named_patients(cohort, parts.excluded), ON_REQUEST) if parts.excluded else cohort
 
 

@@ -16,6 +16,7 @@ from omics.io.assemble import Parts, assemble
 from omics.io.files import entries, files_below
 from omics.io.flagged import Exclude, apply_exclusions, read_identifiers
 from omics.io.folder import DESCRIPTION, plain_files
+from omics.io.formats.calls import accept_filters
 from omics.io.formats.maf import one_row_each
 from omics.io.formats.segments import is_told_by_its_file
 from omics.io.formats.vcf import is_vcf
@@ -83,7 +84,7 @@ def read_as_recorded(path: str | Path, *, outcomes: bool = True, readers: Reader
         add_contents(parts, contents, path, _role_by_name(path))
     for portal in PORTALS:
         portal.finish(parts)
-    return assemble(parts)
+    return accept_filters(assemble(parts), parts.accepted_filters)
 
 
 def _add(parts: Parts, path: Path, nesting: int) -> None:

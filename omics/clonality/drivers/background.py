@@ -40,7 +40,7 @@ def compare_with_background(calls: pd.DataFrame, hits: pd.DataFrame, coverage: n
     for _ in range(3):
         usual = (p_values > _OUTLYING) | (p_values.max() <= _OUTLYING)
         expected = np.maximum(size * observed[usual].sum() / size[usual].sum(), 1e-9)
-        by_silent_calls = (silent - 1) * observed[usual].sum() / max(silent.sum(), 1)
+        by_silent_calls = (silent - 1) * observed[usual].sum() / (silent.sum() or 1)
         expected = np.where(known, expected, np.maximum(expected, by_silent_calls))  # Their only guide to length.
         often = betainc(observed[tested], shape[tested], (expected / (expected + shape))[tested])
         share = (truncated[usual].sum() + 1) / (observed[usual].sum() + 8)

@@ -1,12 +1,13 @@
 """Somatic mutations from MAF, ICGC, VCF and plain tables, as one table with one row a mutation."""
 
 import re
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from omics.core.builds import genome_build, plain_chromosome
+from omics.core.builds import genome_build, plain_chromosomes
 from omics.core.columns import find_column
 from omics.errors import InputError
 from omics.io.formats.calls import (
@@ -97,7 +98,7 @@ def tidy_mutations(table: pd.DataFrame, source: str | Path = "The mutation table
     consequence = recode(fields.text(*CONSEQUENCE), consequence_term)
     tidy = fields.identifiers().assign(
         **_genes(fields, consequence),
-        chrom=recode(fields.text(*CHROMOSOME), plain_chromosome),
+        chrom=plain_chromosomes(fields.text(*CHROMOSOME)),
         pos=read_whole_numbers(fields, POSITION),
         **read_alleles(fields),
         consequence=consequence,
@@ -122,13 +123,9 @@ def _with_annovars_genes(table: pd.DataFrame) -> pd.DataFrame:
     if database is None or find_column(table, *GENE):
         return table
     fields = Fields(table, "")
-    region, genes, effect, change = (fields.text(f"{n}.{database}") for n in ("Func", "Gene", "ExonicFunc", "AAChange"))
-    codes, distinct = pd.factorize(
-        pd.Series(zip(*(c.replace(np.nan, "") for c in (region, genes, effect)), strict=True))
-    )
-    found = [annovar_effect(*cells) for cells in distinct]
-    effects = pd.DataFrame(found, columns=["gene", "consequence", "other_genes"]).iloc[codes].set_axis(table.index)
-    return table.assign(**effects, HGVSc=change)
+    cells = [fields.text(f"{name}.{database}").replace(np.nan, "") for name in ("Func", "Gene", "ExonicFunc")]
+    effects = pd.DataFrame(map(cache(annovar_effect), *cells), table.index, ["gene", "consequence", "other_genes"])
+    return table.assign(**effects, HGVSc=fields.text(f"AAChange.{database}"))
 
 
 def _genes(fields: Fields, consequence: pd.Series) -> dict[str, pd.Series]:

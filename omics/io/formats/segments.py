@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from omics.core.builds import genome_build, name_by_lengths, plain_chromosome
+from omics.core.builds import genome_build, name_by_lengths, plain_chromosomes
 from omics.errors import InputError
 from omics.io.formats.calls import LAST_POSITION
 from omics.io.tables.fields import CHROMOSOME, PATIENT, SAMPLE, Fields, named, recode
@@ -89,7 +89,7 @@ def tidy_segments(table: pd.DataFrame, source: str | Path = "The segment table")
     if table.empty:
         raise InputError(f"{source} has no rows, so it holds no segments.")
     fields = Fields(table.reset_index(drop=True), source)
-    chrom = recode(fields.text(*CHROMOSOME, required=True), plain_chromosome)
+    chrom = plain_chromosomes(fields.text(*CHROMOSOME, required=True))
     start, end = (fields.number(*names, required=True, count=True) for names in (_START, _END))
     fields.refuse(end > LAST_POSITION, _END, f"The limit is {LAST_POSITION:,}")
     fields.refuse(end < start, _END, "A segment cannot end before it starts")

@@ -80,8 +80,8 @@ class SampleFields:
         for key in filter(self._has, ("VAF", "AF", "FA")):
             if np.isnan(counts).any():
                 depth, fraction = self._numbers("DP", 0), self._numbers(key, self.number - 1)
-                reads = np.where(fraction <= 1, np.round(depth * fraction), np.nan)
-                counts = np.where(np.isnan(counts).any(axis=0) & (reads >= 0), [depth - reads, reads], counts)
+                seen = np.where(fraction <= 1, np.round(depth * fraction), np.nan)
+                counts = np.where(np.isnan(counts).any(axis=0) & (seen >= 0), [depth - seen, seen], counts)
         return counts
 
     def _has(self, key: str) -> bool:

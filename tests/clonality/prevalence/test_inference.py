@@ -26,7 +26,8 @@ def test_likelihood_is_the_mixture_over_genotypes(ref, alt, major, minor, purity
     def density(copies, unmutated):
         cells = np.array([np.full_like(GRID, (1 - purity) * 2), purity * (1 - GRID) * unmutated, purity * GRID * total])
         fraction = np.array([0.001, 0.001, min(copies / total, 0.999)]) @ cells / cells.sum(axis=0)
-        return betabinom.pmf(alt, ref + alt, 200 * fraction, 200 * (1 - fraction))
+        precision = np.maximum(200, 2 / np.minimum(fraction, 1 - fraction))
+        return betabinom.pmf(alt, ref + alt, precision * fraction, precision * (1 - fraction))
 
     expected = (density(1, total) + np.mean([density(copies, 2) for copies in range(1, major + 1)], axis=0)) / 2
     values = (ref, alt, major, minor, 2, purity, 0.001)
