@@ -17,10 +17,11 @@ from .evaluation import (
     plot_model_comparison as plot_model_comparison,
 )
 from .expression import plot_enrichment as plot_enrichment, plot_markers as plot_markers, plot_volcano as plot_volcano
+from .forest import plot_forest as plot_forest
 from .radiomics import plot_texture_map as plot_texture_map
 from .style import save_figure as save_figure
 from .subtypes import plot_consensus as plot_consensus, plot_latent as plot_latent
-from .survival import plot_forest as plot_forest, plot_survival as plot_survival
+from .survival import plot_survival as plot_survival
 from .synthesis import (
     plot_densities as plot_densities,
     plot_density as plot_density,

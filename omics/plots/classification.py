@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import roc_curve
 
 from omics.plots.style import COLORS, GREY, color, literal, named_rows, unit_square
+from omics.plots.words import in_words
 from omics.stats.binary import auc
 
 
@@ -18,7 +19,7 @@ def plot_roc(y: ArrayLike, scores: Mapping[str, ArrayLike], *, ax: Axes | None =
     for position, (name, values) in enumerate(scores.items()):
         repeats = np.atleast_2d(values)
         false, true, _ = roc_curve(np.tile(y, len(repeats)), repeats.ravel())
-        label = f"{literal(name)} (AUC {auc(y, repeats):.2f})"
+        label = f"{literal(in_words(name))} (AUC {auc(y, repeats):.2f})"
         ax.plot(false, true, color=color(position), linestyle="-" if position < len(COLORS) else "--", label=label)
     ax.legend(loc="lower right", frameon=False, fontsize="small")
     return ax
@@ -38,7 +39,7 @@ def plot_reliability(
             np.average([risk[rows], labels[rows % len(labels)]], axis=1, weights=sizes[rows % len(labels)])
             for rows in groups
         ]
-        ax.plot(*np.transpose(points), marker="o", markersize=4, color=color(position), label=literal(name))
+        ax.plot(*np.transpose(points), marker="o", markersize=4, color=color(position), label=literal(in_words(name)))
     ax.legend(loc="upper left", frameon=False, fontsize="small")
     return ax
 

@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 
 from omics.core.units import DAYS
 from omics.plots.style import GREY, axes, color, literal, named_rows, unit_square
+from omics.plots.words import in_words
 
 _COLORS = {"integrated_cox": color(0), "clinical_cox": color(1), "kaplan_meier": GREY}
 _LABELS = {"c_index": "C-index", "uno_c": "Uno's C-index", "ibs": "Integrated Brier score", "auc": "AUC"}
@@ -41,7 +42,7 @@ def plot_calibration(tables: dict[str, pd.DataFrame], horizon: float, *, ax: Axe
     for position, (model, table) in enumerate(tables.items()):
         colour = _COLORS.get(model, color(position + 2))
         ax.vlines(table["predicted"], table["lower"], table["upper"], color=colour, alpha=0.5)
-        ax.plot(table["predicted"], table["observed"], "o-", color=colour, markersize=4, label=literal(model))
+        ax.plot(table["predicted"], table["observed"], "o-", color=colour, markersize=4, label=literal(in_words(model)))
     ax.legend(frameon=False, fontsize=9)
     return ax
 
@@ -50,7 +51,7 @@ def _over_time(curves: pd.DataFrame, label: str, ax: Axes | None) -> Axes:
     ax = axes(ax)
     for position, (model, curve) in enumerate(curves.items()):
         colour = _COLORS.get(str(model), color(position + 2))
-        ax.plot(curves.index / DAYS["months"], curve, color=colour, label=literal(model))
+        ax.plot(curves.index / DAYS["months"], curve, color=colour, label=literal(in_words(model)))
     ax.set(xlabel="Time (months)", ylabel=label, xlim=(0, None))
     ax.legend(frameon=False, fontsize=9)
     return ax

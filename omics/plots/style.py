@@ -1,5 +1,6 @@
 """What all figures share: colours, axes, safe text and saving."""
 
+import math
 import re
 import sys
 from collections.abc import Iterable
@@ -8,15 +9,19 @@ from typing import IO, Any
 
 import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+
+from omics.plots.words import in_words
 
 # The Okabe-Ito palette, which readers with colour blindness can tell apart.
 COLORS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C8C00")
 GREY = "#777777"
+DPI = 300
 
 # Text stays editable, in the TrueType fonts that journals ask for, and an SVG's identifiers are the same each time.
 _VECTOR_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "prognomics", "pdf.fonttype": 42, "ps.fonttype": 42}
-_BY_FORMAT: Any = {"png": {"pil_kwargs": {"compress_level": 3}}, "svg": {"metadata": {"Date": None}}}
+_BY_FORMAT: Any = {"png": {"pil_kwargs": {"compress_level": 1}}, "svg": {"metadata": {"Date": None}}}
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]+")
 
 
@@ -55,13 +60,24 @@ def unit_square(ax: Axes | None, across: str, up: str) -> Axes:
 
 def named_rows(ax: Axes | None, names: Iterable[Any], across: str, mark: float, least_height: float = 0) -> Axes:
     """Return Axes with a row for each name, from the top down, and an upright line at ``mark``."""
-    labels = [literal(name) for name in names]
+    labels = [literal(in_words(name)) for name in names]
     ax = axes(ax, (4.6 + 0.075 * max(map(len, labels)), max(least_height, 1.0 + 0.3 * len(labels))))
     ax.axvline(mark, color=GREY, linewidth=0.8, linestyle="--")
     ax.locator_params("x", nbins=5)
     ax.set_yticks(range(len(labels)), labels)
     ax.set(xlabel=across, ylim=(len(labels) - 0.4, -0.6))
     return ax
+
+
+def ratio_axis(axis: Axis) -> None:
+    """Give a logarithmic axis at most six ticks, at round ratios that are written plainly."""
+    low, high = axis.get_view_interval()
+    powers = [10.0**power for power in range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)]
+    choices = ((1, 1.2, 1.5, 2, 3, 5, 6.5, 8), (1, 2, 3, 5), (1, 2, 5), (1, 3), (1,))
+    ticks = ([at for power in powers for step in steps if low <= (at := step * power) <= high] for steps in choices)
+    axis.set_ticks(next((some for some in ticks if len(some) <= 6), powers[1 : -1 : len(powers) // 6 + 1]))
+    axis.set_ticks([], minor=True)
+    axis.set_major_formatter("{x:g}")
 
 
 def literal(text: Any, width: int = 60) -> str:
@@ -78,7 +94,7 @@ def literal(text: Any, width: int = 60) -> str:
 
 
 def save_figure(
-    plot: Axes | Figure, path: str | Path | IO[bytes], *, dpi: float = 300, format: str | None = None
+    plot: Axes | Figure, path: str | Path | IO[bytes], *, dpi: float = DPI, format: str | None = None
 ) -> None:
     """Save a figure, by default in the format of the path's suffix. In PDF, SVG and EPS its text stays editable."""
     figure: Any = plot.figure

@@ -1,4 +1,4 @@
-"""Kaplan-Meier curves and forest plots."""
+"""Kaplan-Meier curves."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,29 +8,21 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
-from matplotlib.ticker import LogLocator
 from matplotlib.transforms import offset_copy
 
 from omics.core.cohort import Cohort
 from omics.core.units import DAYS, Unit
 from omics.errors import InputError
-from omics.plots.style import COLORS, GREY, axes, color, literal, named_rows
+from omics.plots.style import COLORS, GREY, axes, color, literal
+from omics.plots.words import format_p, format_ratio, in_words
 from omics.stats.cox import hazard_ratios
-from omics.stats.nonparametric import LogRank, SurvivalCurve, check_outcome, kaplan_meier, logrank_test
+from omics.stats.nonparametric import SurvivalCurve, check_outcome, kaplan_meier, logrank_test
 
 Groups: TypeAlias = pd.Series | Mapping[Any, Any] | str | None
 
 _MAX_GROUPS = 20
 _MAX_GROUPS_INSIDE = 4
 _LINE_STYLES = ("-", "--", ":")
-_ENDPOINTS = {
-    "OS": "Overall survival",
-    "DFS": "Disease-free survival",
-    "DFI": "Disease-free interval",
-    "DSS": "Disease-specific survival",
-    "PFI": "Progression-free interval",
-    "PFS": "Progression-free survival",
-}
 
 
 def plot_survival(
@@ -80,7 +72,7 @@ def plot_survival(
     """
     if isinstance(cohort, Cohort):
         table, outcome, time_unit, unit = cohort.clinical, cohort.outcome(endpoint), "days", unit or "months"
-        outcome_name = _ENDPOINTS.get(endpoint.upper(), endpoint)
+        outcome_name = in_words(cohort.endpoint_name(endpoint))
     else:
         table = cohort.reset_index(drop=True) if isinstance(groups, str | None) else cohort
         outcome, unit = pd.DataFrame({"time": _column(table, time), "event": _column(table, event)}), unit or time_unit
@@ -123,28 +115,6 @@ def plot_survival(
     if isinstance(cohort, Cohort) and cohort.simulated:
         ax.set_title("Simulated", fontsize="small", color=GREY, loc="right")
     return ax
-
-
-def plot_forest(ratios: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Draw the table of `omics.survival.hazard_ratios`: each term's hazard ratio with its 95% interval."""
-    ax, rows = named_rows(ax, ratios["term"], "Hazard ratio (95% interval)", 1), range(len(ratios))
-    ax.hlines(rows, ratios["lower"], ratios["upper"], color=color(1))
-    ax.plot(ratios["hazard_ratio"], rows, "s", color=color(1), markersize=5)
-    ax.set_xscale("log")
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=8))
-    ax.xaxis.set(major_formatter="{x:g}", minor_formatter="")
-    for row, ratio in enumerate(ratios.itertuples()):
-        text = _interval(ratio) + ("" if np.isnan(ratio.p_value) else f"  {format_p(ratio.p_value)}")
-        ax.text(1.03, row, text, transform=ax.get_yaxis_transform(), va="center", fontsize=9)
-    return ax
-
-
-def format_p(result: LogRank | float) -> str:
-    """Write a p-value. The smallest that its permutations could give is written as a bound."""
-    if isinstance(result, LogRank):
-        at_floor = result.permutations and result.p_value * (result.permutations + 1) < 1.5
-        return f"p ≤ {result.p_value:.2g}" if at_floor else format_p(result.p_value)
-    return f"p = {result:.2g}"
 
 
 def _column(table: pd.DataFrame, name: str) -> pd.Series:
@@ -224,12 +194,6 @@ def _draw_at_risk(
 def _ratios(data: pd.DataFrame, reference: int) -> list[str]:
     """Return what follows each group's name: its hazard ratio against the reference, from one Cox model."""
     indicators = pd.get_dummies(data["group"]).drop(columns=reference)
-    notes = [f", HR {_interval(ratio)}" for ratio in hazard_ratios(indicators, data).itertuples()]
+    notes = [f", HR {format_ratio(*row[2:5])}" for row in hazard_ratios(indicators, data).itertuples()]
     notes.insert(reference, ", reference")
     return notes
-
-
-def _interval(ratio: Any) -> str:
-    if np.isnan(ratio.hazard_ratio):
-        return "not estimable"
-    return f"{ratio.hazard_ratio:.2f} ({ratio.lower:.2f}–{ratio.upper:.2f})"

@@ -1,8 +1,10 @@
-"""A report: answers in words, then sections of text, tables and figures."""
+"""A report: answers in words, each with its figure, then sections of text, tables and figures, then the methods."""
 
 import base64
 import itertools
+import platform
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -14,18 +16,22 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from omics.plots.style import save_figure
+from omics.plots.style import DPI, save_figure
+from omics.plots.words import in_words
 
 _MAX_ROWS = 200
-_DPI = 200
+_PIXELS_AN_INCH = 88
+_NAMING_COLUMNS = ("model", "term", "variable", "layer", "method")
+_BASE_LIBRARIES = ("NumPy", "SciPy", "pandas", "Matplotlib")
 
 
 @dataclass
 class Section:
-    """One titled part of a report. All text is escaped when it is rendered."""
+    """One titled part of a report. All text is escaped when it is rendered. A folded section opens on a click."""
 
     title: str
     folder: Path
+    folded: bool = True
     blocks: list[dict[str, Any]] = field(default_factory=list)
 
     def text(self, text: str) -> None:
@@ -33,33 +39,45 @@ class Section:
         self.blocks.append({"kind": "text", "text": text})
 
     def caution(self, text: str) -> None:
-        """Add a highlighted paragraph on how far a result can be trusted."""
+        """Add a highlighted paragraph on how far a result can be trusted. Folding does not hide it."""
         self.blocks.append({"kind": "caution", "text": text})
 
     def table(self, table: pd.DataFrame, caption: str = "", *, folded: bool = False) -> None:
-        """Add a table, without its index. A folded one opens on a click."""
+        """Add a table, without its index, and with words for identifiers. A folded one opens on a click."""
         if len(table) > _MAX_ROWS:
             caption = f"{caption} (first {_MAX_ROWS} of {len(table):,} rows)"
-        rows = [[_cell(value) for value in row] for row in table.head(_MAX_ROWS).itertuples(index=False)]
-        self.blocks.append({"kind": "table", "header": [*table], "rows": rows, "caption": caption, "folded": folded})
+        writers = [in_words if str(name).lower() in _NAMING_COLUMNS else _cell for name in table]
+        rows = [
+            [write(value) for write, value in zip(writers, row, strict=True)]
+            for row in table.head(_MAX_ROWS).itertuples(index=False)
+        ]
+        columns = {"header": [*map(in_words, table)], "numeric": [kind.kind in "iuf" for kind in table.dtypes]}
+        self.blocks.append({"kind": "table", **columns, "rows": rows, "caption": caption, "folded": folded})
 
     def figure(self, plot: Axes | Figure, name: str, caption: str = "") -> None:
-        """Add a figure, save it as ``figures/NAME.png`` and ``.svg``, and close it."""
+        """Add a figure, save it as ``figures/NAME.png`` and ``.svg``, and close it. The page holds the smaller."""
         figure: Any = plot.figure
-        path = unused_path(self.folder / "figures", name, ".png")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        figure.set_dpi(_DPI)
+        png = unused_path(self.folder / "figures", name, ".png")
+        png.parent.mkdir(parents=True, exist_ok=True)
+        figure.set_dpi(DPI)
         if engine := figure.get_layout_engine():  # Left to savefig, the layout would cost a drawing for each file.
             engine.execute(figure)
         figure.set_layout_engine(None)
-        save_figure(figure, path, dpi=_DPI)
-        save_figure(figure, path.with_suffix(".svg"), dpi=_DPI)
+        files = {"png": png, "svg+xml": png.with_suffix(".svg")}
+        for path in files.values():
+            save_figure(figure, path)
         if figure.canvas.manager:
             from matplotlib import pyplot
 
             pyplot.close(figure)
-        image = base64.b64encode(path.read_bytes()).decode()
-        self.blocks.append({"kind": "figure", "image": image, "name": name, "caption": caption})
+        kind = min(files, key=lambda kind: files[kind].stat().st_size)
+        image = f"data:image/{kind};base64,{base64.b64encode(files[kind].read_bytes()).decode()}"
+        width = round(figure.get_figwidth() * _PIXELS_AN_INCH)
+        self.blocks.append({"kind": "figure", "image": image, "name": name, "caption": caption, "width": width})
+
+    def flow(self, steps: Sequence[tuple[str, int, Mapping[str, int]]]) -> None:
+        """Add a flow of patients: each step's name, its number, and the reasons for which others were lost before it."""
+        self.blocks.append({"kind": "flow", "steps": steps})
 
 
 @dataclass
@@ -71,30 +89,59 @@ class Report:
     subtitle: str = ""
     answers: list[tuple[str, str]] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
+    leading_figures: dict[str, str] = field(default_factory=dict)
+    methods: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    libraries: list[str] = field(default_factory=lambda: [*_BASE_LIBRARIES])
 
-    def answer(self, question: str, answer: str) -> None:
-        """Add a question and its answer in words to the top of the report."""
+    def answer(self, question: str, answer: str, figure: str = "") -> None:
+        """Add a question and its answer to the top. The ``figure`` of that name, if a section has it, moves there."""
         self.answers.append((question, answer))
+        self.leading_figures[question] = figure
 
-    def section(self, title: str) -> Section:
+    def section(self, title: str, *, folded: bool = True) -> Section:
         """Add a section and return it."""
-        self.sections.append(Section(title, self.folder))
+        self.sections.append(Section(title, self.folder, folded))
         return self.sections[-1]
 
+    def method(self, sentence: str, *references: str, uses: Sequence[str] = ()) -> None:
+        """Say how something that was really run was done, citing ``references``. ``uses`` names Python packages."""
+        self.methods[sentence] = references
+        self.libraries += uses
+
     def extend(self, other: "Report") -> None:
-        """Add another report's answers and sections after these."""
+        """Add another report's answers, sections and methods after these."""
         self.answers += other.answers
         self.sections += other.sections
+        self.leading_figures |= other.leading_figures
+        self.methods |= other.methods
+        self.libraries += other.libraries
 
     def write(self) -> Path:
         """Render the report and return its path."""
         environment = jinja2.Environment(
             loader=jinja2.PackageLoader("pipelines.report", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
         )
+        figures = {one["name"]: one for section in self.sections for one in section.blocks if one["kind"] == "figure"}
+        references = [*dict.fromkeys(itertools.chain(*self.methods.values()))]
+        page = environment.get_template("report.html.j2").render(
+            report=self,
+            leading={question: figures[name] for question, name in self.leading_figures.items() if name in figures},
+            methods=self._methods_paragraph(references),
+            references=references,
+            version=version("prognomics"),
+        )
         path = self.folder / "report.html"
-        page = environment.get_template("report.html.j2").render(report=self, version=version("prognomics"))
         path.write_text(page, encoding="utf-8", errors="replace")
         return path
+
+    def _methods_paragraph(self, references: list[str]) -> str:
+        sentences = []
+        for sentence, cited in self.methods.items():
+            numbers = ", ".join(map(str, sorted(references.index(one) + 1 for one in cited)))
+            sentences.append(f"{sentence.removesuffix('.')} [{numbers}]." if cited else sentence)
+        libraries = ", ".join(f"{name} {version(name)}" for name in dict.fromkeys(self.libraries))
+        software = f"Prognomics {version('prognomics')} on Python {platform.python_version()}, with {libraries}"
+        return " ".join([*sentences, f"The analysis used {software}."])
 
 
 def with_interval(value: float, low: float, high: float, form: str = ".3f") -> str:
