@@ -17,7 +17,7 @@ from .evaluation import (
     plot_model_comparison as plot_model_comparison,
 )
 from .expression import plot_enrichment as plot_enrichment, plot_markers as plot_markers, plot_volcano as plot_volcano
-from .forest import plot_forest as plot_forest
+from .forest import plot_forest as plot_forest, plot_spline as plot_spline
 from .radiomics import plot_texture_map as plot_texture_map
 from .style import save_figure as save_figure
 from .subtypes import plot_consensus as plot_consensus, plot_latent as plot_latent

@@ -1,4 +1,4 @@
-"""Forest plots: hazard ratios as a table with its intervals drawn."""
+"""Hazard ratios: as a forest plot, which is a table with its intervals drawn, and along a marker."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +13,7 @@ from matplotlib.transforms import offset_copy
 from omics.errors import InputError
 from omics.plots.style import GREY, axes, color, literal, ratio_axis
 from omics.plots.words import format_p, format_ratio, in_words
+from omics.stats.markers import Spline
 
 _GAP = 12
 _WIDEST_RATIO = 100
@@ -44,7 +45,10 @@ def plot_forest(ratios: pd.DataFrame, *, measure: str = "Hazard ratio", ax: Axes
         raise InputError(f"A forest plot takes the result of cox_table: rows with {', '.join(needed)}.")
     lines = _lines(ratios)
     columns = {"": lines["label"], "Patients": lines["patients"], "Events": lines["events"]}
-    columns |= {f"{measure} (95% CI)": lines["ratio"], "Interaction p" if "interaction_p" in ratios else "p": lines["p"]}
+    columns |= {
+        f"{measure} (95% CI)": lines["ratio"],
+        "Interaction p" if "interaction_p" in ratios else "p": lines["p"],
+    }
     widths = [_width([heading, *cells]) + _GAP for heading, cells in columns.items()]
     ax = axes(ax, (2.5 + sum(widths) / 72, 0.85 + 0.22 * len(lines)))
     _draw_intervals(ax, lines)
@@ -58,7 +62,43 @@ def plot_forest(ratios: pd.DataFrame, *, measure: str = "Hazard ratio", ax: Axes
         place = offset_copy(ax.get_yaxis_transform(), figure, shift, 0, "points")
         style: dict[str, Any] = {"ha": "left" if shift > 0 else "right", "va": "center", "size": "small"}
         for row, text in enumerate([heading, *cells], -1):
-            ax.text(shift > 0, row - 0.1 * (row < 0), text, transform=place, weight="bold" if row < 0 else None, **style)
+            ax.text(
+                shift > 0, row - 0.1 * (row < 0), text, transform=place, weight="bold" if row < 0 else None, **style
+            )
+    return ax
+
+
+def plot_spline(spline: Spline, name: str = "Marker", *, ax: Axes | None = None) -> Axes:
+    """Draw the hazard ratio along a marker against its median, with a 95% band.
+
+    Parameters
+    ----------
+    spline
+        The result of `spline_effect`.
+    name
+        The label of the marker's axis.
+
+    Returns
+    -------
+    Axes
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> from omics.stats import spline_effect
+    >>> cohort = simulate_cohort(100)
+    >>> ax = plot_spline(spline_effect(cohort.clinical["age"], cohort.outcome("OS")), "Age (years)")
+    """
+    ax, values = axes(ax, (5.0, 3.7)), spline.curve["value"]
+    curve = spline.curve.clip(1 / _WIDEST_RATIO, _WIDEST_RATIO)
+    ax.axhline(1, color=GREY, linewidth=0.8, linestyle="--")
+    ax.fill_between(values, curve["lower"], curve["upper"], color=color(1), alpha=0.15, linewidth=0)
+    ax.plot(values, curve["hazard_ratio"], color=color(1))
+    ax.set(yscale="log", xlabel=literal(name), ylabel="Hazard ratio against the median", xmargin=0)
+    ax.set_title(
+        f"Any effect {format_p(spline.p_value)}; not linear {format_p(spline.p_nonlinear)}", size="small", loc="left"
+    )
+    ratio_axis(ax.yaxis)
     return ax
 
 

@@ -1,82 +1,18 @@
-"""Cox regression with Efron's handling of ties and a ridge penalty for each term."""
+"""Cox regression with Efron's handling of ties, strata, delayed entry, and a ridge penalty for each term."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import chdtrc, ndtri
+from scipy.special import chdtrc
 
 from omics.errors import InputError
-from omics.stats.nonparametric import check_outcome, kaplan_meier, step_function
+from omics.stats.inputs import as_numbers, check_outcome, in_order_of, matched
+from omics.stats.likelihood import PartialLikelihood, inverse
+from omics.stats.nonparametric import Z_95, group_codes, kaplan_meier, step_function
 
-
-class PartialLikelihood:
-    """The Cox partial likelihood of one design matrix and outcome, with its derivatives."""
-
-    def __init__(self, X: np.ndarray, time: np.ndarray, event: np.ndarray) -> None:
-        order = np.lexsort((event, -time))  # Latest first; within a tie, the events come last.
-        self.X, time = X[order], time[order]
-        self.events = np.flatnonzero(event[order])
-        self.event_times = time[self.events]
-        first = np.searchsorted(-self.event_times, -self.event_times, side="left")
-        last = np.searchsorted(-self.event_times, -self.event_times, side="right") - 1
-        self._start, self._stop = self.events[first], self.events[last] + 1
-        self._removed = (np.arange(len(first)) - first) / (last - first + 1)
-
-    def _risk_set_sums(self, values: np.ndarray) -> np.ndarray:
-        totals = np.zeros((len(values) + 1, *values.shape[1:]))
-        np.cumsum(values, axis=0, out=totals[1:])
-        removed = self._removed.reshape(-1, *[1] * (values.ndim - 1))
-        return (1 - removed) * totals[self._stop] + removed * totals[self._start]
-
-    def _hazards(self, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        relative = np.exp(np.clip(self.X @ coef, -200, 200))
-        return relative, 1 / self._risk_set_sums(relative)
-
-    def value(self, coef: np.ndarray) -> float:
-        """Return the log likelihood."""
-        relative, increments = self._hazards(coef)
-        return float(np.log(relative[self.events] * increments).sum())
-
-    def derivatives(self, coef: np.ndarray, weight: np.ndarray | float = 1.0) -> tuple[np.ndarray, np.ndarray]:
-        """Return the score and the information matrix, with each event's contribution times ``weight``."""
-        relative, increments = self._hazards(coef)
-        means = self._risk_set_sums(relative[:, None] * self.X) * increments[:, None]
-        size, weighted = len(relative) + 1, weight * increments
-        steps = np.bincount(self._stop, weighted * (1 - self._removed), size)
-        steps += np.bincount(self._start, weighted * self._removed, size)
-        expected = relative * steps[::-1].cumsum()[::-1][1:]
-        column = np.reshape(weight, (-1, 1))
-        score = (column * (self.X[self.events] - means)).sum(axis=0)
-        return score, (self.X * expected[:, None]).T @ self.X - (column * means).T @ means
-
-    def maximise(self, penalty: np.ndarray, tolerance: float = 1e-12) -> tuple[np.ndarray, np.ndarray]:
-        """Return the penalised estimate and its information matrix, by Newton's method with step halving."""
-        coef = np.zeros(self.X.shape[1])
-        best = self.value(coef)
-        for _ in range(50):
-            score, information = self.derivatives(coef)
-            score, information = score - penalty * coef, information + np.diag(penalty)
-            step = np.linalg.solve(_invertible(information), score)
-            if step @ score < tolerance:
-                return coef + step, information
-            for _ in range(30):
-                value = self.value(coef + step) - penalty @ (coef + step) ** 2 / 2
-                if value >= best - 1e-10:
-                    break
-                step /= 2
-            coef, best = coef + step, value
-        return coef, information
-
-    def baseline(self, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the distinct event times and the cumulative hazard there of a patient whose terms are zero."""
-        times, position = np.unique(self.event_times, return_inverse=True)
-        return times, np.bincount(position, self._hazards(coef)[1]).cumsum()
-
-
-def _invertible(information: np.ndarray) -> np.ndarray:
-    return information + np.diag(1e-12 * (1 + np.abs(np.diag(information))))
+_MAX_LEVELS = 100
 
 
 @dataclass(frozen=True)
@@ -104,31 +40,63 @@ def survival_from_risk(risk: np.ndarray, baseline_hazard: np.ndarray) -> np.ndar
     return np.exp(-np.outer(np.exp(np.minimum(risk, 200)), baseline_hazard))
 
 
-def fit_cox(X: ArrayLike, time: ArrayLike, event: ArrayLike, *, penalty: ArrayLike = 0.0) -> CoxFit:
-    """Fit a Cox model. ``penalty`` is the precision of a normal prior on each coefficient, or one for all.
+def fit_cox(
+    X: ArrayLike,
+    time: ArrayLike,
+    event: ArrayLike,
+    *,
+    penalty: ArrayLike = 0.0,
+    strata: ArrayLike | None = None,
+    entry: ArrayLike | None = None,
+) -> CoxFit:
+    """Fit a Cox model.
 
     As in R, an unpenalised term that is constant, or that earlier ones determine, gets zero with a vast variance.
+
+    Parameters
+    ----------
+    X
+        Numbers, patients by terms.
+    time, event, entry
+        As for `kaplan_meier`.
+    penalty
+        The precision of a normal prior on each coefficient, or one for all.
+    strata
+        Patients are compared only within these. The fit's baseline hazard is that of all strata together.
+
+    Returns
+    -------
+    CoxFit
+
+    Examples
+    --------
+    >>> fit_cox([1, 0, 1, 0], [1, 2, 3, 4], [1, 1, 1, 0]).coef.round(2)
+    array([0.94])
     """
-    time, event = check_outcome(time, event)
-    X = np.asarray(X, dtype=float)
+    strata = None if strata is None else group_codes(time, strata, "stratum")
+    X, entry = in_order_of(time, X, "row of terms"), None if entry is None else in_order_of(time, entry, "entry time")
+    (time, event), X = check_outcome(time, event), as_numbers(X, "A Cox model's terms")
     X = X[:, None] if X.ndim == 1 else X
     if not event.any():
         raise InputError("A Cox model needs at least one event, and every patient is censored.")
-    if not np.isfinite(X).all():
-        raise InputError("A Cox model's terms cannot be missing. Impute them, or leave those patients out.")
     centre = X.mean(axis=0)
     penalty = np.zeros(X.shape[1]) + np.asarray(penalty)
     design = X - centre
-    design[:, penalty == 0] *= _is_independent(X[:, penalty == 0])
-    likelihood = PartialLikelihood(design, time, event)
+    design[:, penalty == 0] *= independent_columns(X[:, penalty == 0], strata)
+    likelihood = PartialLikelihood(design, time, event, strata, entry)
     coef, information = likelihood.maximise(penalty)
-    covariance = np.linalg.inv(_invertible(information))
-    return CoxFit(coef, covariance, likelihood.value(coef), centre, *likelihood.baseline(coef))
+    pooled = likelihood if strata is None else PartialLikelihood(design, time, event, entry=entry)
+    return CoxFit(coef, inverse(information), likelihood.value(coef), centre, *pooled.baseline(coef))
 
 
-def _is_independent(X: np.ndarray) -> np.ndarray:
-    """Tell for each column whether it varies in a way that the columns before it do not."""
-    residuals = X - X[0]
+def fit_outcome(X: ArrayLike, outcome: pd.DataFrame) -> CoxFit:
+    """Fit a Cox model to an outcome table, with its ``entry`` and ``stratum`` where it has them."""
+    return fit_cox(X, outcome["time"], outcome["event"], strata=outcome.get("stratum"), entry=outcome.get("entry"))
+
+
+def independent_columns(X: np.ndarray, strata: ArrayLike | None = None) -> np.ndarray:
+    """Tell for each column whether it varies, within strata, in a way that the columns before it do not."""
+    residuals = X - (X[0] if strata is None else pd.DataFrame(X).groupby(np.asarray(strata)).transform("first").values)
     sizes = np.linalg.norm(residuals, axis=0)
     is_new = np.zeros(X.shape[1], dtype=bool)
     for position, column in enumerate(residuals.T):
@@ -146,15 +114,18 @@ def hazard_ratios(covariates: pd.DataFrame, outcome: pd.DataFrame) -> pd.DataFra
     cannot estimate, such as a group without events, has missing values.
     """
     X, outcome = complete_design(covariates, outcome)
-    fit = fit_cox(X, outcome["time"], outcome["event"])
-    return hazard_ratio_table(X, outcome, fit)
+    fit = fit_outcome(X, outcome)
+    return hazard_ratio_table(X, outcome, fit.coef, fit.covariance)
 
 
-def hazard_ratio_table(X: pd.DataFrame, outcome: pd.DataFrame, fit: CoxFit) -> pd.DataFrame:
+def hazard_ratio_table(
+    X: pd.DataFrame, outcome: pd.DataFrame, coef: np.ndarray, covariance: np.ndarray
+) -> pd.DataFrame:
     """Summarise a fit as `hazard_ratios` does."""
-    error = np.sqrt(np.abs(np.diag(fit.covariance)))
-    coef = np.where(_is_independent(X.to_numpy(float)) & (error * X.std().to_numpy() < 50), fit.coef, np.nan)
-    margin = ndtri(0.975) * error
+    error = np.sqrt(np.abs(np.diag(covariance)))
+    is_fitted = independent_columns(X.to_numpy(float), outcome.get("stratum"))
+    coef = np.where(is_fitted & (error * X.std().to_numpy() < 50), coef, np.nan)
+    margin = Z_95 * error
     return pd.DataFrame(
         {
             "term": X.columns,
@@ -170,12 +141,20 @@ def hazard_ratio_table(X: pd.DataFrame, outcome: pd.DataFrame, fit: CoxFit) -> p
 
 def complete_design(covariates: pd.DataFrame, outcome: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the numeric design matrix and the outcome of the patients who have both, matched by identifier."""
-    known = covariates[covariates.index.isin(outcome.index)].dropna()
-    if known.empty:
-        raise InputError(f"No patient has an outcome and all of: {', '.join(map(str, covariates.columns))}.")
+    known, outcome = matched(pd.DataFrame(covariates) if isinstance(covariates, pd.Series) else covariates, outcome)
+    for name, values in known.items():
+        if values.dtype.kind in "mM" or (
+            values.dtype.kind == "O" and values.nunique() > min(_MAX_LEVELS, len(known) / 2 + 2)
+        ):
+            raise InputError(
+                f"'{name}' holds dates, or {values.nunique()} different texts. Give numbers or a few categories."
+            )
+        if name in ("time", "event") and values.equals(outcome[name].astype(values.dtype)):
+            raise InputError(f"'{name}' is the outcome, so it cannot be a covariate.")
     for name in known.select_dtypes("category"):
         known = known.assign(**{name: known[name].cat.remove_unused_categories()})
-    return pd.get_dummies(known, prefix_sep=": ", drop_first=True).astype(float), outcome.loc[known.index]
+    columns = [pd.get_dummies(known[[name]], prefix_sep=": ", drop_first=True) for name in known]
+    return pd.concat([known[[]], *columns], axis=1).astype(float), outcome
 
 
 def proportional_hazards_test(covariates: pd.DataFrame, outcome: pd.DataFrame) -> pd.DataFrame:
@@ -185,10 +164,10 @@ def proportional_hazards_test(covariates: pd.DataFrame, outcome: pd.DataFrame) -
     """
     X, outcome = complete_design(covariates, outcome)
     time, event = check_outcome(outcome["time"], outcome["event"])
-    fit = fit_cox(X, time, event)
-    is_fitted = _is_independent(X.to_numpy())
-    likelihood = PartialLikelihood((X.to_numpy() - fit.centre) * is_fitted, time, event)
-    clock = 1 - kaplan_meier(time, event).at(np.nextafter(likelihood.event_times, -1))
+    fit, strata, entry = fit_outcome(X, outcome), outcome.get("stratum"), outcome.get("entry")
+    is_fitted = independent_columns(X.to_numpy(), strata)
+    likelihood = PartialLikelihood((X.to_numpy() - fit.centre) * is_fitted, time, event, strata, entry)
+    clock = 1 - kaplan_meier(time, event, entry=entry).at(np.nextafter(likelihood.event_times, -1))
     clock -= clock.mean()
     score, mixed = likelihood.derivatives(fit.coef, clock)
     variance = likelihood.derivatives(fit.coef, clock**2)[1] - mixed @ fit.covariance @ mixed

@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from omics.core.kernels import kernel
-from omics.stats.nonparametric import check_outcome, kaplan_meier, step_function
+from omics.errors import InputError
+from omics.stats.inputs import as_numbers, check_outcome, in_order_of
+from omics.stats.nonparametric import kaplan_meier, step_function
 
 _TIED_RISK = 1e-8
 
@@ -130,21 +132,30 @@ def _count_pairs(
     return totals
 
 
+def _risks(time: ArrayLike, risk: ArrayLike) -> np.ndarray:
+    risk = as_numbers(in_order_of(time, risk, "risk"), "Risks")
+    if risk.size != len(risk):
+        raise InputError(
+            "Give one risk for each patient, not a table. Of a model's predictions, take the column 'risk'."
+        )
+    return risk.ravel()
+
+
 def harrell_c(time: ArrayLike, event: ArrayLike, risk: ArrayLike) -> float:
     """Return Harrell's concordance index. Tied risks count half."""
-    return Pairs.over_follow_up(*check_outcome(time, event)).concordance(risk)
+    return Pairs.over_follow_up(*check_outcome(time, event)).concordance(_risks(time, risk))
 
 
 def uno_c(time: ArrayLike, event: ArrayLike, risk: ArrayLike, censoring: Censoring, *, tau: float = np.inf) -> float:
     """Return Uno's concordance index over the events before ``tau``."""
-    return Pairs.uno(*check_outcome(time, event), censoring, tau).concordance(risk)
+    return Pairs.uno(*check_outcome(time, event), censoring, tau).concordance(_risks(time, risk))
 
 
 def time_dependent_auc(
     time: ArrayLike, event: ArrayLike, risk: ArrayLike, censoring: Censoring, times: ArrayLike
 ) -> np.ndarray:
     """Return the cumulative/dynamic AUC at each time."""
-    time, event = check_outcome(time, event)
+    (time, event), risk = check_outcome(time, event), _risks(time, risk)
     return np.array([Pairs.at_horizon(time, event, censoring, at).concordance(risk) for at in np.atleast_1d(times)])
 
 
@@ -152,9 +163,11 @@ def brier_losses(
     time: ArrayLike, event: ArrayLike, survival: ArrayLike, censoring: Censoring, times: ArrayLike
 ) -> np.ndarray:
     """Return each patient's weighted squared error. It and ``survival`` have the shape (patients, times)."""
-    time, event = check_outcome(time, event)
+    (time, event), survival = check_outcome(time, event), np.asarray(in_order_of(time, survival, "survival curve"))
+    if survival.shape != (len(time), np.size(times)) or survival.min() < -1e-6 or survival.max() > 1 + 1e-6:
+        raise InputError("Give probabilities of survival, with a row for each patient and a column for each time.")
     alive = time[:, None] > np.asarray(times)
-    return censoring.weights(time, event, times) * (alive - np.asarray(survival)) ** 2
+    return censoring.weights(time, event, times) * (alive - survival) ** 2
 
 
 def brier_scores(

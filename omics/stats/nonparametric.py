@@ -1,32 +1,28 @@
 """Kaplan-Meier curves and the log-rank test."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc, ndtri
 
 from omics.errors import InputError
+from omics.stats.inputs import check_entry, check_outcome, in_order_of
 
-
-def check_outcome(time: ArrayLike, event: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    """Return times as floats and events as booleans, or say why they are not survival data."""
-    try:
-        time, event = np.asarray(time, dtype=float), np.asarray(event)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"Survival times must be numbers: {error}.") from None
-    if time.ndim != 1 or time.shape != event.shape or not len(time):
-        raise InputError(f"Give one time and one event for each patient, not {time.size} and {event.size}.")
-    if not (np.isfinite(time) & (time >= 0)).all():
-        raise InputError("Survival times must be known and not negative.")
-    if event.dtype != bool and len(others := event[~np.isin(event, (0, 1))]):
-        raise InputError(f"Events must be 1 (observed) or 0 (censored), not '{others[0]}'.")
-    return time, event.astype(bool)
+Z_95 = float(ndtri(0.975))
+_SHUFFLED_CELLS = 2_000_000
 
 
 def step_function(knots: np.ndarray, values: np.ndarray, at: ArrayLike, start: float) -> np.ndarray:
     """Evaluate a function that is ``start`` until the first knot and ``values[i]`` from knot ``i`` on."""
     return np.r_[start, values][np.searchsorted(knots, np.asarray(at, dtype=float), side="right")]
+
+
+def count_at_risk(time: ArrayLike, entry: ArrayLike, at: ArrayLike) -> np.ndarray:
+    """Count the patients who have entered before each of the times ``at``, and are followed until it."""
+    return np.searchsorted(np.sort(entry), at) - np.searchsorted(np.sort(time), at)
 
 
 @dataclass(frozen=True)
@@ -48,21 +44,52 @@ class SurvivalCurve:
     @property
     def median(self) -> float:
         """The median survival time, or NaN if the curve does not fall that far."""
-        reached, passed = self.time[self.survival <= 0.5 + 1e-9], self.time[self.survival < 0.5 - 1e-9]
+        return self._time_at_half(self.survival)
+
+    @property
+    def median_interval(self) -> tuple[float, float]:
+        """The times at which the band falls to a half: the median's 95% interval."""
+        return self._time_at_half(self.lower), self._time_at_half(self.upper)
+
+    def restricted_mean(self, until: float) -> tuple[float, float]:
+        """Return the mean time without an event up to ``until``, and its standard error."""
+        areas = np.diff(np.minimum(np.r_[0, self.time, np.inf], until)) * np.r_[1, self.survival]
+        later, left = areas[::-1].cumsum()[::-1], self.at_risk - self.events
+        return float(later[0]), float(np.sqrt(later[1:] ** 2 @ (self.events / self.at_risk / np.maximum(left, 1))))
+
+    def _time_at_half(self, curve: np.ndarray) -> float:
+        reached, passed = self.time[curve <= 0.5 + 1e-9], self.time[curve < 0.5 - 1e-9]
         if not len(reached):
             return np.nan
         return float(reached[0] + (passed[0] if len(passed) else reached[0])) / 2
 
 
-def kaplan_meier(time: ArrayLike, event: ArrayLike) -> SurvivalCurve:
-    """Estimate the survival curve of one group."""
-    time, event = check_outcome(time, event)
+def kaplan_meier(time: ArrayLike, event: ArrayLike, *, entry: ArrayLike | None = None) -> SurvivalCurve:
+    """Estimate the survival curve of one group.
+
+    Parameters
+    ----------
+    time, event
+        Each patient's last time, and whether it is that of the event.
+    entry
+        When each came under observation, if that was after time zero.
+
+    Returns
+    -------
+    SurvivalCurve
+
+    Examples
+    --------
+    >>> kaplan_meier([3, 5, 8, 9], [1, 0, 1, 1]).median
+    8.0
+    """
+    (time, event), entry = check_outcome(time, event), check_entry(time, entry)
     times, position, leaving = np.unique(time, return_inverse=True, return_counts=True)
     events = np.bincount(position, weights=event).astype(int)
-    at_risk = leaving[::-1].cumsum()[::-1]
+    at_risk = count_at_risk(time, entry, times)
     survival = np.cumprod(1 - events / at_risk)
     with np.errstate(divide="ignore", invalid="ignore"):
-        spread = np.exp(ndtri(0.975) * np.sqrt(np.cumsum(events / (at_risk * (at_risk - events)))))
+        spread = np.exp(Z_95 * np.sqrt(np.cumsum(events / (at_risk * (at_risk - events)))))
         spread[survival == 0] = np.nan
     lower, upper = survival / spread, np.minimum(survival * spread, 1)
     return SurvivalCurve(times, survival, lower, upper, at_risk, events, leaving - events)
@@ -78,44 +105,111 @@ class LogRank:
     p_value: float
     permutations: int = 0
 
+    @classmethod
+    def from_scores(cls, excess: np.ndarray, covariance: np.ndarray) -> "LogRank":
+        """Test the groups' excess events against their covariance. A group that is never at risk does not count."""
+        statistic = float(excess @ np.linalg.pinv(covariance, 1e-10, hermitian=True) @ excess)
+        df = int(np.linalg.matrix_rank(covariance, rtol=1e-10, hermitian=True))
+        p_value = float(chdtrc(df, statistic)) if df else 1.0
+        return cls(statistic, df, p_value, p_value)
+
 
 def logrank_test(
-    time: ArrayLike, event: ArrayLike, groups: ArrayLike, *, permutations: int = 9999, seed: int = 0
+    time: ArrayLike,
+    event: ArrayLike,
+    groups: ArrayLike,
+    *,
+    strata: ArrayLike | None = None,
+    entry: ArrayLike | None = None,
+    trend: bool = False,
+    permutations: int = 9999,
+    seed: int = 0,
 ) -> LogRank:
     """Test whether groups differ in survival.
 
     The chi-square approximation is too optimistic for small groups, so by default the p-value is the share of
     permutations of the group labels whose log-rank scores are as far apart as those observed.
+
+    Parameters
+    ----------
+    time, event, entry
+        As for `kaplan_meier`.
+    groups
+        Each patient's group.
+    strata
+        Patients are compared only within these.
+    trend
+        Test for a steady change from the first group to the last, in their order.
+    permutations
+        With ``strata``, ``entry`` or ``trend`` none are run.
+
+    Returns
+    -------
+    LogRank
+
+    Examples
+    --------
+    >>> round(logrank_test([1, 2, 3, 4, 5, 6], [1] * 6, list("aaabbb")).p_chi2, 4)
+    0.0246
     """
-    time, event = check_outcome(time, event)
-    labels, group = np.unique(np.asarray(groups), return_inverse=True)
-    if len(labels) < 2 or len(group) != len(time):
-        raise InputError("The log-rank test needs a group for each patient, and at least two groups.")
-    pooled = kaplan_meier(time, event)
-    position = np.searchsorted(pooled.time, time)
-    members = np.eye(len(labels))[group]
-    scores = event - np.cumsum(pooled.events / pooled.at_risk)[position]
+    group, stratum = group_codes(time, groups), 0 if strata is None else group_codes(time, strata, "stratum")
+    permutations *= strata is None and entry is None and not trend
+    (time, event), entry = check_outcome(time, event), check_entry(time, entry)
+    count = group.max() + 1
+    if count < 2 or count > max(len(time) / 2, 20):
+        raise InputError(f"The log-rank test compares two or more groups of patients, and {len(time)} form {count}.")
+    excess, covariance = np.zeros(count), np.zeros((count, count))
+    for rows in pd.Series(time).groupby(stratum + np.zeros(len(time))).indices.values():
+        at_risk, events = counts_by_group(time[rows], entry[rows], group[rows], count, event[rows])
+        total, ended = at_risk.sum(axis=1), events.sum(axis=1)
+        share, weight = at_risk / total[:, None], ended * (total - ended) / np.maximum(total - 1, 1)
+        excess += events.sum(axis=0) - ended @ share
+        covariance += np.diag(weight @ share) - (share * weight[:, None]).T @ share
+    contrast = np.arange(count)[None] if trend else np.eye(count)
+    test = LogRank.from_scores(contrast @ excess, contrast @ covariance @ contrast.T)
+    if not permutations:
+        return test
+    members = np.eye(count)[group] / np.sqrt(np.bincount(group))
+    p_value = permutation_p(
+        logrank_scores(time, event), lambda scores: np.square(scores @ members).sum(axis=-1), permutations, seed
+    )
+    return LogRank(test.statistic, test.df, test.p_chi2, p_value, permutations)
 
-    leaving = np.zeros((len(pooled.time), len(labels)))
-    np.add.at(leaving, position, members)
-    share = leaving[::-1].cumsum(axis=0)[::-1] / pooled.at_risk[:, None]
-    weight = pooled.events * (pooled.at_risk - pooled.events) / np.maximum(pooled.at_risk - 1, 1)
-    covariance = np.diag(weight @ share) - (share * weight[:, None]).T @ share
-    excess = scores @ members
-    statistic = float(excess @ np.linalg.pinv(covariance, 1e-10, hermitian=True) @ excess)
-    df = int(np.linalg.matrix_rank(covariance, rtol=1e-10, hermitian=True))
-    p_chi2 = float(chdtrc(df, statistic)) if df else 1.0
-    p_value = _permutation_p(scores, members, permutations, seed) if permutations else p_chi2
-    return LogRank(statistic, df, p_chi2, p_value, permutations)
+
+def group_codes(time: ArrayLike, groups: ArrayLike, what: str = "group") -> np.ndarray:
+    """Number each patient's group from zero, in the groups' order."""
+    groups = in_order_of(time, groups, what)
+    if np.ndim(groups) != 1 or (codes := pd.factorize(pd.Series(groups), sort=True)[0]).min(initial=0) < 0:
+        raise InputError(f"Each patient needs one {what}. Leave out those who have none.")
+    return codes
 
 
-def _permutation_p(scores: np.ndarray, members: np.ndarray, permutations: int, seed: int) -> float:
-    def separation(values: np.ndarray) -> np.ndarray:
-        return np.square(values @ members) @ (1 / members.sum(axis=0))
+def counts_by_group(
+    time: np.ndarray, entry: np.ndarray, group: np.ndarray, groups: int, *kinds: np.ndarray
+) -> list[np.ndarray]:
+    """Count those at risk, and then each kind of event, at the times of events. Each has the shape (times, groups)."""
+    times = np.unique(time[np.any(kinds, axis=0)])
+    counts = [np.column_stack([count_at_risk(time[group == g], entry[group == g], times) for g in range(groups)])]
+    for kind in kinds:
+        counts.append(np.zeros((len(times), groups)))
+        np.add.at(counts[-1], (np.searchsorted(times, time[kind]), group[kind]), 1)
+    return counts
 
-    rng = np.random.default_rng(seed)
-    observed, as_far = separation(scores) * (1 - 1e-9), 1
-    for done in range(0, permutations, 500):
-        shuffled = rng.permuted(np.tile(scores, (min(500, permutations - done), 1)), axis=1)
-        as_far += int((separation(shuffled) >= observed).sum())
+
+def logrank_scores(time: np.ndarray, event: np.ndarray, entry: ArrayLike | None = None) -> np.ndarray:
+    """Return each patient's observed less expected events, if all had the same hazard."""
+    curve = kaplan_meier(time, event, entry=entry)
+    expected = step_function(curve.time, np.cumsum(curve.events / curve.at_risk), [time, check_entry(time, entry)], 0)
+    return event - (expected[0] - expected[1])
+
+
+def permutation_p(
+    scores: np.ndarray, statistic: Callable[[np.ndarray], np.ndarray], permutations: int, seed: int
+) -> float:
+    """Return the share of shuffles of the scores whose statistic, over the last axis, reaches the observed one."""
+    rng, block = np.random.default_rng(seed), min(500, _SHUFFLED_CELLS // len(scores) + 1)
+    observed, as_far = statistic(scores) * (1 - 1e-9), 1
+    for done in range(0, permutations, block):
+        shuffled = rng.permuted(np.tile(scores, (min(block, permutations - done), 1)), axis=1)
+        as_far += int((statistic(shuffled) >= observed).sum())
     return as_far / (permutations + 1)

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from omics.errors import InputError
 from omics.stats import nonparametric
 from omics.stats.cox import CoxFit, complete_design, hazard_ratio_table
+from omics.stats.inputs import check_outcome
 from omics.stats.metrics import time_average
-from omics.stats.nonparametric import LogRank, SurvivalCurve, check_outcome
+from omics.stats.nonparametric import LogRank, SurvivalCurve
 from wrappers.r.scripts import call_script
 
 _call = partial(call_script, "survival")
@@ -43,7 +44,8 @@ def fit_cox(X: ArrayLike, time: ArrayLike, event: ArrayLike, *, penalty: ArrayLi
 def hazard_ratios(covariates: pd.DataFrame, outcome: pd.DataFrame) -> pd.DataFrame:
     """Return the table of `omics.survival.hazard_ratios` from ``coxph``."""
     X, outcome = complete_design(covariates, outcome)
-    return hazard_ratio_table(X, outcome, fit_cox(X, outcome["time"], outcome["event"]))
+    fit = fit_cox(X, outcome["time"], outcome["event"])
+    return hazard_ratio_table(X, outcome, fit.coef, fit.covariance)
 
 
 def proportional_hazards_test(covariates: pd.DataFrame, outcome: pd.DataFrame) -> pd.DataFrame:

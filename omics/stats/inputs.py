@@ -1,0 +1,137 @@
+"""What the statistics accept: checked outcomes, and values that are matched to them by patient identifier."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from omics.errors import InputError
+
+MAX_GROUPS = 20
+
+
+def check_outcome(time: ArrayLike, event: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """Return times as floats and events as booleans, or say why they are not survival data."""
+    if getattr(getattr(time, "dtype", None), "kind", "") in ("m", "M", "b"):
+        raise InputError("Survival times must be numbers, such as days since diagnosis, and come before the events.")
+    event = in_order_of(time, event, "event")
+    try:
+        time, event = np.asarray(time, dtype=float), np.asarray(event)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Survival times must be numbers: {error}.") from None
+    if time.ndim != 1 or time.shape != event.shape or not len(time):
+        raise InputError(f"Give one time and one event for each patient, not {time.size} and {event.size}.")
+    if not (np.isfinite(time) & (time >= 0)).all():
+        raise InputError("Survival times must be known and not negative.")
+    if event.dtype != bool and len(others := event[~np.isin(np.where(pd.isna(event), -1, event), (0, 1))]):
+        raise InputError(f"Events must be 1 (observed) or 0 (censored), not '{others[0]}'.")
+    return time, event.astype(bool)
+
+
+def as_numbers(values: ArrayLike, what: str) -> np.ndarray:
+    """Return the values as floats, if all are finite numbers."""
+    try:
+        numbers = np.asarray(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be numbers: {error}.") from None
+    if not np.isfinite(numbers).all():
+        raise InputError(f"{what} cannot be missing. Impute them, or leave those patients out.")
+    return numbers
+
+
+def check_entry(time: ArrayLike, entry: ArrayLike | None) -> np.ndarray:
+    """Return the times after which patients are at risk. Without any, they are at risk from the start."""
+    if entry is None:
+        return np.full(np.shape(time), -np.inf)
+    entry = np.asarray(pd.to_numeric(np.asarray(in_order_of(time, entry, "entry time")), errors="coerce"), dtype=float)
+    entry = np.where(entry == 0, -np.inf, entry)  # Who enters at the start can have an event on that day.
+    if wrong := np.count_nonzero(~(entry < np.asarray(time, dtype=float))):
+        raise InputError(f"An entry time must be a number below the patient's last time, and {wrong} are not.")
+    return entry
+
+
+def in_order_of(time: Any, values: Any, what: str) -> Any:
+    """Return one value for each of the times. Where both carry identifiers, those decide the order."""
+    if isinstance(time, pd.Series) and isinstance(values, pd.Series | pd.DataFrame):
+        ours, theirs = time.index, values.index
+        if not ours.equals(theirs) and theirs.is_unique and ours.isin(theirs).all():
+            return values.loc[ours]
+        if not ours.equals(theirs) and not any(isinstance(one, pd.RangeIndex) for one in (ours, theirs)):
+            raise InputError(f"Some patients who have a time have no {what}. Index both by patient identifier.")
+    if np.shape(values)[:1] != np.shape(time)[:1]:
+        raise InputError(f"Give one {what} for each of the {np.size(time)} patients, not {np.size(values)}.")
+    return values
+
+
+def matched(values: Any, outcome: pd.DataFrame, strata: pd.Series | None = None) -> tuple[Any, pd.DataFrame]:
+    """Return the values and outcomes of the patients who have both, with their rows numbered alike.
+
+    The outcome gains the column ``patient``, and with ``strata`` the column ``stratum``. A patient has one row,
+    unless the outcome has ``entry`` and the rows are separate spells of follow-up.
+    """
+    if not isinstance(outcome, pd.DataFrame) or not {"time", "event"} <= set(outcome):
+        raise InputError("The outcome must be a table with the columns time and event, as from cohort.outcome('OS').")
+    if not isinstance(values, pd.Series | pd.DataFrame):
+        raise InputError(f"Give a pandas Series or table indexed by patient, not a {type(values).__name__}.")
+    outcome = outcome.filter(["patient", "time", "event", "competing", "entry", "stratum"])
+    outcome = outcome if strata is None else outcome.assign(stratum=_rows_of(strata, outcome.index))
+    values = _rows_of(values, outcome.index)
+    is_known = outcome.notna().all(axis=1).to_numpy() & pd.DataFrame(values).notna().all(axis=1).to_numpy()
+    if not is_known.any():
+        names = ", ".join(map(str, pd.DataFrame(values).columns[:10]))
+        raise InputError(f"No patient has an outcome and all of: {names}. Index them by patient identifier.")
+    outcome = outcome.assign(patient=outcome.get("patient", outcome.index.to_flat_index()))[is_known].reset_index(
+        drop=True
+    )
+    outcome["time"], outcome["event"] = check_outcome(outcome["time"], outcome["event"])
+    if "competing" in outcome:
+        outcome["competing"] = check_outcome(outcome["time"], outcome["competing"])[1] & ~outcome["event"]
+    if outcome["patient"].duplicated().any():
+        spells = outcome.assign(entry=check_entry(outcome["time"], outcome.get("entry"))).sort_values("time")
+        if (spells["entry"] < spells.groupby("patient")["time"].shift()).any():
+            raise InputError("Some patients have more than one outcome for the same time. Give each patient once.")
+    return values[is_known].reset_index(drop=True), outcome
+
+
+def grouped(groups: pd.Series | None, outcome: pd.DataFrame, strata: pd.Series | None = None) -> pd.DataFrame:
+    """Return the outcome as `matched` does, with the categorical column ``group``."""
+    groups = pd.Series("All patients", outcome.index) if groups is None else groups
+    if isinstance(groups, pd.DataFrame):
+        groups = combine_groups(groups)
+    groups, outcome = matched(groups, outcome, strata)
+    if groups.nunique() > MAX_GROUPS:
+        raise InputError(f"{groups.nunique()} groups are too many. Cut the values into {MAX_GROUPS} or fewer.")
+    return outcome.assign(group=groups.astype("category").cat.remove_unused_categories())
+
+
+def combine_groups(columns: pd.DataFrame) -> pd.Series:
+    """Return a group for each combination of the columns' values, such as ``sex=F, arm=A``.
+
+    Examples
+    --------
+    >>> list(combine_groups(pd.DataFrame({"sex": ["F", "M"], "arm": [2.0, 1.0]})))
+    ['sex=F, arm=2', 'sex=M, arm=1']
+    """
+    if columns.shape[1] == 1:
+        return columns.iloc[:, 0]
+    combinations = columns.groupby(list(columns), observed=True)
+    names = [
+        ", ".join(f"{name}={level_name(value)}" for name, value in zip(columns, values, strict=True))
+        for values in combinations.size().index
+    ]
+    codes = combinations.ngroup().fillna(-1).astype(int)
+    return pd.Series(pd.Categorical.from_codes(codes, names), columns.index, name=", ".join(map(str, columns)))
+
+
+def level_name(value: object) -> str:
+    """Write a group's value. A whole number has no decimals, even in a column with missing values."""
+    return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
+
+
+def _rows_of(values: Any, patients: pd.Index) -> Any:
+    if values.index.equals(patients):
+        return values
+    if values.index.has_duplicates:
+        raise InputError("Some patients have more than one group or value. Give each patient once.")
+    return values.reindex(patients).infer_objects()
