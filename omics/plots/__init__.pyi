@@ -4,6 +4,7 @@ from .classification import (
     plot_roc as plot_roc,
     plot_shap as plot_shap,
 )
+from .copy_number import plot_genome as plot_genome, plot_purity_ploidy as plot_purity_ploidy
 from .drivers import (
     plot_clones as plot_clones,
     plot_gene_prevalence as plot_gene_prevalence,
@@ -14,7 +15,9 @@ from .evaluation import (
     plot_auc_over_time as plot_auc_over_time,
     plot_brier as plot_brier,
     plot_calibration as plot_calibration,
+    plot_decision_curves as plot_decision_curves,
     plot_model_comparison as plot_model_comparison,
+    plot_roc_curves as plot_roc_curves,
 )
 from .expression import plot_enrichment as plot_enrichment, plot_markers as plot_markers, plot_volcano as plot_volcano
 from .forest import plot_forest as plot_forest, plot_spline as plot_spline

@@ -6,23 +6,31 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
-from sklearn.metrics import roc_curve
+from sklearn.metrics import roc_auc_score
 
-from omics.plots.style import COLORS, GREY, color, literal, named_rows, unit_square
+from omics.plots.evaluation import plot_roc_curves
+from omics.plots.style import GREY, color, literal, named_rows, unit_square
 from omics.plots.words import in_words
-from omics.stats.binary import auc
+from omics.stats.inputs import in_order_of
+from omics.stats.utility import roc_table
 
 
-def plot_roc(y: ArrayLike, scores: Mapping[str, ArrayLike], *, ax: Axes | None = None) -> Axes:
-    """Draw each model's ROC curve. Scores of shape (repeats, rows) are pooled, and labelled with their mean AUC."""
-    ax = unit_square(ax, "1 − specificity", "Sensitivity")
-    for position, (name, values) in enumerate(scores.items()):
-        repeats = np.atleast_2d(values)
-        false, true, _ = roc_curve(np.tile(y, len(repeats)), repeats.ravel())
-        label = f"{literal(in_words(name))} (AUC {auc(y, repeats):.2f})"
-        ax.plot(false, true, color=color(position), linestyle="-" if position < len(COLORS) else "--", label=label)
-    ax.legend(loc="lower right", frameon=False, fontsize="small")
-    return ax
+def plot_roc(
+    y: ArrayLike,
+    scores: Mapping[str, ArrayLike],
+    *,
+    weights: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw each model's `roc_table`, labelled with its AUC: for scores of shape (repeats, rows), their mean AUC."""
+    curves = {}
+    for name, values in scores.items():
+        curve = roc_table(y, values, weights=weights, groups=groups)
+        repeats = [values] if np.ndim(values) == 1 else np.asarray(values)
+        areas = [roc_auc_score(y, in_order_of(y, one, "score"), sample_weight=weights) for one in repeats]
+        curves[f"{in_words(name)} (AUC {np.mean(areas):.2f})"] = curve
+    return plot_roc_curves(curves, ax=ax)
 
 
 def plot_reliability(

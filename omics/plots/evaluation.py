@@ -1,13 +1,15 @@
 """Figures that compare prognostic models."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 from matplotlib.axes import Axes
 
 from omics.core.units import DAYS
-from omics.plots.style import GREY, axes, color, literal, named_rows, unit_square
+from omics.plots.style import COLORS, GREY, axes, color, literal, named_rows, unit_square
 from omics.plots.words import in_words
 
-_COLORS = {"integrated_cox": color(0), "clinical_cox": color(1), "kaplan_meier": GREY}
+_COLORS = {"integrated_cox": color(0), "clinical_cox": color(1), "kaplan_meier": GREY, "treat_all": GREY}
 _LABELS = {"c_index": "C-index", "uno_c": "Uno's C-index", "ibs": "Integrated Brier score", "auc": "AUC"}
 
 
@@ -44,6 +46,35 @@ def plot_calibration(tables: dict[str, pd.DataFrame], horizon: float, *, ax: Axe
         ax.vlines(table["predicted"], table["lower"], table["upper"], color=colour, alpha=0.5)
         ax.plot(table["predicted"], table["observed"], "o-", color=colour, markersize=4, label=literal(in_words(model)))
     ax.legend(frameon=False, fontsize=9)
+    return ax
+
+
+def plot_roc_curves(curves: Mapping[str, pd.DataFrame], *, ax: Axes | None = None) -> Axes:
+    """Draw tables from `roc_table` under these labels. Of more than three, only the first has its band."""
+    ax = unit_square(ax, "1 − specificity", "Sensitivity")
+    for position, (label, curve) in enumerate(curves.items()):
+        across, line = curve["false_positive_rate"], "-" if position < len(COLORS) else "--"
+        ax.plot([0, *across], [0, *curve["sensitivity"]], line, color=color(position), label=literal(label))
+        if len(curves) <= 3 or not position:
+            ax.fill_between(across, curve["lower"], curve["upper"], color=color(position), alpha=0.12, linewidth=0)
+    ax.legend(loc="lower right", frameon=False, fontsize="small")
+    return ax
+
+
+def plot_decision_curves(benefits: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Draw the table of `net_benefit` with its bands, as far as acting on some model does more good than harm."""
+    ax = axes(ax, (5.0, 4.0))
+    for position, (model, curve) in enumerate(benefits.groupby("model", sort=False)):
+        colour = _COLORS.get(str(model), color(position))
+        ax.plot(curve["threshold"], curve["net_benefit"], color=colour, label=literal(in_words(model)))
+        if model != "treat_all":
+            ax.fill_between(curve["threshold"], curve["lower"], curve["upper"], color=colour, alpha=0.12, linewidth=0)
+    ax.axhline(0, color="black", linewidth=1, label="Treat none")
+    top, reach = max(benefits["net_benefit"].max(), 0.01), max([0.1, *benefits.query("net_benefit > 0")["threshold"]])
+    ax.set(
+        xlim=(0, min(reach + 0.05, 1)), ylim=(-0.15 * top, 1.25 * top), xlabel="Risk threshold", ylabel="Net benefit"
+    )
+    ax.legend(loc="upper right", frameon=False, fontsize="small")
     return ax
 
 

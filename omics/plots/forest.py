@@ -104,12 +104,12 @@ def plot_spline(spline: Spline, name: str = "Marker", *, ax: Axes | None = None)
 
 def _lines(ratios: pd.DataFrame) -> pd.DataFrame:
     """Return the text and the estimate of each line. A variable with several levels gets a line of its own above."""
-    lines = []
-    rows = ratios.to_dict("records")
-    for previous, row in zip([{}, *rows], rows, strict=False):
+    lines, heading = [], None
+    for row in ratios.to_dict("records"):
         label = literal(in_words(row.get("variable", row["term"])), 40)
         if "level" in row and (ratios["variable"] == row["variable"]).sum() > 1:
-            if previous.get("variable") != row["variable"]:
+            if heading != row["variable"]:
+                heading = row["variable"]
                 lines.append({"label": label, "p": _p(row.get("interaction_p", np.nan))})
             label = f"    {literal(row['level'], 36)}"
         elif row.get("level"):

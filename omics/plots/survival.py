@@ -103,11 +103,11 @@ def plot_survival(
         raise InputError(
             "Give a Cohort and its `endpoint`, or a table and the names of its `time` and `event` columns."
         )
-    groups = _groups(groups, table, is_table=not isinstance(cohort, Cohort))
-    data = grouped(groups, outcome)
+    group = _groups(groups, table, is_table=not isinstance(cohort, Cohort))
+    data = grouped(group, outcome)
     data[[*data.filter(["time", "entry"])]] *= _conversion(time_unit, unit)
     keys, parts = list(data["group"].cat.categories), [part for _, part in data.groupby("group", observed=True)]
-    names = [literal((labels or {}).get(key, _label(key, groups.name)), 40) for key in keys]
+    names = [literal((labels or {}).get(key, _label(key, group.name)), 40) for key in keys]
     chosen = colors if isinstance(colors, Mapping) else dict(zip(keys, _listed(colors), strict=False))
     colours = [chosen.get(key, color(position)) for position, key in enumerate(keys)]
     end = data["time"].max() if until is None else until

@@ -84,7 +84,7 @@ def gray_test(outcome: pd.DataFrame, groups: pd.Series, *, strata: pd.Series | N
     parts = [
         _gray_scores(part, count) for _, part in data.groupby(data.get("stratum", data["time"] * 0), observed=True)
     ]
-    excess, covariance = (sum(one) for one in zip(*parts, strict=True))
+    excess, covariance = (np.sum(one, axis=0) for one in zip(*parts, strict=True))
     return LogRank.from_scores(excess[:-1], covariance[:-1, :-1])
 
 

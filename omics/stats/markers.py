@@ -156,7 +156,7 @@ def spline_effect(marker: pd.Series, outcome: pd.DataFrame, *, strata: pd.Series
         raise InputError(f"'{marker.name}' has too few different values for a spline.")
     terms = _spline_terms(values, knots)
     null, linear, fit = (fit_outcome(one, outcome) for one in (0 * terms[:, :1], terms[:, :1], terms))
-    grid = np.linspace(*np.quantile(values, [0.025, 0.975]), 101)
+    grid = np.linspace(np.quantile(values, 0.025), np.quantile(values, 0.975), 101)
     contrast = _spline_terms(grid, knots) - _spline_terms(np.median(values, keepdims=True), knots)
     effect, margin = contrast @ fit.coef, Z_95 * np.sqrt(np.abs((contrast @ fit.covariance * contrast).sum(axis=1)))
     ratios = np.exp(np.clip([effect, effect - margin, effect + margin], -200, 200))

@@ -53,9 +53,8 @@ def screen_features(
     measured = outcome[outcome.index.isin(features.index)]
     design, outcome = complete_design(*matched(features[[]] if covariates is None else covariates, measured, strata))
     adjusters = (design - design.mean()).to_numpy()[:, independent_columns(design.to_numpy(), outcome.get("stratum"))]
-    sets = RiskSets(
-        *(outcome[name].to_numpy() for name in ("time", "event")), outcome.get("stratum"), outcome.get("entry")
-    )
+    time, event = outcome["time"].to_numpy(), outcome["event"].to_numpy()
+    sets = RiskSets(time, event, outcome.get("stratum"), outcome.get("entry"))
     start, adjusters = np.r_[fit_outcome(adjusters, outcome).coef, 0], adjusters[sets.order]
     values, rows = features.to_numpy(), features.index.get_indexer(outcome["patient"])[sets.order]
     is_first = ~outcome["patient"].iloc[sets.order].duplicated().to_numpy()
@@ -67,9 +66,7 @@ def screen_features(
         is_tested = (block.ptp(axis=0).filled(0) > 0) & (known[sets.events].sum(axis=0) >= _MIN_EVENTS)
         scores = ((block - block.mean(axis=0)) / spread).filled(0)
         estimates = np.full((2, len(spread)), np.nan)
-        estimates[:, is_tested] = _fit_all(
-            sets, adjusters, *(one.compress(is_tested, 1) for one in (scores, known)), start
-        )
+        estimates[:, is_tested] = _fit_all(sets, adjusters, scores[:, is_tested], known[:, is_tested], start)
         return np.vstack([estimates, spread, known[is_first].sum(axis=0)])
 
     coef, error, spread, patients = np.hstack(list(in_threads(fit_block, range(0, values.shape[1], width))))
@@ -83,6 +80,7 @@ def screen_features(
 
 def _fit_all(sets: RiskSets, adjusters: np.ndarray, x: np.ndarray, known: np.ndarray, start: np.ndarray) -> np.ndarray:
     """Return the coefficient and standard error of each column, by Newton's method with step halving."""
+    x, known = np.ascontiguousarray(x), np.ascontiguousarray(known)
     results, active = np.full((2, x.shape[1]), np.nan), np.arange(x.shape[1])
     coef, best = np.tile(start, (len(active), 1)), np.full(len(active), -np.inf)
     step = np.zeros_like(coef)

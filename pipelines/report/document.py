@@ -76,7 +76,7 @@ class Section:
         self.blocks.append({"kind": "figure", "image": image, "name": name, "caption": caption, "width": width})
 
     def flow(self, steps: Sequence[tuple[str, int, Mapping[str, int]]]) -> None:
-        """Add a flow of patients: each step's name, its number, and the reasons for which others were lost before it."""
+        """Add a flow of patients: each step's name, its number, and why others were lost on the way to it."""
         self.blocks.append({"kind": "flow", "steps": steps})
 
 

@@ -8,7 +8,8 @@ import pandas as pd
 from omics.core.cohort import Cohort
 from omics.core.units import DAYS
 from omics.plots.evaluation import plot_auc_over_time, plot_brier, plot_calibration, plot_model_comparison
-from omics.plots.survival import format_p, plot_forest
+from omics.plots.forest import plot_forest
+from omics.plots.words import format_p
 from omics.survival.evaluation import Evaluation
 from omics.survival.models import BASELINE, DEFAULT
 from pipelines.report.document import Report, Section, with_interval

@@ -87,7 +87,7 @@ def test_the_screen_fits_each_feature_on_its_own_patients(study, r):
     pbc, names = study("pbc"), ["bili", "chol", "copper", "platelet"]
     alone = stats.screen_features(pbc[names], pbc)
     adjusted = stats.screen_features(pbc[names][::-1], pbc, covariates=pbc[["age"]], strata=pbc["sex"])
-    same(np.hstack([one.set_index("feature").loc[names, RATIOS] for one in (alone, adjusted)]), r["screen"], 1e-3)
+    same(np.hstack([one.set_index("feature").loc[names, RATIOS] for one in (alone, adjusted)]), r["screen"], 1e-4)
 
 
 def test_competing_risks(study, r):

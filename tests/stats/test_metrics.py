@@ -67,5 +67,5 @@ def test_no_comparable_pair_is_undefined():
 
 @pytest.mark.parametrize(("time", "event"), [([-1, 2], [1, 1]), ([1, np.nan], [1, 1]), ([1, 2], [1, 2]), ([1], [1, 0])])
 def test_bad_outcomes_are_refused(time, event):
-    with pytest.raises(ValueError, match=r"times must|Events must|one time and one event"):
+    with pytest.raises(ValueError, match=r"times must|Events must|one event for each"):
         harrell_c(time, event, [1, 2])
