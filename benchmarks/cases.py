@@ -93,7 +93,15 @@ def _extract(name: str, scan: str, *, once: bool = False) -> Case:
         name,
         f"prognomics -q radiomics extract {scan}/image.nii.gz {scan}/mask.nii.gz --out $out/features.tsv",
         Call("from pipelines.radiomics import extract_case", f"extract_case({files}, '$out/features.tsv')"),
-        (Peer("pyradiomics", Call(_PEER, f"pyradiomics({files}, '$out/row.json')"), "the same 88 features", _BOTH),),
+        (
+            Peer(
+                "pyradiomics",
+                Call(_PEER, f"pyradiomics({files}, '$out/row.json')"),
+                "the same 107 features",
+                _BOTH,
+                USUAL,
+            ),
+        ),
         once=once,
         alone=True,
         check="features",

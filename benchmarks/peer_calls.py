@@ -142,13 +142,10 @@ def sdv_synthesize(path):
     QualityReport().generate(table, synthetic, sdv_metadata(table), verbose=False)
 
 
-def pyradiomics(image, mask, target, settings=()):
-    """Write the same 88 features. Diagnostics are off, which is PyRadiomics at its quickest."""
+def pyradiomics(image, mask, target, params=None):
+    """Write the features of a parameter file, or the default 107. Without diagnostics and cropped, it is quickest."""
     from radiomics.featureextractor import RadiomicsFeatureExtractor
 
-    extractor = RadiomicsFeatureExtractor(additionalInfo=False, **dict(settings))
-    extractor.disableAllFeatures()
-    for family in ("firstorder", "glcm", "glrlm", "glszm", "gldm"):
-        extractor.enableFeatureClassByName(family)
+    extractor = RadiomicsFeatureExtractor(params or {"setting": {"preCrop": True}}, additionalInfo=False)
     features = extractor.execute(image, mask)
     Path(target).write_text(json.dumps({name: float(value) for name, value in features.items()}))

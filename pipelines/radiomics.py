@@ -10,6 +10,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from omics.core.outputs import atomic_file, check_not_input, write_records
 from omics.core.parallel import in_threads
 from omics.errors import InputError
@@ -169,7 +171,7 @@ def _extract_cases(
         except Exception as error:  # noqa: BLE001 (one case must not end the others)
             return str(error) if isinstance(error, InputError) else repr(error)
 
-    with journal.open("a", buffering=1) as file:
+    with journal.open("a", buffering=1) as file, threadpool_limits(1, "blas"):
         for key, result in zip(waiting, in_threads(measure, waiting.values(), cores, "Cases"), strict=True):
             if isinstance(result, str):
                 reasons[key] = result

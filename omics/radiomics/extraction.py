@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from omics.core.parallel import in_threads
 from omics.errors import InputError
@@ -21,6 +22,7 @@ from omics.radiomics.volumes import Volume, open_volume
 
 logger = logging.getLogger(__name__)
 Label = int | str | None
+_BLAS = ThreadpoolController().select(user_api="blas")
 
 
 def extract(
@@ -60,7 +62,8 @@ def extract(
     """
     settings = settings or Settings()
     scan, outlines, segments = open_region(image, mask, settings.label if label is None else label)
-    return _row(scan, outlines, segments, settings, align_mask)
+    with _BLAS.limit(limits=1):  # Its threads only slow matrices as small as these.
+        return _row(scan, outlines, segments, settings, align_mask)
 
 
 def extract_regions(
@@ -88,7 +91,8 @@ def extract_regions(
         except InputError as error:
             return error
 
-    results = list(in_threads(measure, regions) if len(regions) > 1 else map(measure, regions))
+    with _BLAS.limit(limits=1):
+        results = list(in_threads(measure, regions) if len(regions) > 1 else map(measure, regions))
     rows = [row for row in results if isinstance(row, dict)]
     for segments, result in zip(regions, results, strict=True):
         if isinstance(result, InputError):

@@ -45,9 +45,7 @@ def filtered(
         if min(image.shape) < 4:
             raise InputError("LoG needs a scan of at least 4 voxels along each axis.")
         for sigma in settings.sigma:
-            box = bounding_box(mask, _log_reach(sigma, grid.spacing))
-            result = sitk.LaplacianRecursiveGaussian(grid.image(image[box]), sigma, normalizeAcrossScale=True)
-            yield f"log-sigma-{str(sigma).replace('.', '-')}-mm-3D", sitk.GetArrayViewFromImage(result)[mask[box]]
+            yield f"log-sigma-{str(sigma).replace('.', '-')}-mm-3D", _laplacian(image, mask, grid, sigma)
     elif kind == "Gradient":
         box = bounding_box(mask, 1)
         result = sitk.GradientMagnitude(grid.image(image[box]), settings.gradient_spacing)
@@ -59,6 +57,20 @@ def filtered(
 
 def _log_reach(sigma: float, spacing: np.ndarray) -> np.ndarray:
     return np.ceil(_LOG_REACH * sigma / spacing) + 3
+
+
+def _laplacian(image: np.ndarray, mask: np.ndarray, grid: Grid, sigma: float) -> np.ndarray:
+    """Return ITK's Laplacian of a Gaussian within the mask, in less time: each pass drops what no later one needs."""
+    box, window = bounding_box(mask), bounding_box(mask, _log_reach(sigma, grid.spacing))
+    voxels, total = grid.image(image[window]), np.zeros(mask[box].shape, dtype=np.float32)
+    for derived in (2, 1, 0):
+        part = voxels
+        for axis in sorted((2, 1, 0), key=lambda axis: axis != derived):
+            kept = [slice(None)] * 3
+            kept[2 - axis] = slice(box[axis].start - window[axis].start, box[axis].stop - window[axis].start)
+            part = sitk.RecursiveGaussian(part, sigma, True, order=2 * (axis == derived), direction=2 - axis)[*kept]
+        total += sitk.GetArrayViewFromImage(part) * (1 / grid.spacing[derived] ** 2)
+    return total[mask[box]]
 
 
 def _wavelet(settings: Settings) -> Any:
