@@ -20,12 +20,13 @@ from omics.clinical.covariates import covariate_table, readable_clinical
 from omics.clinical.encoder import TableEncoder
 from omics.clinical.patients import row_identifiers, table_cohort
 from omics.core.cohort import Cohort
-from omics.core.outputs import output_folder, write_table
+from omics.core.outputs import output_file, output_folder, write_table
 from omics.core.presets import check_preset
 from omics.errors import InputError
 from omics.io.flagged import apply_exclusions
 from pipelines.cohorts import load_cohort, load_table
 from pipelines.provenance import write_task_provenance
+from omics.classification.odds import odds_ratios
 
 logger = logging.getLogger(__name__)
 _PAPER_MODELS = ("logistic", "random_forest", "gradient_boosting", "network")
@@ -83,6 +84,7 @@ def classify(
     leave_one_out: bool = False,
     trials: int = 1,
     threshold: float = 0.5,
+    specificity: float = 0.9,
     preset: str = "default",
     seed: int = 0,
     cores: int | None = None,
@@ -93,7 +95,7 @@ def classify(
     ``augment`` names a generator of `omics.synthesis`, and ``augmentation`` holds further arguments of its
     `make_sampler`. Further options are those of `load_task`.
     """
-    from pipelines.report.classification import add_study, add_task, subtitle
+    from pipelines.report.classification import add_odds_ratios, add_study, add_task, subtitle
     from pipelines.report.document import Report
 
     check_preset(preset)
@@ -114,12 +116,16 @@ def classify(
     )
     with output_folder(out, "classify") as folder:
         validation: dict[str, Any] = {"folds": folds, "repeats": repeats, "leave_one_out": leave_one_out}
-        study = run_study(task, recipe, test=held_out, threshold=threshold, cores=cores, **validation)
+        study = run_study(
+            task, recipe, test=held_out, threshold=threshold, specificity=specificity, cores=cores, **validation
+        )
         write_study(study, folder, {"preset": preset, "augment": augment, **(augmentation or {}), **validation})
         baseline = baseline_table(task.features, task.y)
         write_table(baseline, folder / "baseline.tsv")
+        write_table(ratios := odds_ratios(task, [*study.importances["feature"]]), folder / "odds_ratios.tsv")
         report = Report("Classification", folder, subtitle(task, Path(table).name))
         add_study(report, study)
+        add_odds_ratios(report, ratios)
         add_task(report, task, baseline)
         report.write()
     for question, answer in report.answers:
@@ -157,7 +163,8 @@ def write_study(study: Study, folder: Path, settings: dict[str, Any]) -> None:
 def predict_table(model: str | Path, table: str | Path, out: str | Path) -> pd.DataFrame:
     """Apply a saved classifier to a table or a cohort, and write one row for each of its rows, in order."""
     predictions = predict_rows(TableModel.load(model), load_rows(table, keep_flagged=True))
-    write_table(predictions, out)
+    with output_file(out) as path:
+        write_table(predictions, path)
     return predictions
 
 

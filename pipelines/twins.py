@@ -27,7 +27,7 @@ from omics.errors import InputError
 from omics.synthesis import make_generator
 from omics.twins.classifier import TwinClassifier
 from omics.twins.network import LARGE, Network
-from omics.twins.study import TwinResults, TwinStudy, paper_votes, study_twins, uncensored
+from omics.twins.study import TwinResults, TwinStudy, paper_votes, study_twins
 from pipelines.classification import TableOptions, load_rows, load_task, warn_of_new_values
 from pipelines.provenance import write_task_provenance
 from pipelines.report.twins import write_report
@@ -91,13 +91,14 @@ def predict_by_twins(
             if paper:
                 model.fit_populations(final.features, final.y)
             else:
+                final = final.completed(seed)
                 model.fit(final.features, final.y, final.groups)
         if not paper and not len(model.network_):
             logger.warning("The network has no community of %d or more, so every synthetic patient may vote.", LARGE)
         features = with_latent(new.features, new.cohort, subtyper)
         if predict is not None:
             warn_of_new_values(TableEncoder(max_levels=500).fit(final.features.head(5000)), features, predict)
-        predictions = _predict(model, final, features, study).set_axis(pd.Index(new.identifiers, name="patient"))
+        predictions = _predict(model, features, study).set_axis(pd.Index(new.identifiers, name="patient"))
         explanation = None if paper else model.explain(features.iloc[[shown]])
         predictions = predictions.reset_index()
         who, risk = f"Patient {patient}" if patient else "The first patient", predictions.at[shown, "probability"]
@@ -142,7 +143,7 @@ def _split(task: Task, seed: int) -> tuple[Task, Task]:
 
 
 def _latent(task: Task, subtyper: Any) -> Task:
-    return replace(task, features=with_latent(task.features, task.cohort, subtyper))
+    return task if subtyper is None else task.with_features(with_latent(task.all_features, task.cohort, subtyper))
 
 
 def _row_of(patient: str | None, identifiers: np.ndarray) -> int:
@@ -152,7 +153,7 @@ def _row_of(patient: str | None, identifiers: np.ndarray) -> int:
     return int(matches.argmax())
 
 
-def _predict(model: TwinClassifier, train: Task, features: pd.DataFrame, study: TwinStudy) -> pd.DataFrame:
+def _predict(model: TwinClassifier, features: pd.DataFrame, study: TwinStudy) -> pd.DataFrame:
     """Return the probability and community of every row. No outcome of a predicted patient is used."""
     if model is study.trial.model and len(features) == len(study.test):
         probability, community = np.full(len(features), np.nan), study.trial.communities
@@ -161,7 +162,7 @@ def _predict(model: TwinClassifier, train: Task, features: pd.DataFrame, study: 
         _, votes = paper_votes(model, features)
         probability, community = votes["D"].to_numpy(), votes["community"].to_numpy()
     else:
-        probability, community = uncensored(model.predict_proba(features)[:, 1], train), model.communities(features)
+        probability, community = model.predict_proba(features)[:, 1], model.communities(features)
     return pd.DataFrame(
         {"probability": probability, "community": pd.Series(community + 1, dtype="Int64").replace(0, None)}
     )

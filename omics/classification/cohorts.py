@@ -69,7 +69,7 @@ def cohort_task(
     time, horizon, time_unit
         The column of follow-up times, the horizon in days, and the column's unit where its name does not tell.
         Or ``time`` names columns of dates: "START,END", or "START,EVENT,LAST_CONTACT" if the event has its own.
-        Patients censored by the horizon are left out, never counted as negative.
+        Patients censored by the horizon count by their chance of the event, never as negative.
     positive
         The labels that mean yes, where they are not plain from their wording.
     covariates
@@ -110,7 +110,7 @@ def cohort_task(
     dropped |= {task.group: "groups the rows"} if task.group else {}
     task = replace(task, dropped=dropped, notes=(*task.notes, *notes), endpoint=endpoint)
     task = _screened(
-        task, features.loc[task.table.index].drop(columns=[outcome, *times, *dropped], errors="ignore"), kept
+        task, features.loc[task.everyone.index].drop(columns=[outcome, *times, *dropped], errors="ignore"), kept
     )
     if not task.features.shape[1] and not cohort.layers:
         why = "".join(f" '{name}' {reason}." for name, reason in list(task.dropped.items())[:8])
@@ -124,7 +124,7 @@ def fit_subtyper(task: Task, seed: int = 0) -> Any:
         return None
     from omics.subtyping import Subtyper
 
-    return Subtyper(n_subtypes=2, random_state=seed).fit(task.cohort.subset(task.features.index))
+    return Subtyper(n_subtypes=2, random_state=seed).fit(task.cohort.subset(task.everyone.index))
 
 
 def with_latent(features: pd.DataFrame, cohort: Cohort | None, subtyper: Any) -> pd.DataFrame:
@@ -174,10 +174,11 @@ def _follow_up(
 def _screened(task: Task, before: pd.DataFrame, kept: list[str]) -> Task:
     """Give a task those of these columns that are no identifiers or leaks, or that are ``kept``."""
     features = pd.DataFrame({name: typed(values) for name, values in before.items()}, index=before.index)
+    patients = None if task.patients is None else pd.factorize(task.everyone.to_numpy(), use_na_sentinel=False)[0]
     outcomes = [task.y == 1] + ([task.outcome.events(task.table, "") == 1] if task.outcome.horizon else [])
-    caught = unusable_columns(features.drop(columns=kept, errors="ignore"), task.patients)
+    caught = unusable_columns(features.drop(columns=kept, errors="ignore"), patients)
     withheld, candidates = (*task.dropped, *caught), features.drop(columns=[*kept, *caught], errors="ignore")
-    caught |= screen_columns(candidates, outcomes, horizon=bool(task.outcome.horizon))
+    caught |= screen_columns(candidates.iloc[: len(task)], outcomes, horizon=bool(task.outcome.horizon))
     for name, reason in caught.items():
         logger.info("Column '%s' is not a predictor: it %s.", name, reason)
     features = features.drop(columns=list(caught))
@@ -188,10 +189,9 @@ def _screened(task: Task, before: pd.DataFrame, kept: list[str]) -> Task:
     for note in unread:
         logger.warning(note)
     for name, values in features.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]).items():
-        features[name] = values if holds_ranges(values) else pool_rare(values, task.patients)
-    return replace(
-        task, features=features, dropped=task.dropped | caught, withheld=withheld, notes=(*task.notes, *unread)
-    )
+        features[name] = values if holds_ranges(values) else pool_rare(values, patients)
+    task = replace(task, dropped=task.dropped | caught, withheld=withheld, notes=(*task.notes, *unread))
+    return task.with_predictors(features)
 
 
 def _check_classes(task: Task, source: str) -> None:

@@ -67,7 +67,8 @@ def permutation_importances(
             copies[:, own] = np.vstack([rng.permutation(inputs[:, own]) for _ in range(shuffles)])
             result[:, test] = expit(model.log_odds(copies)).reshape(shuffles, -1)
     y, groups = task.y[used], None if task.groups is None else task.groups[used]
-    losses = pd.DataFrame([asdict(delong_test(y, intact[used], result[:, used], groups=groups)) for result in shuffled])
+    tests = (delong_test(y, intact[used], one[:, used], groups=groups, weights=task.weights[used]) for one in shuffled)
+    losses = pd.DataFrame(map(asdict, tests))
     losses = losses.drop(columns="p_value").set_axis(["auc_loss", "auc_loss_lower", "auc_loss_upper"], axis=1)
     losses.insert(0, "feature", list(columns))
     return losses.sort_values("auc_loss", ascending=False, kind="stable", ignore_index=True)

@@ -29,7 +29,7 @@ class TableModel:
     encoder, selected
         The fitted encoder, and the positions of the encoded columns that the classifier takes.
     shift
-        Added to the classifier's log-odds, to undo rebalancing and the loss of censored patients.
+        Added to the classifier's log-odds, to undo rebalancing.
     threshold
         A probability at or above it is a positive call.
     subtyper, covariates

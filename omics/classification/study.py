@@ -84,6 +84,7 @@ class Study:
     importances: pd.DataFrame
     shap: pd.DataFrame
     explained: pd.DataFrame
+    specificity: float
 
 
 def run_study(
@@ -95,6 +96,7 @@ def run_study(
     repeats: int | None = None,
     leave_one_out: bool = False,
     threshold: float = 0.5,
+    specificity: float = 0.9,
     cores: int | None = None,
 ) -> Study:
     """Cross-validate a recipe, fit the best variant to all rows, and explain it. ``test`` plays no part in the choice.
@@ -102,19 +104,20 @@ def run_study(
     Without ``repeats``, a small table is validated three times over, unless its recipe is a costly one.
     """
     recipe = recipe or Recipe()
-    if not 0 < threshold < 1:
-        raise InputError(f"The threshold is {threshold:g}. Give a probability between 0 and 1.")
+    for name, share in {"threshold": threshold, "specificity": specificity}.items():
+        if not 0 < share < 1:
+            raise InputError(f"The {name} is {share:g}. Give a probability between 0 and 1.")
     if "svm" in recipe.models:
-        check_svm_size(len(task))
+        check_svm_size(len(task) + 2 * len(task.censored or ()))
     is_costly = recipe.sampler is not None or recipe.trials > 1 or task.cohort is not None
     repeats = repeats or (3 if len(task) < _SMALL_TABLE and not is_costly else 1)
     validation = validate_recipe(task, recipe, folds=folds, repeats=repeats, leave_one_out=leave_one_out, cores=cores)
-    evaluations = [evaluate("cross-validation", task, validation.predictions, threshold, recipe.seed)]
+    evaluations = [evaluate("cross-validation", task, validation.predictions, threshold, recipe.seed, specificity)]
     best = _choose(evaluations[0], recipe)
     models = fit_models(task, recipe, [best] if test is None else None)
     if test is not None:
         predictions = {variant: values[None] for variant, values in predict_all(models, test).items()}
-        evaluations.append(evaluate("test", test, predictions, threshold, recipe.seed))
+        evaluations.append(evaluate("test", test, predictions, threshold, recipe.seed, specificity))
     model = replace(models[best], threshold=threshold)
     kept = validation.folds or validate_recipe(task, recipe, variants=[best], cores=cores).folds
     shap, explained = _explain(model, task, recipe.seed)
@@ -122,13 +125,15 @@ def run_study(
     ranked = list(sizes.nlargest(_RANKED_COLUMNS).index)
     importances = permutation_importances(task, kept, best, ranked, seed=recipe.seed)
     importances["mean_absolute_shap"] = importances["feature"].map(sizes)
-    return Study(recipe, validation, evaluations, best, model, kept, importances, shap, explained)
+    return Study(recipe, validation, evaluations, best, model, kept, importances, shap, explained, specificity)
 
 
-def evaluate(name: str, task: Task, predictions: dict[Variant, np.ndarray], threshold: float, seed: int) -> Evaluation:
+def evaluate(
+    name: str, task: Task, predictions: dict[Variant, np.ndarray], threshold: float, seed: int, specificity: float = 0.9
+) -> Evaluation:
     """Score held-out predictions, and compare them in pairs."""
     named = {str(variant): values for variant, values in predictions.items()}
-    metrics = score_task(task, named, threshold=threshold, seed=seed)
+    metrics = score_task(task, named, threshold=threshold, seed=seed, specificity=specificity)
     baseline = Variant(BASELINE)
     pairs = [
         (later, earlier)
@@ -139,7 +144,9 @@ def evaluate(name: str, task: Task, predictions: dict[Variant, np.ndarray], thre
         (
             str(one),
             str(other),
-            *asdict(delong_test(task.y, predictions[one], predictions[other], groups=task.groups)).values(),
+            *asdict(
+                delong_test(task.y, predictions[one], predictions[other], groups=task.groups, weights=task.weights)
+            ).values(),
         )
         for one, other in (pairs if 0 < task.y.sum() < len(task) else [])
     ]
@@ -149,7 +156,9 @@ def evaluate(name: str, task: Task, predictions: dict[Variant, np.ndarray], thre
     return Evaluation(name, task, predictions, metrics.merge(over_baseline, how="left", on="model"), comparisons)
 
 
-def score_task(task: Task, predictions: dict[str, np.ndarray], *, threshold: float, seed: int) -> pd.DataFrame:
+def score_task(
+    task: Task, predictions: dict[str, np.ndarray], *, threshold: float, seed: int, specificity: float = 0.9
+) -> pd.DataFrame:
     """Return `score_predictions` for a task's rows, with their numbers."""
     resamples = 2000 if len(task) < _LARGE_TABLE else 500
     scores = score_predictions(
@@ -158,6 +167,7 @@ def score_task(task: Task, predictions: dict[str, np.ndarray], *, threshold: flo
         groups=task.groups,
         weights=task.weights,
         threshold=threshold,
+        specificity=specificity,
         resamples=resamples,
         seed=seed,
     )

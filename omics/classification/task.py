@@ -3,19 +3,21 @@
 import logging
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
 
+from omics.classification.censored import Censored, choose_hosts, never_followed
 from omics.clinical.covariates import Covariate, covariate_table
+from omics.clinical.encoder import TableEncoder
 from omics.clinical.labels import Outcome, status_at
 from omics.clinical.patients import row_identifiers, table_cohort, with_endpoints
 from omics.clinical.values import categories, measurements, select_columns
 from omics.core.cohort import Cohort
 from omics.core.columns import find_column, require_column
 from omics.errors import InputError
-from omics.stats.nonparametric import kaplan_meier
+from omics.stats.horizon import drawn_labels, event_chances, known_weights
 
 logger = logging.getLogger(__name__)
 MIN_CLASS_ROWS = 5
@@ -34,8 +36,12 @@ class Task:
         1 where the outcome occurred, otherwise 0.
     table, outcome, endpoint
         These rows with all their columns, how ``y`` was read from them, and the cohort's endpoint if it is one.
-    prevalence
-        The outcome's risk. At a horizon it is the Kaplan-Meier estimate, which counts the censored too.
+    weights
+        How many patients each row stands for in a score; all 1 without censoring.
+    days, censored
+        At a horizon: these rows' follow-up, and the patients whose follow-up ended earlier.
+    chances
+        In a `completed` task, each row's chance of the outcome, from which ``y`` was drawn.
     identifiers, named
         Each row's patient if the table names them, or else its row number from 1.
     groups, group
@@ -45,7 +51,7 @@ class Task:
     withheld
         Those of them that no output may show: identifiers, dates, follow-up times, free text and what was dropped.
     exclusions
-        ``patient`` and ``reason`` of each row that was left out.
+        ``patient`` and ``reason`` of each row that was left out, or is only left out of the scores.
     notes
         What was assumed, in sentences.
     cohort, covariates
@@ -55,7 +61,7 @@ class Task:
     features: pd.DataFrame
     y: np.ndarray
     outcome: Outcome
-    prevalence: float
+    weights: np.ndarray
     identifiers: np.ndarray
     groups: np.ndarray | None = None
     dropped: dict[str, str] = field(default_factory=dict)
@@ -69,6 +75,9 @@ class Task:
     group: str | None = None
     endpoint: str | None = None
     simulated: bool = False
+    days: np.ndarray | None = None
+    censored: Censored | None = None
+    chances: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -81,31 +90,88 @@ class Task:
         return _group_codes(pd.Series(self.identifiers))
 
     @property
-    def weights(self) -> np.ndarray:
-        """Weights of the two classes that undo the loss of censored patients; all 1 without censoring."""
-        share = self.y.mean()
-        if share in (0, 1):
-            return np.ones(len(self))
-        return np.where(self.y, self.prevalence / share, (1 - self.prevalence) / (1 - share))
-
-    @property
-    def shift(self) -> float:
-        """What a model fitted to these rows must add to its log-odds to undo the loss of censored patients."""
-        share = self.y.mean()
-        return 0.0 if share in (0, 1) else float(logit(self.prevalence) - logit(share))
+    def prevalence(self) -> float:
+        """The outcome's risk, among the censored too."""
+        return float(np.average(self.y, weights=self.weights))
 
     def subset(self, rows: np.ndarray) -> "Task":
         """Return the task of the rows at these positions, or of those where a mask is true."""
-        y = self.y[rows]
+        arrays = {name: getattr(self, name) for name in ("y", "weights", "identifiers", "groups", "days", "chances")}
         return replace(
             self,
             features=self.features.iloc[rows],
             table=self.table.iloc[rows],
-            y=y,
-            prevalence=float(expit(logit(y.mean()) + self.shift)),
-            identifiers=self.identifiers[rows],
-            groups=None if self.groups is None else self.groups[rows],
+            censored=self.censored and self.censored.beside(rows, len(self)),
+            **{name: None if values is None else values[rows] for name, values in arrays.items()},  # type: ignore[arg-type]
         )
+
+    def completed(self, seed: int = 0, X: np.ndarray | None = None) -> "Task":
+        """Return the task to fit a model to: the censored come last, each with a drawn outcome and its chance.
+
+        The chances are learnt from these rows alone: from their predictors, or from ``X`` if they are encoded already.
+        """
+        if not (censored := self.censored):
+            return self
+        X, days, status, horizon = self._follow_up(X)
+        chances = event_chances(X, days, status, horizon)
+        return replace(
+            self,
+            features=self.all_features,
+            table=pd.concat([self.table, censored.table]),
+            y=drawn_labels(chances, seed),
+            chances=chances,
+            weights=np.ones(len(days)),
+            identifiers=self.everyone.to_numpy(),
+            groups=None if self.groups is None else np.append(self.groups, self.groups[censored.hosts]),
+            days=days,
+            censored=None,
+        )
+
+    @property
+    def all_features(self) -> pd.DataFrame:
+        """The predictors of these rows, followed by those of the censored."""
+        return (
+            pd.concat([self.features, self.censored.features[self.features.columns]])
+            if self.censored
+            else self.features
+        )
+
+    @property
+    def everyone(self) -> pd.Series:
+        """The identifiers of these rows, followed by those of the censored, under their row labels."""
+        parts: list[Any] = [self, self.censored] if self.censored else [self]
+        return pd.concat([pd.Series(part.identifiers, part.table.index) for part in parts])
+
+    def with_features(self, features: pd.DataFrame) -> "Task":
+        """Give these rows and the censored their rows of a table."""
+        censored = self.censored and replace(self.censored, features=features.loc[self.censored.table.index])
+        return replace(self, features=features.loc[self.table.index], censored=censored)
+
+    def with_predictors(self, predictors: pd.DataFrame) -> "Task":
+        """Give every row its predictors, and the rows of known status the weights that make up for the censored."""
+        task = self.with_features(predictors)
+        if not self.censored:
+            return task
+        X, days, status, horizon = task._follow_up()
+        weights = known_weights(X, days, status, event_chances(X, days, status, horizon), horizon)[: len(self)]
+        notes = self.notes
+        if groups := never_followed(task.all_features, days >= horizon * (1 - 1e-3), np.isnan(status)):
+            note = (
+                f"Nobody is followed to day {horizon:g} where {', or where '.join(groups[:5])}. Their risk is carried "
+                "on from their shorter follow-up, assuming proportional hazards, and no score can check it."
+            )
+            logger.warning(note)
+            notes = (*notes, note)
+        return replace(task, weights=weights / weights.mean(), notes=notes)
+
+    def _follow_up(self, X: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+        """Return the encoded predictors, days and status of these rows and the censored, and the horizon."""
+        assert self.censored and self.days is not None and self.outcome.horizon
+        if X is None:
+            features = self.all_features
+            X = TableEncoder().fit_transform(features) if features.shape[1] else np.empty((len(features), 0))
+        status = np.append(self.y, np.full(len(self.censored), np.nan))
+        return X, np.append(self.days, self.censored.days), status, self.outcome.horizon
 
     def check_unseen(self, test: "Task", source: object) -> "Task":
         """Refuse a test set that repeats these rows. One that only repeats their identifiers comes back with a note."""
@@ -140,15 +206,18 @@ class Task:
         task = label_rows(cohort, table, self.outcome, self.group and find_column(table, self.group))
         if not len(task):
             raise InputError(f"{cohort.name} has no row whose outcome ({self.outcome}) is known.")
-        task = replace(task, features=self.predictors(cohort).loc[task.table.index], covariates=self.covariates)
+        task = replace(task, covariates=self.covariates).with_predictors(self.predictors(cohort))
         return task if other is cohort else task.labelled_as(other, cohort)
 
     def labelled_as(self, table: pd.DataFrame, cohort: Cohort) -> "Task":
         """Return the task under the row labels of the table that its cohort was made from."""
-        rows = (table.index if table.index.is_unique else pd.RangeIndex(len(table)))[
-            cohort.patients.isin(self.table.index)
-        ]
-        return replace(self, features=self.features.set_axis(rows), table=self.table.set_axis(rows))
+        labels = table.index if table.index.is_unique else pd.RangeIndex(len(table))
+
+        def relabelled(part: Any) -> Any:
+            rows = labels[cohort.patients.isin(part.table.index)]
+            return replace(part, features=part.features.set_axis(rows), table=part.table.set_axis(rows))
+
+        return replace(relabelled(self), censored=self.censored and relabelled(self.censored))
 
     def predictors(self, cohort: Cohort) -> pd.DataFrame:
         """Return this task's predictors for every patient of another cohort."""
@@ -171,15 +240,13 @@ def label_rows(cohort: Cohort, table: pd.DataFrame, outcome: Outcome, group: str
     """Return the task of a cohort's rows with a known outcome, still without predictors."""
     status = events = outcome.events(table, cohort.name)
     reasons = np.full(len(table), f"{outcome.column} is missing or unknown", dtype=object)
-    notes, risk = [], None
+    notes, days = [], None
     if outcome.horizon is not None:
         days = outcome.days(table, events, cohort.name)
         followed = ~np.isnan(events) & (days >= 0)
         status = status_at(np.where(followed, days, np.nan), events, outcome.horizon)
-        if followed.any():
-            risk = 1 - float(kaplan_meier(days[followed], events[followed] == 1).at(outcome.horizon))
         reasons[~np.isnan(events)] = f"{outcome.time} is missing or negative"
-        reasons[followed] = f"censored by day {outcome.horizon:g}"
+        reasons[followed] = f"censored by day {outcome.horizon:g}: helps to fit, and is not scored"
         since = f"Follow-up is the days since '{outcome.time_columns[0]}'."
         notes.append(since if outcome.dates else f"'{outcome.time}' is read in {outcome.unit}.")
     known, patients = ~np.isnan(status), row_identifiers(cohort)
@@ -189,13 +256,17 @@ def label_rows(cohort: Cohort, table: pd.DataFrame, outcome: Outcome, group: str
     y, identifiers = status[known].astype(int), patients.to_numpy()
     earlier = cohort.exclusions.loc[cohort.exclusions["scope"] == "cohort", ["patient", "reason"]]
     exclusions = pd.DataFrame({"patient": identifiers[~known], "reason": reasons[~known]}, dtype=object)
+    groups, censored = _group_codes(table[group]) if group else np.arange(len(table)), None
+    if days is not None and known.any() and (early := followed & ~known).any():
+        hosts = choose_hosts(groups, known, early)
+        censored = Censored(table[early], table.loc[early, []], identifiers[early], days[early], hosts)
     return Task(
         table.loc[known, []],
         y,
         outcome,
-        prevalence=float(y.sum() / max(len(y), 1)) if risk is None else risk,
+        weights=np.ones(len(y)),
         identifiers=identifiers[known],
-        groups=_group_codes(table[group])[known] if group else None,
+        groups=groups[known] if group else None,
         exclusions=pd.concat([earlier, exclusions], ignore_index=True),
         notes=tuple(notes),
         cohort=cohort if cohort.layers else None,
@@ -203,6 +274,8 @@ def label_rows(cohort: Cohort, table: pd.DataFrame, outcome: Outcome, group: str
         table=table[known],
         group=group,
         simulated=cohort.simulated,
+        days=None if days is None else days[known],
+        censored=censored,
     )
 
 

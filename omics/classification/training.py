@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.validation import has_fit_parameter
 
 from omics.classification.classifiers import Classifier, check_name, class_log_odds, make_classifier
 from omics.classification.cohorts import fit_subtyper, with_latent
@@ -16,6 +16,7 @@ from omics.classification.task import Task
 from omics.classification.trainers import prevalence_shift
 from omics.classification.tuning import inner_splits, search_settings
 from omics.clinical.encoder import TableEncoder
+from omics.stats.horizon import weighted_rows
 
 BASELINE = "logistic"
 DEFAULT_MODELS = (BASELINE, "l2_logistic", "random_forest", "gradient_boosting")
@@ -86,10 +87,10 @@ def fit_models(task: Task, recipe: Recipe, variants: Sequence[Variant] | None = 
     """Fit the recipe's variants, or the given ones, to all rows of a task. They share one encoder and selection."""
     variants = variants or recipe.variants
     subtyper = fit_subtyper(task, recipe.seed)
-    features = with_latent(task.features, task.cohort, subtyper)
+    features = with_latent(task.all_features, task.cohort, subtyper)
     encoder = TableEncoder(unskew=recipe.unskew, batch=recipe.batch).fit(features)
     X = encoder.transform(features)
-    selected = np.arange(X.shape[1])
+    task, selected = task.completed(recipe.seed, X), np.arange(X.shape[1])
     if recipe.select:
         selected = recipe.select(X, task)
         X = X[:, selected]
@@ -99,12 +100,14 @@ def fit_models(task: Task, recipe: Recipe, variants: Sequence[Variant] | None = 
 
     def fit(kind: str, rows: Any) -> dict[Variant, BaseEstimator]:
         inputs, y, groups = X[rows], task.y[rows], None if task.groups is None else task.groups[rows]
+        chances = None if task.chances is None else task.chances[rows]
         if kind not in (PLAIN, WEIGHTED):
             table, y = _augmented(recipe, features.iloc[rows], y)
-            inputs, groups = encoder.transform(table)[:, selected], None
-        weights = compute_sample_weight("balanced", y) if kind == WEIGHTED else None
+            inputs, groups, chances = encoder.transform(table)[:, selected], None, None
         return {
-            one: _fitted(tuned[one.model], inputs, y, weights, groups) for one in variants if one.augmentation == kind
+            one: _fitted(tuned[one.model], inputs, y, chances, groups, kind == WEIGHTED)
+            for one in variants
+            if one.augmentation == kind
         }
 
     models = {}
@@ -121,14 +124,26 @@ def fit_models(task: Task, recipe: Recipe, variants: Sequence[Variant] | None = 
                 for variant, probe in probes.items()
             }
         for variant, classifier in classifiers.items():
-            fitted = (encoder, selected, classifier, shifts[variant] + task.shift, task.outcome)
+            fitted = (encoder, selected, classifier, shifts[variant], task.outcome)
             models[variant] = TableModel(*fitted, subtyper=subtyper, covariates=task.covariates)
     return {variant: models[variant] for variant in variants}
 
 
 def _fitted(
-    estimator: BaseEstimator, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None, groups: np.ndarray | None
+    estimator: BaseEstimator,
+    X: np.ndarray,
+    y: np.ndarray,
+    chances: np.ndarray | None,
+    groups: np.ndarray | None,
+    balanced: bool,
 ) -> BaseEstimator:
+    """Fit a copy: to the chances of censored patients if it takes weights, and otherwise to their drawn outcomes."""
+    weights = np.ones(len(y)) if balanced else None
+    if chances is not None and has_fit_parameter(estimator, "sample_weight"):
+        rows, y, weights = weighted_rows(chances)
+        X, groups = X[rows], rows if groups is None else groups[rows]
+    if balanced:
+        weights = weights / np.bincount(y, weights)[y] * len(y) / 2
     extra = {"groups": groups} if isinstance(estimator, Classifier) else {}
     return clone(estimator).fit(X, y, **extra, **({} if weights is None else {"sample_weight": weights}))
 

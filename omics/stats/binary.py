@@ -16,16 +16,19 @@ from omics.stats.delong import placements
 
 METRICS = (
     *("auc", "accuracy", "sensitivity", "specificity", "precision", "f1"),
-    *("brier", "calibration_slope", "calibration_intercept"),
+    *("brier", "calibration_slope", "calibration_intercept", "npv", "sensitivity_at_specificity"),
 )
 _BLOCK_CELLS = 4_000_000
 _JACKKNIFE_PARTS = 200
 
 
-def auc(y: ArrayLike, scores: ArrayLike) -> float:
+def auc(y: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None) -> float:
     """Return the area under the ROC curve, or its mean over repeats of shape (repeats, rows). NaN for one class."""
     labels = np.asarray(y, dtype=bool)
-    return float(placements(labels, scores)[labels].mean()) if 0 < labels.sum() < len(labels) else np.nan
+    if not 0 < labels.sum() < len(labels):
+        return np.nan
+    sizes = None if weights is None else np.asarray(weights)[labels]
+    return float(np.average(placements(labels, scores, weights)[labels], weights=sizes))
 
 
 def score_predictions(
@@ -35,6 +38,7 @@ def score_predictions(
     groups: ArrayLike | None = None,
     weights: ArrayLike | None = None,
     threshold: float = 0.5,
+    specificity: float = 0.9,
     resamples: int = 2000,
     seed: int = 0,
 ) -> pd.DataFrame:
@@ -52,6 +56,8 @@ def score_predictions(
         How many patients each row stands for, as in `Task.weights`.
     threshold
         A probability at or above it is a positive call.
+    specificity
+        The least specificity at which ``sensitivity_at_specificity`` is read from the ROC curve.
 
     Returns
     -------
@@ -62,7 +68,10 @@ def score_predictions(
     labels = np.asarray(y, dtype=bool)
     base = np.ones(len(labels)) if weights is None else np.asarray(weights, dtype=float)
     scorers = [
-        [_Scorer(labels, repeat, base, threshold) for repeat in np.atleast_2d(np.asarray(values, dtype=float))]
+        [
+            _Scorer(labels, repeat, base, threshold, specificity)
+            for repeat in np.atleast_2d(np.asarray(values, dtype=float))
+        ]
         for values in predictions.values()
     ]
 
@@ -90,6 +99,7 @@ def _exact_bounds(
     """Return Clopper and Pearson's bounds for shares of 0 or 1, which resampling never varies."""
     patients = group_numbers(len(labels), groups)
     trials = {"accuracy": np.ones_like(labels), "sensitivity": labels, "specificity": ~labels, "precision": called}
+    trials |= {"npv": ~called, "sensitivity_at_specificity": labels}
     bounds: dict[str, float] = {}
     for metric, counted in trials.items():
         if row[metric] in (0, 1):
@@ -115,15 +125,16 @@ def bca_interval(estimate: float, replicates: np.ndarray, jackknife: np.ndarray)
 class _Scorer:
     """Scores one set of probabilities under any counts of its rows, shape (rows, resamples)."""
 
-    def __init__(self, labels: np.ndarray, risk: np.ndarray, weights: np.ndarray, threshold: float):
+    def __init__(self, labels: np.ndarray, risk: np.ndarray, weights: np.ndarray, threshold: float, specificity: float):
+        self.specificity = specificity
         called, margin = risk >= threshold, logit(np.clip(risk, 1e-6, 1 - 1e-6))
         self.weights = weights.astype(np.float32)[:, None]
         self.cases = np.flatnonzero(labels)
         self.controls = np.flatnonzero(~labels)[np.argsort(risk[~labels])]
         self.ranks = [risk[self.controls].searchsorted(risk[labels], side) for side in ("left", "right")]
         ones = np.ones_like(margin)
-        self.line, sloped = _logistic_fit(np.column_stack([ones, margin]), 0 * margin, labels, weights)
-        self.shift, shifted = _logistic_fit(ones[:, None], margin, labels, weights)
+        self.line, sloped = logistic_fit(np.column_stack([ones, margin]), 0 * margin, labels, weights)
+        self.shift, shifted = logistic_fit(ones[:, None], margin, labels, weights)
         curvature = sloped * (1 - sloped)
         self.terms = weights * np.array(
             [
@@ -139,17 +150,22 @@ class _Scorer:
         # In a resample, the calibration fits take one Newton step from the fit to all rows.
         slope = self.line[1] + (h00 * g1 - h01 * g0) / (h00 * h11 - h01**2)
         rates = [(tp + tn) / total, tp / (tp + fn), tn / (tn + fp), tp / (tp + fp), 2 * tp / (2 * tp + fp + fn)]
-        return np.array([self._auc(counts), *rates, squares / total, slope, self.shift[0] + gradient / hessian])
+        area, found = self._roc(counts)
+        intercept = self.shift[0] + gradient / hessian
+        return np.array([area, *rates, squares / total, slope, intercept, tn / (tn + fn), found])
 
-    def _auc(self, counts: np.ndarray) -> np.ndarray:
+    def _roc(self, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the area under the curve, and its height at the fixed specificity."""
         cases = counts[self.cases] * self.weights[self.cases]
         beaten = np.zeros((len(self.controls) + 1, counts.shape[1]), dtype=np.float32)
         np.cumsum(counts[self.controls] * self.weights[self.controls], axis=0, out=beaten[1:])
-        pairs = np.einsum("ij,ij->j", cases, beaten[self.ranks[0]] + beaten[self.ranks[1]], dtype=float)
-        return pairs / (2 * cases.sum(axis=0, dtype=float) * beaten[-1])
+        below, size = beaten[self.ranks[0]], cases.sum(axis=0, dtype=float)
+        pairs = np.einsum("ij,ij->j", cases, below + beaten[self.ranks[1]], dtype=float)
+        found = cases.sum(axis=0, dtype=float, where=below / beaten[-1] >= self.specificity - 1e-6)
+        return pairs / (2 * size * beaten[-1]), np.where(beaten[-1] > 0, found / size, np.nan)
 
 
-def _logistic_fit(
+def logistic_fit(
     design: np.ndarray, offset: np.ndarray, labels: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return maximum-likelihood coefficients and fitted probabilities; NaN where there is no finite solution."""

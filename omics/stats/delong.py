@@ -20,21 +20,29 @@ class AucDifference:
     p_value: float
 
 
-def delong_test(y: ArrayLike, first: ArrayLike, second: ArrayLike, *, groups: ArrayLike | None = None) -> AucDifference:
+def delong_test(
+    y: ArrayLike,
+    first: ArrayLike,
+    second: ArrayLike,
+    *,
+    groups: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+) -> AucDifference:
     """Compare two sets of scores, each of shape (rows,) or (repeats, rows).
 
     Repeats of a cross-validation are averaged patient by patient, since they are not independent. With ``groups``,
-    the variance is Obuchowski's (1997) for clustered rows.
+    the variance is Obuchowski's (1997) for clustered rows. ``weights`` says how many patients each row stands for.
     """
     labels = np.asarray(y, dtype=bool)
     if labels.all() or not labels.any():
         raise InputError("An AUC needs patients of both classes, and these are all of one.")
-    gains = placements(labels, first) - placements(labels, second)
-    difference = float(gains[labels].mean())
+    shares = _shares(labels, weights)
+    gains = placements(labels, first, weights) - placements(labels, second, weights)
+    difference = float(gains[labels] @ shares[labels])
     if min(labels.sum(), (~labels).sum()) < 2:
         return AucDifference(difference, np.nan, np.nan, np.nan)
     sizes = np.where(labels, labels.sum(), (~labels).sum())
-    influence = (gains - difference) / np.sqrt(sizes * (sizes - 1.0))
+    influence = (gains - difference) * shares * np.sqrt(sizes / (sizes - 1.0))
     influence = np.bincount(group_numbers(len(labels), groups), influence)
     error = float(np.sqrt((influence**2).sum()))
     p_value = 2 * ndtr(-abs(difference) / error) if error > 0 else float(difference == 0)
@@ -42,14 +50,24 @@ def delong_test(y: ArrayLike, first: ArrayLike, second: ArrayLike, *, groups: Ar
     return AucDifference(difference, difference - margin, difference + margin, float(p_value))
 
 
-def placements(labels: np.ndarray, scores: ArrayLike) -> np.ndarray:
+def placements(labels: np.ndarray, scores: ArrayLike, weights: ArrayLike | None = None) -> np.ndarray:
     """Return for each row the share of the other class that it is ranked correctly against. Ties count half."""
     repeats = np.atleast_2d(np.asarray(scores, dtype=float))
     if repeats.shape[1] != len(labels) or np.isnan(repeats).any():
         raise InputError(f"Each of the {len(labels)} outcomes needs a score that is a number.")
-    total = np.zeros(len(labels))
+    total, sizes = np.zeros(len(labels)), np.ones(len(labels)) if weights is None else np.asarray(weights, dtype=float)
     for row in repeats:
         for side, sign in ((labels, 1), (~labels, -1)):
-            own, others = sign * row[side], np.sort(sign * row[~side])
-            total[side] += (others.searchsorted(own, "left") + others.searchsorted(own, "right")) / (2 * len(others))
-    return total / len(repeats)
+            own, others = sign * row[side], sign * row[~side]
+            order = np.argsort(others)
+            others, below = others[order], np.append(0, sizes[~side][order].cumsum())
+            total[side] += (below[others.searchsorted(own, "left")] + below[others.searchsorted(own, "right")]) / below[
+                -1
+            ]
+    return total / (2 * len(repeats))
+
+
+def _shares(labels: np.ndarray, weights: ArrayLike | None) -> np.ndarray:
+    """Return each row's share of its class."""
+    sizes = np.ones(len(labels)) if weights is None else np.asarray(weights, dtype=float)
+    return sizes / np.where(labels, sizes[labels].sum(), sizes[~labels].sum())

@@ -1,12 +1,11 @@
 """How well twins predict, beside their baselines and as the cohort grows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit, stdtrit
+from scipy.special import stdtrit
 from scipy.stats import sem
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
@@ -112,6 +111,7 @@ def study_twins(
         Numbers of training patients for the learning curve. By default an eighth, a quarter and a half; empty for none.
     """
     seed, lead = model.random_state, "design_D" if paper else "twins"
+    test = replace(test, weights=np.ones(len(test))) if paper else test
     rng, sizes = np.random.default_rng(seed), _sizes(train, sizes)
     trial = _trial(train, test, model, paper)
     if not trial.scored.any():
@@ -121,7 +121,7 @@ def study_twins(
         )
     scored = test.subset(trial.scored)
     predictions = trial.predictions | ({} if paper else {_CONTROL: _shuffled(train, test, model, rng)})
-    metrics = _metrics(scored, predictions, lead, None if paper else scored.weights, seed)
+    metrics = _metrics(scored, predictions, lead, seed)
     lines, previous = [], None
     for size in track(sizes, "Learning curve"):
         # The paper's experiment shrinks the hold-out too.
@@ -149,13 +149,8 @@ def paper_votes(
     return network, votes.mask(votes.isna() & (network.community >= 0)[:, None], model.real_.y.mean())
 
 
-def uncensored(shares: np.ndarray, train: Task) -> np.ndarray:
-    """Correct shares of votes for the training patients who were left out as censored."""
-    return expit(logit(np.asarray(shares, dtype=float)) + train.shift)
-
-
 def _trial(train: Task, test: Task, model: TwinClassifier, paper: bool) -> Trial:
-    model, new = clone(model), test.features
+    model, new, train = clone(model), test.features, train if paper else train.completed(model.random_state)
     if paper:
         network, votes = paper_votes(model.fit_populations(train.features, train.y), new, test.y)
         shares = {}
@@ -167,7 +162,7 @@ def _trial(train: Task, test: Task, model: TwinClassifier, paper: bool) -> Trial
     shares |= {"real_neighbours": _real_neighbours(model, train, new), "logistic": logistic.predict_proba(new)[:, 1]}
     shares |= {f"design_{design}": votes[design].to_numpy() for design in DESIGNS}
     scored = votes["D"].notna().to_numpy()
-    predictions = {name: (share if paper else uncensored(share, train))[scored] for name, share in shares.items()}
+    predictions = {name: share[scored] for name, share in shares.items()}
     return Trial(model, network, predictions, votes["community"].to_numpy(), scored)
 
 
@@ -181,21 +176,24 @@ def _real_neighbours(model: TwinClassifier, train: Task, new: pd.DataFrame) -> n
 def _shuffled(train: Task, test: Task, model: TwinClassifier, rng: np.random.Generator) -> np.ndarray:
     """Return the predictions of the whole method, refitted ten times to shuffled outcomes of up to 300 patients."""
     control = clone(model).set_params(generator=None, n_twins=600, calibrate=False)
-    parts = [_sample(train, 300, rng) for _ in range(_SHUFFLES)]
+    whole = train.completed(model.random_state)
+    parts = [_sample(whole, 300, rng) for _ in range(_SHUFFLES)]
     fits = (control.fit(part.features, rng.permutation(part.y)) for part in parts)
-    return np.array([uncensored(fit.predict_proba(test.features)[:, 1], train) for fit in fits])
+    return np.array([fit.predict_proba(test.features)[:, 1] for fit in fits])
 
 
-def _metrics(test: Task, predictions: dict[str, np.ndarray], lead: str, weights: Any, seed: int) -> pd.DataFrame:
+def _metrics(test: Task, predictions: dict[str, np.ndarray], lead: str, seed: int) -> pd.DataFrame:
     metrics = score_predictions(
-        test.y, predictions, groups=test.groups, weights=weights, resamples=RESAMPLES, seed=seed
+        test.y, predictions, groups=test.groups, weights=test.weights, resamples=RESAMPLES, seed=seed
     ).set_index("model")
     gains = [_difference(test, predictions[lead], other) for other in predictions.values()]
     intervals = [[gain.difference, gain.low, gain.high] for gain in gains]
     metrics[["auc_gain", "auc_gain_lower", "auc_gain_upper"]] = intervals
     if _CONTROL in predictions:
         # The luck of the shuffles counts for more than the sampling of patients.
-        luck = stdtrit(_SHUFFLES - 1, 0.975) * sem([auc(test.y, shuffle) for shuffle in predictions[_CONTROL]])
+        luck = stdtrit(_SHUFFLES - 1, 0.975) * sem(
+            [auc(test.y, shuffle, test.weights) for shuffle in predictions[_CONTROL]]
+        )
         line = metrics.loc[_CONTROL]
         for score in ("auc", "auc_gain"):
             margin = np.hypot(luck, (line[f"{score}_upper"] - line[f"{score}_lower"]) / 2)
@@ -223,7 +221,7 @@ def _sample(task: Task, size: int, rng: np.random.Generator) -> Task:
 def _difference(task: Task, first: np.ndarray, second: np.ndarray) -> AucDifference:
     if len(set(task.y)) < 2:
         return AucDifference(np.nan, np.nan, np.nan, np.nan)
-    return delong_test(task.y, first, second, groups=task.groups)
+    return delong_test(task.y, first, second, groups=task.groups, weights=task.weights)
 
 
 def _curve_lines(size: int, test: Task, predictions: dict[str, np.ndarray]) -> list[tuple[object, ...]]:

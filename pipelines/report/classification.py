@@ -14,7 +14,13 @@ from pipelines.report.document import Report, with_interval
 
 _FEW_EVENTS = 50
 _FEWEST_FOR_INTERVAL = 10
-_HEADINGS = {"auc": "AUC", "auc_gain": "AUC gain", "f1": "F1", "brier": "Brier score"}
+_HEADINGS = {
+    "auc": "AUC",
+    "auc_gain": "AUC gain",
+    "f1": "F1",
+    "npv": "negative predictive value",
+    "brier": "Brier score",
+}
 
 
 def subtitle(task: Task, source: str) -> str:
@@ -76,11 +82,11 @@ def add_task(report: Report, task: Task, baseline: pd.DataFrame | None = None) -
     section.text(
         f"{len(task):,} rows, of which {task.y.sum():,} have the outcome: {task.outcome}. " + " ".join(task.notes)
     )
-    if not np.allclose(task.weights, 1):
+    if task.censored:
         section.text(
-            f"Patients censored by the horizon are left out, not counted as negative. That raises the share with the "
-            f"outcome to {task.y.mean():.1%}, so probabilities and scores are weighted back to the Kaplan-Meier risk, "
-            f"{task.prevalence:.1%}."
+            f"{len(task.censored):,} more are censored by the horizon. In fitting, each counts by their chance of the "
+            "outcome, from a Cox model of the training rows. Scores come from the others, weighted by their chance of "
+            f"being followed, given their predictors. The risk of all is {task.prevalence:.1%}."
         )
     if len(task.exclusions):
         section.table(task.exclusions.value_counts("reason").reset_index(name="rows"), "Rows left out")
@@ -89,6 +95,16 @@ def add_task(report: Report, task: Task, baseline: pd.DataFrame | None = None) -
         section.table(dropped, "Columns that are not predictors (--keep brings one back)")
     if baseline is not None:
         section.table(baseline, "Baseline characteristics", folded=True)
+
+
+def add_odds_ratios(report: Report, ratios: pd.DataFrame) -> None:
+    """Add the odds ratios of the leading columns."""
+    if len(ratios):
+        report.section("Odds ratios").table(
+            interval_table(ratios, ["column", "term"], ["odds_ratio", "adjusted_odds_ratio", "adjusted_p_value"]),
+            "Each column alone, and adjusted for the others that have an adjusted ratio. Columns are in the order of "
+            "their importance, which was learnt from these rows, so the p-values of a long table flatter its top.",
+        )
 
 
 def _answer(report: Report, study: Study) -> None:
@@ -136,10 +152,12 @@ def _add_scores(report: Report, study: Study, evaluation: Evaluation) -> None:
         interval_table(metrics, ["model"], ranking),
         "Ranking and calibration. The gain is over logistic regression; an ideal slope is 1 and an ideal intercept 0.",
     )
-    calls = ["accuracy", "sensitivity", "specificity", "precision", "f1"]
+    calls = ["accuracy", "sensitivity", "specificity", "precision", "npv", "f1"]
     section.table(interval_table(metrics, ["model"], calls), f"Calls at a probability of {study.model.threshold:g}")
     if not smaller:
         return
+    fixed = interval_table(metrics, ["model"], ["sensitivity_at_specificity"])
+    section.table(fixed, f"Sensitivity at a specificity of {study.specificity:g}, with the cut chosen on these rows")
     shown = {
         str(variant): values
         for variant, values in evaluation.predictions.items()
@@ -152,6 +170,10 @@ def _add_scores(report: Report, study: Study, evaluation: Evaluation) -> None:
         f"calibration{suffix}",
         "A calibrated model follows the diagonal.",
     )
+    if study.recipe.sampler is not None:
+        for model in dict.fromkeys(variant.model for variant in evaluation.predictions):
+            own = {str(one): values for one, values in evaluation.predictions.items() if one.model == model}
+            section.figure(plot_roc(task.y, own), f"roc_{model}{suffix}", f"{model}, with and without augmentation.")
     if len(evaluation.comparisons):
         pairs = interval_table(evaluation.comparisons, ["model", "versus"], ["auc_gain", "p_value"])
         section.table(pairs, "DeLong's tests, not adjusted for their number", folded=True)
