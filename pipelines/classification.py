@@ -13,6 +13,7 @@ from omics.classification.baseline import baseline_table
 from omics.classification.classifiers import CLASSIFIERS
 from omics.classification.cohorts import TaskOptions, cohort_task
 from omics.classification.model import TableModel
+from omics.classification.odds import odds_ratios
 from omics.classification.study import Study, run_study
 from omics.classification.task import Task
 from omics.classification.training import DEFAULT_MODELS, Recipe
@@ -26,7 +27,6 @@ from omics.errors import InputError
 from omics.io.flagged import apply_exclusions
 from pipelines.cohorts import load_cohort, load_table
 from pipelines.provenance import write_task_provenance
-from omics.classification.odds import odds_ratios
 
 logger = logging.getLogger(__name__)
 _PAPER_MODELS = ("logistic", "random_forest", "gradient_boosting", "network")

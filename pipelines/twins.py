@@ -13,7 +13,7 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from omics.classification import Task
-from omics.classification.cohorts import fit_subtyper, with_latent
+from omics.classification.cohorts import cohort_task, fit_subtyper, with_latent
 from omics.classification.task import MIN_CLASS_ROWS
 from omics.clinical.encoder import TableEncoder
 from omics.clinical.patients import row_identifiers
@@ -28,7 +28,7 @@ from omics.synthesis import make_generator
 from omics.twins.classifier import TwinClassifier
 from omics.twins.network import LARGE, Network
 from omics.twins.study import TwinResults, TwinStudy, paper_votes, study_twins
-from pipelines.classification import TableOptions, load_rows, load_task, warn_of_new_values
+from pipelines.classification import TableOptions, load_rows, load_task_cohort, warn_of_new_values
 from pipelines.provenance import write_task_provenance
 from pipelines.report.twins import write_report
 
@@ -76,17 +76,17 @@ def predict_by_twins(
         learn_metric=not paper,
         random_state=seed,
     )
-    task = load_task(train, outcome, **options)
+    task = cohort_task(load_task_cohort(train, options), outcome, any_follow_up=paper, **options)  # type: ignore[misc]
     new = None if predict is None else _load_new(task, predict)
     fit_on, test = (task, new.task) if new and new.task else _split(task, seed)
     new = new or NewPatients(test.features, test.identifiers, test.cohort, test)
     shown = _row_of(patient, new.identifiers)
     with output_folder(out, "twins") as folder, threadpool_limits(cores), parallel_config(n_jobs=cores):
-        subtyper = fit_subtyper(fit_on, seed)
+        subtyper = fit_subtyper(task.cohort, fit_on.everyone.index, seed)
         study = study_twins(_latent(fit_on, subtyper), _latent(test, subtyper), model, paper=paper, sizes=sizes)
         final, model = study.train, study.trial.model
         if new.task is None:
-            subtyper = fit_subtyper(task, seed)
+            subtyper = fit_subtyper(task.cohort, task.everyone.index, seed)
             final, model = _latent(task, subtyper), clone(model)
             if paper:
                 model.fit_populations(final.features, final.y)

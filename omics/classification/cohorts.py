@@ -59,6 +59,7 @@ def cohort_task(
     drop: Sequence[str] | None = None,
     keep: Sequence[str] | None = None,
     group: str | None = None,
+    any_follow_up: bool = False,
 ) -> Task:
     """Derive the outcome and choose the predictors.
 
@@ -79,6 +80,8 @@ def cohort_task(
         Columns to leave out, and columns to use although they look like identifiers or leaks.
     group
         The column whose rows must stay on one side of every split. A patient column with repeats is found unasked.
+    any_follow_up
+        Without a horizon, take the status at the end of follow-up, however short that was. The time is not read.
     """
     source, clinical = cohort.name, cohort.clinical
     if horizon is not None and not 0 < horizon < np.inf:
@@ -101,7 +104,10 @@ def cohort_task(
             f"'{outcome}' cannot be both the outcome and its time. Name the column of events in `outcome`."
         )
     visible = table.drop(columns=list({*dropped, *kept} - {outcome}), errors="ignore")
-    times = _follow_up(visible, outcome, times, horizon, chosen is None, source)
+    if any_follow_up and horizon is None:
+        times, time_unit = times or own_times(visible, outcome)[:1], time_unit or "days"
+    else:
+        times = _follow_up(visible, outcome, times, horizon, chosen is None, source)
     definition = define_outcome(
         table, outcome, times, positive=positive or (), unit=time_unit, horizon=horizon, source=source
     )
@@ -118,13 +124,13 @@ def cohort_task(
     return replace(task, covariates=tuple(one for one in chosen or () if one.name in task.features))
 
 
-def fit_subtyper(task: Task, seed: int = 0) -> Any:
-    """Return a Subtyper fitted to the task's patients alone, or None if the task has no omics layers."""
-    if task.cohort is None:
+def fit_subtyper(cohort: Cohort | None, patients: pd.Index, seed: int = 0) -> Any:
+    """Return a Subtyper fitted to these patients alone, or None if there are no omics layers."""
+    if cohort is None or not cohort.layers:
         return None
     from omics.subtyping import Subtyper
 
-    return Subtyper(n_subtypes=2, random_state=seed).fit(task.cohort.subset(task.everyone.index))
+    return Subtyper(n_subtypes=2, random_state=seed).fit(cohort.subset(patients))
 
 
 def with_latent(features: pd.DataFrame, cohort: Cohort | None, subtyper: Any) -> pd.DataFrame:

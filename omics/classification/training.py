@@ -86,7 +86,7 @@ class Recipe:
 def fit_models(task: Task, recipe: Recipe, variants: Sequence[Variant] | None = None) -> dict[Variant, TableModel]:
     """Fit the recipe's variants, or the given ones, to all rows of a task. They share one encoder and selection."""
     variants = variants or recipe.variants
-    subtyper = fit_subtyper(task, recipe.seed)
+    subtyper = fit_subtyper(task.cohort, task.everyone.index, recipe.seed)
     features = with_latent(task.all_features, task.cohort, subtyper)
     encoder = TableEncoder(unskew=recipe.unskew, batch=recipe.batch).fit(features)
     X = encoder.transform(features)
@@ -142,6 +142,9 @@ def _fitted(
     if chances is not None and has_fit_parameter(estimator, "sample_weight"):
         rows, y, weights = weighted_rows(chances)
         X, groups = X[rows], rows if groups is None else groups[rows]
+    elif chances is not None:  # The censored come last, and some models break ties by position.
+        rows = np.random.default_rng(0).permutation(len(y))
+        X, y = X[rows], y[rows]
     if balanced:
         weights = weights / np.bincount(y, weights)[y] * len(y) / 2
     extra = {"groups": groups} if isinstance(estimator, Classifier) else {}

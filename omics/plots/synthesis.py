@@ -8,7 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter1d
 
-from omics.plots.style import axes, color, literal, new_figure
+from omics.plots.style import GREY, axes, color, literal, named_rows, new_figure
+from omics.stats.nonparametric import SurvivalCurve
+from omics.synthesis.discovery import cramers_v, crosstab
+from omics.synthesis.marginals import level_codes, quantile_codes
+from omics.synthesis.schema import Schema
 
 _MOST_BARS = 8
 _GRID = 200
@@ -63,4 +67,39 @@ def plot_neighbour_distances(distances: Mapping[str, np.ndarray], *, ax: Axes | 
     ax.set(xlabel="Gower distance to the nearest training patient", ylabel="Share of rows")
     ax.set_xlim(0, max(max(np.quantile(values, 0.98) for values in distances.values()), 0.01))
     ax.legend(loc="lower right", frameon=False)
+    return ax
+
+
+def plot_effects(effects: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Draw the ``gap`` of each ``term`` of `Quality.effects`, over a band of one standard error."""
+    ax = named_rows(ax, effects["term"], "Synthetic less real coefficient (standard errors)", 0, 3.2)
+    ax.axvspan(-1, 1, color=GREY, alpha=0.15, linewidth=0)
+    ax.plot(effects["gap"], range(len(effects)), "o", color=color(0), markersize=5)
+    return ax
+
+
+def plot_curves(real: SurvivalCurve, synthetic: SurvivalCurve, time: str, *, ax: Axes | None = None) -> Axes:
+    """Draw two Kaplan-Meier curves on a grid, so that no step gives a real patient's time."""
+    ax, grid = axes(ax), np.linspace(0, real.time[real.at_risk >= min(5, real.at_risk[0])][-1], 60)
+    lower, upper = (np.interp(grid, real.time, bound, left=1) for bound in (real.lower, real.upper))
+    ax.fill_between(grid, lower, upper, color=color(1), alpha=0.15, linewidth=0)
+    for position, (name, curve) in enumerate({"real": real, "synthetic": synthetic}.items()):
+        ax.plot(grid, curve.at(grid), color=color(1 - position), label=name)
+    ax.set(xlabel=literal(time), ylabel="Event-free", ylim=(0, 1.02))
+    ax.legend(frameon=False)
+    return ax
+
+
+def plot_associations(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Draw Cramér's V of each pair of the first 30 columns. Numbers are cut into fifths."""
+    schema = Schema.infer(table.iloc[:, :30])
+    codes = [
+        level_codes(values) if column.discrete else quantile_codes(values, 5)
+        for column, values in zip(schema.columns, schema.encode(table).T, strict=True)
+    ]
+    ax, names = axes(ax), [literal(name, 20) for name in schema.names]
+    image = ax.imshow([[cramers_v(crosstab(one, other)) for one in codes] for other in codes], vmin=0, vmax=1)
+    ax.set_xticks(range(len(names)), names, rotation=90, fontsize="x-small")
+    ax.set_yticks(range(len(names)), names, fontsize="x-small")
+    ax.figure.colorbar(image, ax=ax, label="Cramér's V")
     return ax

@@ -60,6 +60,18 @@ def plot_learning_curve(curve: pd.DataFrame, models: Sequence[str], *, ax: Axes 
     return ax
 
 
+def plot_auc_variance(curve: pd.DataFrame, models: Sequence[str], *, ax: Axes | None = None) -> Axes:
+    """Draw the variance of each model's AUC, from its 95% interval, against the number of training patients."""
+    ax = axes(ax)
+    for position, name in enumerate(models):
+        own = curve[curve["model"] == name]
+        variance = ((own["auc_upper"] - own["auc_lower"]) / 3.92) ** 2
+        ax.plot(own["patients"], variance, "o-", color=color(position), label=name.replace("_", " "))
+    ax.set(xlabel="Training patients", ylabel="Variance of the AUC", ylim=0)
+    ax.legend(frameon=False, fontsize="small")
+    return ax
+
+
 def _drawn_patients(network: Network, highlight: int) -> np.ndarray:
     """Return the highlighted community, then others at random, then patients who are in none."""
     order = sorted(np.random.default_rng(0).permutation(len(network)), key=lambda community: community != highlight)

@@ -20,15 +20,67 @@ _RIDGE = 0.01  # On standardised terms: it only keeps collinear and separating o
 
 @dataclass(frozen=True)
 class Response:
-    """The position of the outcome, its codes that are events, and the position of the follow-up time if any."""
+    """`Roles` in an encoded table: positions of columns, and the codes that are events."""
 
     outcome: int
     positive: tuple[int, ...]
-    time: int | None = None
+    time: int | None
+    predictors: tuple[int, ...]
 
     def events(self, values: np.ndarray) -> np.ndarray:
         """Return which encoded rows have the event."""
         return np.isin(values[:, self.outcome], self.positive)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What a table's columns are for.
+
+    Attributes
+    ----------
+    outcome, time
+        The column of classes, and that of the follow-up times that go with it, in any unit.
+    positive
+        The classes that are events. With a time they are read from their words; without, it is the rarest class.
+    predictors
+        The columns of the regression. By default, all others.
+    """
+
+    outcome: Any = None
+    time: Any = None
+    positive: Sequence[Any] = ()
+    predictors: Sequence[Any] | None = None
+
+    def schema(self, table: pd.DataFrame, types: Mapping[Any, ColumnType] | None = None) -> Schema:
+        """Describe a table whose outcome holds labels and whose time holds numbers."""
+        own: dict[Any, ColumnType] = {self.outcome: "category", self.time: "number"}
+        return Schema.infer(table, {**(types or {}), **{name: own[name] for name in own if name is not None}})
+
+    def response(self, table: pd.DataFrame, schema: Schema) -> Response | None:
+        """Return the response, if there is an outcome."""
+        outcome, time, names = self.outcome, self.time, schema.names
+        if outcome is None:
+            if time is not None:
+                raise InputError(f"The time '{time}' needs its column of events. Name it in `outcome`.")
+            return None
+        if unknown := [label for label in self.positive if not (table[outcome] == label).any()]:
+            raise InputError(f"The outcome '{outcome}' has no class '{unknown[0]}'.")
+        if time is not None and not (table[time] >= 0).all():
+            raise InputError(f"The time '{time}' is missing or negative in some rows. Leave those rows out.")
+        codes = schema.columns[names.index(outcome)].encode(table[outcome]).astype(int)
+        if len(self.positive):
+            events = table[outcome].isin(self.positive).to_numpy()
+        elif time is None:
+            events = codes == np.bincount(codes).argmin()
+        else:
+            events = define_outcome(table, outcome, [time], unit="days").events(table, "The table") == 1
+        used = {*(names if self.predictors is None else self.predictors)} - {outcome, time}
+        return Response(
+            names.index(outcome),
+            tuple(np.unique(codes[events]).tolist()),
+            None if time is None else names.index(time),
+            tuple(j for j, name in enumerate(names) if name in used),
+        )
 
 
 class Terms:
@@ -37,15 +89,12 @@ class Terms:
     Of more than `MOST_TERMS`, those that follow the response most closely are kept.
     """
 
-    def __init__(self, real: np.ndarray, schema: Schema, response: Response | None) -> None:
-        skipped = () if response is None else (response.outcome, response.time)
-        used = [j for j in range(real.shape[1]) if j not in skipped]
-        found = [(j, *term) for j in used for term in _terms(schema.columns[j], real[:, j])]
+    def __init__(self, real: np.ndarray, schema: Schema, response: Response) -> None:
+        found = [(j, *term) for j in response.predictors for term in _terms(schema.columns[j], real[:, j])]
         table = pd.DataFrame(found, columns=["column", "level", "name"])
         self._choose(table, real)
         if len(table) > MOST_TERMS:
-            events = np.zeros(len(real)) if response is None else response.events(real)
-            strongest = np.argsort(-np.abs(events @ self(real)), kind="stable")[:MOST_TERMS]
+            strongest = np.argsort(-np.abs(response.events(real) @ self(real)), kind="stable")[:MOST_TERMS]
             self._choose(table.iloc[np.sort(strongest)], real)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
@@ -114,34 +163,3 @@ def compare_effects(real: np.ndarray, synthetic: np.ndarray, schema: Schema, res
     table = pd.DataFrame(effects.T, columns=["real", "synthetic", "standard_error"])
     table.insert(0, "term", terms.names[shown])
     return table.assign(gap=(table["synthetic"] - table["real"]) / table["standard_error"])
-
-
-def table_schema(table: pd.DataFrame, outcome: Any, time: Any, types: Mapping[Any, ColumnType] | None) -> Schema:
-    """Describe a table whose outcome holds labels and whose time holds numbers."""
-    roles: dict[Any, ColumnType] = {outcome: "category", time: "number"}
-    return Schema.infer(table, {**(types or {}), **{name: kind for name, kind in roles.items() if name is not None}})
-
-
-def find_response(
-    table: pd.DataFrame, schema: Schema, outcome: Any, time: Any, positive: Sequence[Any]
-) -> Response | None:
-    """Return the response of a table that has an outcome."""
-    if outcome is None:
-        if time is not None:
-            raise InputError(f"The time '{time}' needs its column of events. Name it in `outcome`.")
-        return None
-    position = schema.names.index(outcome)
-    codes = schema.columns[position].encode(table[outcome]).astype(int)
-    if unknown := [label for label in positive if not (table[outcome] == label).any()]:
-        raise InputError(f"The outcome '{outcome}' has no class '{unknown[0]}'.")
-    if len(positive):
-        events = table[outcome].isin(positive).to_numpy()
-    elif time is None:
-        events = codes == np.bincount(codes).argmin()
-    else:
-        events = define_outcome(table, outcome, [time], unit="days").events(table, "The table") == 1
-    if time is not None and not (table[time] >= 0).all():
-        raise InputError(f"The time '{time}' is missing or negative in some rows. Leave those rows out.")
-    return Response(
-        position, tuple(np.unique(codes[events]).tolist()), None if time is None else schema.names.index(time)
-    )

@@ -3,7 +3,7 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -19,10 +19,10 @@ from omics.core.storage import State, save_state
 from omics.errors import InputError
 from omics.synthesis.adjustment import Adjustment
 from omics.synthesis.discovery import discover_rules
-from omics.synthesis.effects import find_response, table_schema
+from omics.synthesis.effects import Roles
 from omics.synthesis.privacy import identifying_rows, rare_rules, refuse_free_text, without_extremes
 from omics.synthesis.rules import parse_rule, repair, violations
-from omics.synthesis.schema import ColumnType, Schema, row_keys, table_from_state, table_state
+from omics.synthesis.schema import ColumnType, Schema, row_keys, table_state
 
 logger = logging.getLogger(__name__)
 
@@ -87,7 +87,7 @@ class Generator(BaseEstimator, ABC):
     types
         "category", "ordered" or "number" for the columns whose values do not show what they are.
     adjust
-        Swap values between rows until correlations and regression coefficients are the real ones. This applies to a
+        Swap values between rows until regressions on the outcome have their real coefficients. This applies to a
         sample in the real class proportions, at least half as large as the real table.
     allow_copies
         Let a synthetic row equal a real patient's, hold a category that under three patients have, or reach a column's
@@ -129,47 +129,41 @@ class Generator(BaseEstimator, ABC):
             One row for each patient.
         outcome
             The name of the column of classes. Or the classes themselves, which become the last column.
-        time
-            The column of follow-up times that goes with the outcome, in any unit.
-        positive
-            The classes that are events. With a time they are read from their words; without, it is the rarest class.
+        time, positive
+            The column of follow-up times, and the classes that are events where their words do not tell.
         """
-        return self._fit(table, outcome, time, positive, Networks())
+        table, outcome = _with_outcome(pd.DataFrame(table), outcome)
+        return self.fit_roles(table, Roles(outcome, time, list(positive)))
 
     def save(self, path: str | Path) -> None:
         """Write the generator to a folder, as plain data that holds the real rows. `load_generator` reads it."""
         check_is_fitted(self)
         table, roles = self._given
-        state: State = {"generator": self._described(), "table": table_state(table), "roles": roles}
+        state: State = {"generator": self._described(), "table": table_state(table), "roles": asdict(roles)}
         state |= {"networks": self._patients.networks.weights, "holds_patient_rows": self.holds_patient_rows}
         save_state(path, KIND, state)
-
-    def restore(self, state: State) -> Self:
-        """Fit again to what `save` wrote, with its trained networks."""
-        outcome, time, positive = state["roles"]
-        return self._fit(table_from_state(state["table"]), outcome, time, positive, Networks(state["networks"]))
 
     def _described(self) -> State:
         parameters = self.get_params(deep=False) | {"types": [*(self.types or {}).items()]}
         inner = parameters.pop("generator", None)
         return {"class": type(self).__name__, "parameters": parameters, "inner": inner and inner._described()}
 
-    def _fit(self, table: Any, outcome: Any, time: Any, positive: Sequence[Any], networks: Networks) -> Self:
-        table, outcome = _with_outcome(pd.DataFrame(table), outcome)
-        _check_table(table, outcome)
-        self._given = table, [outcome, time, list(positive)]
+    def fit_roles(self, table: pd.DataFrame, roles: Roles, weights: Sequence[Weights] = ()) -> Self:
+        """Do `fit`. Given the ``weights`` of an earlier fit's networks, it trains none."""
+        _check_table(table, outcome := roles.outcome)
         check_preset(getattr(self, "preset", "default"))
-        self.schema_ = table_schema(table, outcome, time, self.types)
+        self._given, networks = (table, roles), Networks([*weights])
+        self.schema_ = roles.schema(table, self.types)
         self._outcome = None if outcome is None else self.schema_.names.index(outcome)
         self._real = self.schema_.encode(table)
         self._features = [j for j in range(table.shape[1]) if j != self._outcome]
         labels = np.zeros(len(table), int) if self._outcome is None else self._real[:, self._outcome].astype(int)
         self.classes_ = [None] if self._outcome is None else list(self.schema_.columns[self._outcome].categories)  # type: ignore[arg-type]
         self._sizes = np.bincount(labels)
-        self.response_ = find_response(table, self.schema_, outcome, time, positive)
+        response = roles.response(table, self.schema_)
         self._rng, self._adjustment = np.random.default_rng(self.random_state), None
-        if self.adjust and self.response_:
-            self._adjustment = Adjustment(self._real, self.schema_, self.response_, *self._rng.spawn(1))
+        if self.adjust and response:
+            self._adjustment = Adjustment(self._real, self.schema_, response, *self._rng.spawn(1))
         stated = [parse_rule(text, self.schema_) for text in self.rules]
         for rule, rows in violations(stated, self._real):
             if len(rows):

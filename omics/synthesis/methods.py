@@ -7,9 +7,10 @@ from typing import Any, Literal, get_args
 
 from omics.core.storage import State, load_model
 from omics.errors import InputError
+from omics.synthesis.effects import Roles
 from omics.synthesis.generator import KIND, Generator
 from omics.synthesis.sampler import SyntheticSampler
-from omics.synthesis.schema import ColumnType
+from omics.synthesis.schema import ColumnType, table_from_state
 
 _CLASSES = {
     "cart": "SequentialTrees",
@@ -78,7 +79,12 @@ def load_generator(path: str | Path) -> Generator:
         inner = {"generator": build(described["inner"])} if described["inner"] else {}
         return getattr(package, described["class"])(**parameters, **inner)
 
-    return load_model(path, KIND, lambda state: build(state["generator"]).restore(state))
+    def rebuild(state: State) -> Generator:
+        return build(state["generator"]).fit_roles(
+            table_from_state(state["table"]), Roles(**state["roles"]), state["networks"]
+        )
+
+    return load_model(path, KIND, rebuild)
 
 
 def make_sampler(

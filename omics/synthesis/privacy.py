@@ -1,5 +1,6 @@
 """What of the real patients must not reappear: their rows, rare categories, extreme numbers and free text."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,13 @@ from omics.clinical.values import FEWEST_SHARING, RARE, pool_rare
 from omics.errors import InputError
 from omics.synthesis.rules import Condition, Rule
 from omics.synthesis.schema import Column, Schema, row_keys
+
+_STAGING = re.compile(r"((stage|grade|[cpy]{0,2}[TNMGR]) ?([0-4x]|is)|(stage |grade )?(I{1,3}|IV))[a-d]?[1-3]?", re.I)
+
+
+def is_staging(label: object) -> bool:
+    """Say whether a label is a stage or a grade, such as "Stage IV" or "pT4a", which is no secret however rare."""
+    return bool(_STAGING.fullmatch(str(label).strip()))
 
 
 def refuse_free_text(table: pd.DataFrame) -> None:
@@ -43,7 +51,8 @@ def rare_rules(real: np.ndarray, schema: Schema) -> list[Rule]:
         known = real[~np.isnan(real[:, j]), j]
         if column.categories is not None:
             counts = np.bincount(known.astype(int), minlength=len(column.categories))
-            rare = np.flatnonzero((counts < FEWEST_SHARING) | (column.categories == RARE))
+            is_secret = np.array([not is_staging(label) for label in column.categories], dtype=bool)
+            rare = np.flatnonzero((counts < FEWEST_SHARING) & is_secret | (column.categories == RARE))
             rules += [Rule((), Condition(j, "not in", tuple(rare.astype(float))))] if len(rare) else []
         elif 0 < len(known) < FEWEST_SHARING:
             rules.append(Rule((), Condition(j, "is missing")))

@@ -1,11 +1,12 @@
 """The quality of a synthetic table: likeness, logic, privacy and usefulness."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import f1_score
 from sklearn.pipeline import make_pipeline
 
 from omics.classification import make_classifier
@@ -13,16 +14,18 @@ from omics.clinical.encoder import TableEncoder
 from omics.core.resampling import assign_folds
 from omics.stats import auc, delong_test
 from omics.stats.delong import AucDifference
+from omics.stats.nonparametric import SurvivalCurve, kaplan_meier
 from omics.synthesis.discovery import discover_rules
-from omics.synthesis.effects import table_schema
+from omics.synthesis.effects import Roles, compare_effects
 from omics.synthesis.gower import Gower, nearest
 from omics.synthesis.rules import parse_rule, violations
-from omics.synthesis.schema import row_keys
+from omics.synthesis.schema import ColumnType, row_keys
 from omics.synthesis.scores import Fidelity, fidelity
 
 _MOST_PROBES = 2000
 MOST_TRAINING_ROWS = 10_000
 _MODELS: dict[str, dict[str, Any]] = {"logistic": {}, "random_forest": {"n_estimators": 100, "min_samples_leaf": 10}}
+_PAPER_MODELS: dict[str, dict[str, Any]] = {"decision_tree": {}, "random_forest": {}, "xgboost": {}, "lightgbm": {}}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,10 @@ class Quality:
         The share of real rows that equal another real row: how often a new patient would match by chance.
     detector_auc
         How well a random forest tells synthetic rows from real ones. 0.5 is not at all.
+    effects
+        Where there is an outcome, `compare_effects`.
+    curves
+        Where there is a time, the Kaplan-Meier curves of the real and of the synthetic rows.
     """
 
     fidelity: Fidelity
@@ -49,6 +56,16 @@ class Quality:
     copied_rows: int
     chance_copies: float
     detector_auc: float
+    effects: pd.DataFrame | None = None
+    curves: tuple[SurvivalCurve, SurvivalCurve] | None = None
+
+    @property
+    def curve_gap(self) -> float:
+        """The largest distance between the Kaplan-Meier curves, while ten real patients are at risk."""
+        if self.curves is None:
+            return np.nan
+        real, synthetic = self.curves
+        return float(np.abs(real.survival - synthetic.at(real.time))[real.at_risk >= 10].max(initial=0))
 
 
 def assess(
@@ -57,16 +74,19 @@ def assess(
     *,
     outcome: Any = None,
     rules: Sequence[str] = (),
-    comparable: np.ndarray | None = None,
+    time: Any = None,
+    positive: Sequence[Any] = (),
+    predictors: Sequence[Any] | None = None,
+    types: Mapping[Any, ColumnType] | None = None,
     seed: int = 0,
 ) -> Quality:
     """Compare a synthetic table, from any generator, with the real one that it was learnt from.
 
     ``rules`` are checked besides those that are discovered. See also `neighbour_distances` and `utility`, which need
-    real patients whom the generator has not seen. Where the classes were given other proportions, ``comparable`` is a
-    mask of real rows that have those proportions, and likeness is measured against them.
+    real patients whom the generator has not seen. The other arguments are those of `Roles` and `Generator`.
     """
-    schema = table_schema(real, outcome, None, None)
+    roles = Roles(outcome, time, positive, predictors)
+    schema = roles.schema(real, types)
     first, second = schema.encode(real), schema.encode(synthetic)
     stated = [parse_rule(text, schema) for text in rules]
     found = discover_rules(first, schema, None if outcome is None else schema.names.index(outcome))
@@ -75,14 +95,20 @@ def assess(
         lines.append((rule.describe(schema), rule in stated, len(real_rows), len(rows)))
         broken[rows] = True
     keys, binary = row_keys(first), [name for name, column in real.items() if column.nunique() <= 2]
-    alike = slice(None) if comparable is None else comparable
+    labels = [name for name, kind in (types or {}).items() if kind == "category"]
+    response, curves = roles.response(real, schema), None
+    if response and response.time is not None:
+        one, other = (kaplan_meier(rows[:, response.time], response.events(rows)) for rows in (first, second))
+        curves = one, other
     return Quality(
-        fidelity(real[alike], synthetic, categorical=(outcome, *binary)),
+        fidelity(real, synthetic, categorical=(outcome, *binary, *labels)),
         pd.DataFrame(lines, columns=["rule", "stated", "real", "synthetic"]),
         broken_rows=int(broken.sum()),
         copied_rows=int(np.isin(row_keys(second), keys).sum()),
         chance_copies=float(pd.Series(keys).duplicated(keep=False).mean()),
-        detector_auc=_detect(first[alike], second, seed),
+        detector_auc=_detect(first, second, seed),
+        effects=response and compare_effects(first, second, schema, response),
+        curves=curves,
     )
 
 
@@ -118,27 +144,38 @@ def utility(
     y: np.ndarray,
     *,
     groups: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
+    paper: bool = False,
     seed: int = 0,
 ) -> pd.DataFrame:
     """Train on each set of predictors and 0/1 outcomes, and test on real patients. The first set is the reference.
 
+    With ``paper``, the models are the GAN paper's four kinds of tree, each fitted five times.
+
     Returns
     -------
     pandas.DataFrame
-        ``model``, ``trained_on``, ``auc``, and DeLong's paired ``difference`` from the reference, ``low`` to ``high``.
+        ``model``, ``trained_on``, ``auc``, DeLong's paired ``difference`` from the reference, ``lower`` to ``upper``,
+        ``f1``, and the standard deviations of the AUC and of F1 over the fits.
     """
-    lines = []
-    for model, settings in _MODELS.items():
+    lines, repeats = [], range(5 if paper else 1)
+    for model, settings in (_PAPER_MODELS if paper else _MODELS).items():
         risks = {}
         for name, (features, labels) in training_sets.items():
             rows = _at_most(pd.DataFrame(index=range(len(labels))), MOST_TRAINING_ROWS, seed).index
-            risks[name] = np.zeros(len(y))
-            if len(set(labels[rows])) > 1:
-                pipeline = make_pipeline(TableEncoder(), make_classifier(model, seed=seed, **settings))
-                risks[name] = pipeline.fit(features.iloc[rows], labels[rows]).predict_proba(test)[:, 1]
-            gap = delong_test(y, risks[name], next(iter(risks.values())), groups=groups)
-            lines.append((model, name, auc(y, risks[name]), gap.difference, gap.low, gap.high))
-    return pd.DataFrame(lines, columns=["model", "trained_on", "auc", "difference", "lower", "upper"])
+            risks[name] = np.zeros((len(repeats), len(y)))
+            for repeat in repeats if len(set(labels[rows])) > 1 else ():
+                pipeline = make_pipeline(TableEncoder(), make_classifier(model, seed=seed + repeat, **settings))
+                risks[name][repeat] = pipeline.fit(features.iloc[rows], labels[rows]).predict_proba(test)[:, 1]
+            gap = delong_test(y, risks[name], next(iter(risks.values())), groups=groups, weights=weights)
+            areas = pd.Series([auc(y, risk, weights) for risk in risks[name]])
+            f1 = pd.Series([f1_score(y, risk >= 0.5, sample_weight=weights) for risk in risks[name]])
+            lines.append(
+                (model, name, areas.mean(), gap.difference, gap.low, gap.high, f1.mean(), areas.std(), f1.std())
+            )
+    return pd.DataFrame(
+        lines, columns=["model", "trained_on", "auc", "difference", "lower", "upper", "f1", "auc_sd", "f1_sd"]
+    )
 
 
 def _at_most(table: pd.DataFrame, rows: int, seed: int) -> pd.DataFrame:

@@ -1,43 +1,88 @@
-"""A synthetic table with all that was measured on it."""
+"""Fits a generator, and measures its table against the real one and against patients whom it did not see."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
-from omics.classification import Task
+from omics.classification.baseline import baseline_table
+from omics.classification.cohorts import fit_subtyper, with_latent
+from omics.clinical.values import categories
+from omics.core.cohort import Cohort
+from omics.core.resampling import assign_folds
+from omics.errors import InputError
 from omics.stats.delong import AucDifference
-from omics.synthesis.generator import Generator
-from omics.synthesis.quality import Quality
+from omics.synthesis.baselines import IndependentColumns
+from omics.synthesis.generator import MIN_CLASS_SIZE, Generator, check_size, class_shares
+from omics.synthesis.quality import MOST_TRAINING_ROWS, Quality, assess, membership, neighbour_distances, utility
+from omics.synthesis.source import Source
 
 BASELINE = "independent columns"
+_FEWEST_FOR_HOLDOUT = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """The measures against held-out patients. Usefulness needs an outcome without a time."""
+
+    distances: dict[str, np.ndarray]
+    membership: AucDifference
+    utility: pd.DataFrame | None
+    characteristics: pd.DataFrame | None
 
 
 @dataclass(frozen=True, eq=False)
 class Synthesis:
-    """A synthetic table with its measures.
+    """A synthetic table, the ``real`` rows that it was learnt from, and its ``quality`` beside independent columns."""
 
-    Attributes
-    ----------
-    real
-        The patients whom the generator learnt from.
-    comparable
-        A mask of those that likeness is measured against: all, or a sample that has the Kaplan-Meier risk.
-    quality
-        Of the "synthetic" table, and of independent columns.
-    distances, membership, utility
-        The measures against held-out patients, where there were any.
-    """
-
-    task: Task
+    source: Source
     generator: Generator
     real: pd.DataFrame
-    comparable: np.ndarray
     synthetic: pd.DataFrame
     quality: dict[str, Quality]
-    distances: dict[str, np.ndarray] | None = None
-    membership: AucDifference | None = None
-    utility: pd.DataFrame | None = None
+    trial: Trial | None
+    paper: bool
+
+
+def study_generator(
+    generator: Generator,
+    source: Source,
+    cohort: Cohort,
+    rows: int | None = None,
+    class_ratio: float | None = None,
+    *,
+    holdout: bool = True,
+    paper: bool = False,
+) -> Synthesis:
+    """Draw ``rows`` patients like a cohort's source, with latent features if it has layers, and measure them.
+
+    A fifth of the patients are held out for the measures of privacy and usefulness. A quick generator is then fitted
+    again to everyone; a network is trained only once, and its table comes from the other four fifths. ``paper`` adds
+    what the papers report.
+    """
+    check_size(rows or 1, source.table.shape[1] or 1)
+    class_shares(np.ones(2), class_ratio)  # Refused now, not after training.
+    seed, source = generator.random_state or 0, source if generator.allow_copies else source.without_rare()
+    held = _held_out(source, seed) if holdout else np.zeros(len(source.table), dtype=bool)
+    if subtyper := fit_subtyper(cohort, source.table.index[~held], seed):
+        table = with_latent(source.table, cohort, subtyper)
+        source = replace(source, table=table, roles=replace(source.roles, predictors=None))
+    real, roles = source.table[~held], source.roles
+    fitted = clone(generator).fit_roles(real, roles)
+    trial = _trial(source, held, fitted, paper) if held.any() else None
+    if held.any() and not fitted.trains_network:
+        fitted = clone(generator).fit_roles(real := source.table, roles)
+    synthetic = fitted.sample(rows or len(source.table), class_ratio=class_ratio)
+    quality = {
+        name: assess(real, table, **vars(roles), rules=generator.rules, types=generator.types, seed=seed)
+        for name, table in {
+            "synthetic": synthetic,
+            BASELINE: _independent(real, source, fitted, len(synthetic)),
+        }.items()
+    }
+    return Synthesis(source, fitted, real, synthetic, quality, trial, paper)
 
 
 def summary(result: Synthesis) -> pd.DataFrame:
@@ -54,13 +99,73 @@ def summary(result: Synthesis) -> pd.DataFrame:
             "copied_rows": quality.copied_rows,
             "detector_auc": quality.detector_auc,
         }
-        if result.distances is not None and result.utility is not None:
-            measures["median_nearest_distance"] = np.median(result.distances[name])
-            measures["median_nearest_distance_of_holdout"] = np.median(result.distances["hold-out"])
-            for trained_on, label in ((name, "train_on_synthetic"), ("real", "train_on_real")):
-                lines = result.utility[result.utility["trained_on"] == trained_on]
-                measures |= {f"{label}_auc_{line.model}": line.auc for line in lines.itertuples()}
-        if result.membership is not None and name != BASELINE:
-            measures["membership_auc"] = 0.5 + result.membership.difference
+        if quality.effects is not None:
+            measures["largest_coefficient_gap"] = quality.effects["gap"].abs().max()
+        if quality.curves is not None:
+            measures["largest_kaplan_meier_gap"] = quality.curve_gap
+        if trial := result.trial:
+            measures["median_nearest_distance"] = np.median(trial.distances[name])
+            measures["median_nearest_distance_of_holdout"] = np.median(trial.distances["hold-out"])
+            for line in () if trial.utility is None else trial.utility.itertuples():
+                if label := {name: "train_on_synthetic", "real": "train_on_real"}.get(line.trained_on):
+                    measures[f"{label}_auc_{line.model}"] = line.auc
+            if name != BASELINE:
+                measures["membership_auc"] = 0.5 + trial.membership.difference
         columns[name.replace(" ", "_")] = measures
     return pd.DataFrame(columns).rename_axis("measure").reset_index()
+
+
+def _held_out(source: Source, seed: int) -> np.ndarray:
+    """Choose a fifth of the patients, or none if that would leave too few of a class on either side."""
+    table, roles = source.table, source.roles
+    codes = np.zeros(len(table), int) if roles.outcome is None else categories(table[roles.outcome]).codes
+    is_scored = roles.outcome is not None and roles.time is None
+    events = table[roles.outcome].isin(roles.positive).to_numpy() if is_scored else np.arange(len(table)) % 2
+    if np.bincount(events).min() >= _FEWEST_FOR_HOLDOUT:
+        with suppress(InputError):  # There may be too few groups to split.
+            held = assign_folds(codes, groups=source.groups, seed=seed)[0] == 0
+            if np.bincount(codes, ~held).min() >= MIN_CLASS_SIZE:
+                return held
+    return np.zeros(len(table), dtype=bool)
+
+
+def _independent(real: pd.DataFrame, source: Source, like: Generator, rows: int) -> pd.DataFrame:
+    """Return the baseline, which withholds the same rare and extreme values as the generator."""
+    baseline = IndependentColumns(types=like.types, allow_copies=like.allow_copies, random_state=like.random_state)
+    return baseline.fit_roles(real, source.roles).sample(rows)
+
+
+def _trial(source: Source, held: np.ndarray, generator: Generator, paper: bool) -> Trial:
+    """Measure a generator that was fitted without the held-out patients against them."""
+    train, strangers, roles, seed = source.table[~held], source.table[held], source.roles, generator.random_state or 0
+    rows = min(len(train), MOST_TRAINING_ROWS)
+    tables = {"synthetic": generator.sample(rows), BASELINE: _independent(train, source, generator, rows)}
+    scores = None
+    if source.task and roles.time is None:
+        test = source.task.subset(source.task.table.index.isin(strangers.index))
+        columns = [name for name in roles.predictors or train if name != roles.outcome]
+        sets = {
+            name: (table[columns], table[roles.outcome].isin(roles.positive).to_numpy(int))
+            for name, table in {"real": train, **tables}.items()
+        }
+        if len(set(test.y)) == 2:
+            features = strangers.loc[test.table.index, columns]
+            scores = utility(sets, features, test.y, groups=test.groups, weights=test.weights, paper=paper, seed=seed)
+    return Trial(
+        neighbour_distances(train, tables | {"hold-out": strangers}, seed=seed),
+        membership(tables["synthetic"], train, strangers, seed=seed),
+        scores,
+        _characteristics(train, {"synthetic": tables["synthetic"], "test": strangers}) if paper else None,
+    )
+
+
+def _characteristics(train: pd.DataFrame, others: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Describe each column in the training rows and in each other table, with a test of their difference."""
+    parts = {
+        name: baseline_table(
+            pd.concat([train, table], ignore_index=True), np.arange(len(train) + len(table)) >= len(train)
+        )
+        for name, table in others.items()
+    }
+    table = pd.concat(parts, names=["rows", None]).reset_index(level="rows")
+    return table.rename(columns={"without_outcome": "in_training", "with_outcome": "in_these_rows"})

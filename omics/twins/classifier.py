@@ -131,6 +131,9 @@ class TwinClassifier(ClassifierMixin, BaseEstimator):
         self._training, table = table, self._tidy(table)
         generator = MultinomialMixture() if self.generator is None else clone(self.generator)
         generator.set_params(random_state=self.random_state, adjust=False, allow_copies=True)
+        # A band stands as its middle, and no value between two middles names a band.
+        bands = {name: "ordered" for name in self._numeric if self._training[name].dtype.kind not in "iufM"}
+        generator.set_params(types=bands | dict(generator.types or {}))
         generator.fit(table.assign(**{_OUTCOME: labels}), _OUTCOME)
         seed = self.random_state
         self.metric_ = Metric.learn(table, labels, seed=seed) if self.learn_metric else Metric.plain(table)

@@ -1,6 +1,7 @@
 """The command that generates synthetic patients."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -37,9 +38,9 @@ Strategy = Annotated[
 
 @app.command()
 def synthesize(
-    path: table.TablePath,
-    outcome: table.Outcome,
+    path: Annotated[Path, typer.Argument(metavar="TABLE", help="A table, a cohort, or a saved generator.")],
     out: options.OutFolder,
+    outcome: Annotated[str | None, typer.Option(metavar="COL", help="The column of classes or events.")] = None,
     time: table.Time = None,
     horizon: table.Horizon = None,
     time_unit: table.TimeUnit = None,
@@ -59,6 +60,11 @@ def synthesize(
     rule: Annotated[
         list[str] | None, typer.Option(help="A rule to keep, as in 'if smoker == no then pack_years == 0'. Repeatable.")
     ] = None,
+    categorical: Annotated[str | None, typer.Option(metavar="COLS", help="Numbers that are only codes.")] = None,
+    numeric: Annotated[str | None, typer.Option(metavar="COLS", help="Numbers that may take any value.")] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep the generator. It holds the real rows.")
+    ] = None,
     epochs: Epochs = None,
     holdout: Annotated[
         bool, typer.Option(help="Set a fifth of the patients aside to measure privacy and usefulness.")
@@ -72,6 +78,10 @@ def synthesize(
     from omics.synthesis import make_generator
     from pipelines import synthesis
 
+    if (path / "model.json").is_file():
+        synthesis.sample_saved(path, out, rows, class_ratio, seed)
+        typer.echo(out / "synthetic.tsv")
+        return
     generator = make_generator(
         method,
         seed=seed,
@@ -79,6 +89,8 @@ def synthesize(
         strategy=strategy.value,
         epochs=epochs,
         rules=rule or (),
+        types=dict.fromkeys(options.names(categorical) or (), "category")
+        | dict.fromkeys(options.names(numeric) or (), "number"),
         allow_copies=allow_copies,
     )
     balanced = preset == options.PresetName.paper and class_ratio is None
@@ -90,6 +102,8 @@ def synthesize(
         rows=rows,
         class_ratio=1.0 if balanced else class_ratio,
         holdout=holdout,
+        save=save,
+        paper=preset == options.PresetName.paper,
         cores=cores,
         exclude=exclude,
         keep_flagged=keep_flagged,

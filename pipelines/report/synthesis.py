@@ -5,9 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from omics.plots.synthesis import plot_densities, plot_neighbour_distances
+from omics.plots.synthesis import plot_associations, plot_curves, plot_densities, plot_effects, plot_neighbour_distances
 from omics.synthesis.study import BASELINE, Synthesis, summary
-from pipelines.report.classification import add_task, subtitle
 from pipelines.report.document import Report, with_interval
 
 _PLOTTED_COLUMNS = 12
@@ -16,7 +15,8 @@ _NO_HOLDOUT = "Not measured: no patients were held out (that takes 10 of each cl
 
 def write_report(result: Synthesis, folder: Path, source: str) -> list[tuple[str, str]]:
     """Write ``report.html``, and return its questions and answers."""
-    report = Report("Synthetic patients", folder, subtitle(result.task, source))
+    report = Report("Synthetic patients", folder, source)
+    _add_effects(report, result)
     _answer(report, result)
     section = report.section("Measures")
     section.table(
@@ -24,18 +24,43 @@ def write_report(result: Synthesis, folder: Path, source: str) -> list[tuple[str
         "Independent columns, each drawn on its own, hold no information about any patient's outcome. A measure on "
         "which they do nearly as well proves little.",
     )
-    if result.utility is not None:
+    if result.trial and result.trial.utility is not None:
         section.table(
-            result.utility.rename(columns={"trained_on": "trained on", "auc": "AUC"}),
-            f"Predicting {result.task.outcome} in real, held-out patients; the difference from training on real "
-            "patients has a 95% interval.",
+            result.trial.utility.dropna(axis=1, how="all").rename(columns={"auc": "AUC", "f1": "F1"}),
+            "Predicting the outcome in real, held-out patients; the difference from training on real patients has a "
+            "95% interval.",
         )
+    if result.trial and result.trial.characteristics is not None:
+        section.table(result.trial.characteristics, "Synthetic and test rows beside the training rows", folded=True)
     _add_likeness(report, result)
     _add_privacy(report, result)
     _add_generator(report, result)
-    add_task(report, result.task)
     report.write()
     return report.answers
+
+
+def _add_effects(report: Report, result: Synthesis) -> None:
+    quality, time = result.quality["synthetic"], result.source.roles.time
+    if quality.effects is None or not len(effects := quality.effects.dropna()):
+        return
+    model, unit = ("logistic regression", "odds") if time is None else ("Cox model", "hazard")
+    far = effects[effects["gap"].abs() > 1].sort_values("gap", key=abs, ascending=False)
+    verdict = f"Every coefficient of a {model} lies within one standard error of the real one."
+    if len(far):
+        verdict = (
+            f"In a {model}, {len(far)} of {len(effects)} coefficients are more than one standard error from the real "
+            f"one; the furthest is {far['term'].iloc[0]}, at {abs(far['gap'].iloc[0]):.1f}."
+        )
+    section, is_same = report.section("The same analysis of both tables"), not len(far)
+    section.figure(plot_effects(effects), "effects", "The distance of each synthetic coefficient from the real one.")
+    if quality.curves:
+        verdict += f" The Kaplan-Meier curves differ by at most {quality.curve_gap:.3f}."
+        is_same &= quality.curve_gap < 1.36 / len(result.real) ** 0.5  # Kolmogorov's 5% point.
+        section.figure(plot_curves(*quality.curves, str(time)), "survival", "Kaplan-Meier curves, with the real band.")
+    section.table(effects, f"Log {unit} ratios in one model of all terms; the gap is in standard errors")
+    if result.generator.adjust:
+        section.text("The generator aims at these coefficients. Interactions and other curved effects may differ.")
+    report.answer("Would an analysis of them find the same?", f"{'Yes' if is_same else 'No'}. {verdict}")
 
 
 def _answer(report: Report, result: Synthesis) -> None:
@@ -47,7 +72,8 @@ def _answer(report: Report, result: Synthesis) -> None:
         + ("" if own.fidelity.score > floor.fidelity.score else " On this score the generator adds nothing.")
         + ("" if np.isnan(own.detector_auc) else detector),
     )
-    report.answer("Can a model be trained on them?", _usefulness(result.utility))
+    if result.source.task and result.source.roles.time is None:
+        report.answer("Can a model be trained on them?", _usefulness(result.trial and result.trial.utility))
     report.answer(
         "Do they keep the rules?",
         f"{own.broken_rows:,} of {len(result.synthetic):,} rows break any of the {len(own.rules)} stated or "
@@ -77,8 +103,9 @@ def _usefulness(utility: pd.DataFrame | None) -> str:
 
 
 def _closeness(result: Synthesis) -> str:
-    if (lead := result.membership) is None:
+    if result.trial is None:
         return "Their distance from real patients was not measured, since none were held out."
+    lead = result.trial.membership
     verdict = "They reveal something of who was in the table." if lead.low > 0 else "That is not clearly above chance."
     return (
         "Nearness to a synthetic row tells training patients from held-out ones with an AUC of "
@@ -90,9 +117,7 @@ def _add_likeness(report: Report, result: Synthesis) -> None:
     quality, section = result.quality["synthetic"], report.section("Columns, pairs and rules")
     columns = quality.fidelity.columns.sort_values("score").dropna(subset="score")
     section.figure(
-        plot_densities(
-            result.real[result.comparable], result.synthetic, list(columns["column"].head(_PLOTTED_COLUMNS))
-        ),
+        plot_densities(result.real, result.synthetic, list(columns["column"].head(_PLOTTED_COLUMNS))),
         "densities",
         "Real and synthetic distributions, least alike first.",
     )
@@ -103,6 +128,10 @@ def _add_likeness(report: Report, result: Synthesis) -> None:
     )
     pairs = quality.fidelity.pairs
     section.table(pairs.nsmallest(20, "score"), "The least faithful pairs of columns", folded=True)
+    if result.paper:
+        section.figure(
+            plot_associations(result.real), "cramers_v", "Cramér's V of the real columns, numbers in fifths."
+        )
     if len(quality.rules):
         section.table(quality.rules, "Rules, and the real and synthetic rows that break each", folded=True)
 
@@ -114,13 +143,13 @@ def _add_privacy(report: Report, result: Synthesis) -> None:
         + (
             "Copies of real rows, rare categories and extreme numbers were allowed. "
             if result.generator.allow_copies
-            else "Categories that under three patients have, and each column's two most extreme numbers, are withheld. "
+            else "Categories of under three patients, but for stages, and each column's extreme numbers are withheld. "
         )
         + "Have the table reviewed before it is shared."
     )
-    if result.distances is not None:
+    if result.trial:
         section.figure(
-            plot_neighbour_distances(result.distances),
+            plot_neighbour_distances(result.trial.distances),
             "distances",
             "A synthetic curve to the left of the hold-out's means rows nearer to training patients than strangers "
             "are. Withholding rare values also moves it there.",
@@ -128,17 +157,20 @@ def _add_privacy(report: Report, result: Synthesis) -> None:
 
 
 def _add_generator(report: Report, result: Synthesis) -> None:
-    task, section = result.task, report.section("The generator")
-    horizon = task.outcome.horizon
-    section.text(f"{result.generator!r} learnt from {len(result.real):,} of {len(task):,} real rows.")
-    if result.distances is not None and len(result.real) == len(task):
+    source, section = result.source, report.section("The generator and its data")
+    section.text(f"{result.generator!r} learnt from {len(result.real):,} of {len(source.table):,} real rows.")
+    if result.trial and len(result.real) == len(source.table):
         section.text("Distances and usefulness are those of a second fit, which did not see a fifth of the patients.")
-    if horizon is not None:
+    if source.notes:
+        section.text(" ".join(source.notes))
+    if (task := source.task) and task.outcome.horizon:
         section.text(
-            f"In the synthetic table, '{task.outcome.column}' is the status at {horizon:g} days. Patients censored by "
-            f"then are left out, so {task.y.mean():.1%} of the real rows have the event. Unless a class ratio was "
-            f"given, the synthetic ones have the Kaplan-Meier risk, {task.prevalence:.1%}, and are compared with a "
-            "sample of real rows that has it too."
+            f"In the synthetic table, '{task.outcome.column}' is the status at {task.outcome.horizon:g} days. For the "
+            f"{len(task.censored or ()):,} patients censored by then, it was drawn from their chance of the event."
         )
-    if unused := [name for name in task.dropped if name in result.synthetic]:
-        section.text(f"Synthesised, but not used to measure usefulness: {', '.join(unused)}.")
+    if task and (unused := [name for name in task.dropped if name in result.synthetic]):
+        section.text(f"Synthesised, but in no model of the outcome: {', '.join(unused)}.")
+    if len(source.exclusions):
+        section.table(source.exclusions.value_counts("reason").reset_index(name="rows"), "Rows left out")
+    if source.withheld:
+        section.table(pd.DataFrame(source.withheld.items(), columns=["column", "reason"]), "Columns left out")

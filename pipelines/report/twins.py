@@ -6,7 +6,7 @@ import pandas as pd
 
 from omics.classification import Task
 from omics.plots.classification import plot_reliability, plot_roc
-from omics.plots.twins import plot_learning_curve, plot_network
+from omics.plots.twins import plot_auc_variance, plot_learning_curve, plot_network
 from omics.twins.network import LARGE
 from omics.twins.study import TwinResults, TwinStudy
 from omics.twins.voting import DESIGNS, Population
@@ -101,6 +101,8 @@ def _add_scores(report: Report, study: TwinStudy) -> None:
             "hold-out patients' outcomes, which are unknown when a real prediction is made, and only patients in "
             "large communities are scored. These figures do not estimate the accuracy for a new patient."
         )
+    if study.paper and study.train.outcome.time and study.train.outcome.horizon is None:
+        section.caution("The outcome is the plain vital status, as in the paper: a short follow-up counts as survival.")
     for note in set(study.test.notes) - set(study.train.notes):
         section.caution(note)
     metrics = study.metrics.assign(method=study.metrics["model"].map(_METHODS))
@@ -125,6 +127,8 @@ def _add_scores(report: Report, study: TwinStudy) -> None:
             "learning_curve",
             "Everything is refitted at each size. The band is the 95% interval of the twins' AUC.",
         )
+    if study.paper and study.curve["patients"].nunique() > 1:
+        section.figure(plot_auc_variance(study.curve, names), "variance", "DeLong's variance of each design's AUC.")
 
 
 def _add_network(report: Report, results: TwinResults) -> None:

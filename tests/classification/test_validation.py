@@ -65,7 +65,7 @@ def test_latent_features_are_learnt_within_each_fold(monkeypatch):
     monkeypatch.setattr(Subtyper, "fit", lambda self, cohort: seen.append(set(cohort.patients)) or fit(self, cohort))
     task = cohort_task(simulate_cohort(), "OS", horizon=600)
     validation = validate_recipe(task, Recipe(["l2_logistic"]), folds=2)
-    assert seen == [set(task.identifiers[fold.train]) for fold in validation.folds]
+    assert seen == [set(task.subset(fold.train).everyone) for fold in validation.folds]
     assert len(validation.folds[0].models[Variant("logistic")].encoder.columns_) > task.features.shape[1]
 
 

@@ -18,6 +18,7 @@ from omics.synthesis import (
     MultinomialMixture,
     SequentialTrees,
     fidelity,
+    load_generator,
     make_generator,
     make_sampler,
     membership,
@@ -232,3 +233,17 @@ def test_a_pipeline_with_a_sampler_is_tuned_and_pickled(lung):
 def test_impossible_sizes_are_refused(lung, rows):
     with pytest.raises(InputError, match="Cannot generate"):
         SequentialTrees().fit(lung, "died").sample(rows)
+
+
+@pytest.mark.parametrize("method", ["cart", "mpom", "smote", "ctgan"])
+def test_codes_are_never_invented_and_a_saved_generator_draws_the_same(method, tmp_path):
+    rng = np.random.default_rng(0)
+    codes = [8010, 8041, 8046, 8070, 8083, 8140, 8246, 8250, 8255, 8260, 8480, 8481, 8550, 8560, 8980]
+    table = pd.DataFrame({"age": rng.integers(30, 90, 400), "histology": rng.choice(codes, 400), "died": [0, 1] * 200})
+    table["band"], table["size"] = (table["age"] // 5 * 5).astype(str) + "+", rng.normal(3, 1, 400).round(2)
+    generator = make_generator(method, epochs=2 if method == "ctgan" else None).fit(table, "died")
+    generator.save(tmp_path)
+    synthetic = generator.sample(300)
+    assert set(synthetic["histology"]) <= set(codes)
+    assert ((synthetic["age"] // 5 * 5).astype(str) + "+" == synthetic["band"]).all()
+    pd.testing.assert_frame_equal(load_generator(tmp_path).sample(300), synthetic)

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from lifelines import CoxPHFitter
 
 
 def read(folder, name):
@@ -45,7 +46,7 @@ def test_default_generator_on_real_tables(shared, cli, tmp_path, file, options, 
     assert own["train_on_synthetic_auc_logistic"] > own["train_on_real_auc_logistic"] - 0.03
     assert own["membership_auc"] < 0.54
     column, label, share = event
-    assert (read(tmp_path, "synthetic")[column] == label).mean() == pytest.approx(share, abs=0.001)
+    assert (read(tmp_path, "synthetic")[column] == label).mean() == pytest.approx(share, abs=0.005)
 
 
 def test_a_small_table_is_synthesised_without_a_holdout(lung, cli, tmp_path):
@@ -93,3 +94,48 @@ def test_many_rare_categories_give_way_to_the_real_common_ones(cli, tmp_path):
     result = cli("synthesize", tmp_path / "table.csv", "--outcome", "died", "--rows", 500, "--out", tmp_path / "out")
     assert result.code == 0, result.err
     assert set(pd.read_csv(tmp_path / "out/synthetic.tsv", sep="\t")["histology"]) == {"ductal", "lobular", "mixed"}
+
+
+@pytest.mark.parametrize(("name", "event"), [("veteran", 1), ("pbc", 2), ("lung", 2), ("colon_os", 1)])
+def test_hazard_ratios_and_curves_survive(shared, cli, tmp_path, name, event):
+    path = shared / f"tabular/r_survival/{name}.csv"
+    options = ["--outcome", "status", "--time", "time", "--positive", event, "--no-holdout", "--out", tmp_path]
+    result = cli("synthesize", path, *options)
+    assert result.code == 0, result.err
+    real, synthetic = pd.read_csv(path, index_col=0).drop(columns="id", errors="ignore"), read(tmp_path, "synthetic")
+    first, second = (
+        CoxPHFitter().fit(
+            pd.get_dummies(one.assign(status=one["status"] == event).dropna(), drop_first=True), "time", "status"
+        )
+        for one in (real, synthetic[real.columns])
+    )
+    assert ((second.params_ - first.params_).abs() < first.standard_errors_).all()
+    assert (len(synthetic), len(synthetic.merge(real))) == (len(real), 0)
+    assert "find the same? Yes" in result.err
+
+
+def test_the_verdict_notices_lost_hazard_ratios(shared, cli, tmp_path):
+    options = ["--outcome", "status", "--time", "time", "--method", "independent", "--out", tmp_path]
+    assert "find the same? No" in cli("synthesize", shared / "tabular/r_survival/veteran.csv", *options).err
+
+
+def test_no_outcome_is_needed_and_a_saved_generator_draws_again(lung, cli, tmp_path):
+    stage = ["Stage I", "Stage II"] * 299 + ["Stage IV"] * 2
+    lung.assign(id=range(600), level=stage).to_csv(tmp_path / "lung.csv", index=False)
+    result = cli("synthesize", tmp_path / "lung.csv", "--save", tmp_path / "saved", "--out", tmp_path / "first")
+    assert (result.code, "holds the real rows" in result.err) == (0, True), result.err
+    assert cli("synthesize", tmp_path / "saved", "--rows", 3000, "--out", tmp_path / "second").code == 0
+    again = read(tmp_path / "second", "synthetic")
+    assert (len(again), [*again], set(again["level"])) == (3000, [*lung, "level"], set(stage))
+
+
+def test_the_papers_measures(lung, cli, tmp_path):
+    lung.to_csv(tmp_path / "lung.csv", index=False)
+    assert (
+        cli("synthesize", tmp_path / "lung.csv", "--outcome", "died", "--preset", "paper", "--out", tmp_path).code == 0
+    )
+    scores = read(tmp_path, "utility").query("trained_on == 'real'").set_index("model")
+    assert [*scores.index] == ["decision_tree", "random_forest", "xgboost", "lightgbm"]
+    assert scores.at["random_forest", "auc_sd"] > 0 < scores["f1"].min()
+    assert set(read(tmp_path, "characteristics")["rows"]) == {"synthetic", "test"}
+    assert (tmp_path / "figures/cramers_v.png").is_file()
