@@ -17,7 +17,7 @@ from omics.synthesis.schema import Schema
 _SWEEPS = 8
 _PROPOSALS = 256
 _CLOSE = 0.4  # Swapping stops when no coefficient is further off, in standard errors.
-_PAIR_WEIGHT = 0.5
+_PAIR_WEIGHT = 1.0
 _CAUTION = 1.5  # Many small moves are better than one odd patient.
 _SUBMODELS = (2, 3, 3, 3, 4, 4, 4, 4, 5, 5, 5, 5, 6, 6, 6, 6, 8, 8, 10, 12)
 _FEWEST_EVENTS = 10
@@ -68,6 +68,7 @@ class Adjustment:
             self._term, self._model = np.concatenate(terms), np.repeat(range(len(terms)), [*map(len, terms)])
             self._slopes = np.zeros((X.shape[1] + 1, len(terms)))
             self._slopes[self._term, self._model] = np.concatenate([model.coefficients for model in self._models])
+            self._oddest = np.quantile(self._oddness(real), 0.99)
             self._needs = np.column_stack([model.needs for model in self._models]).astype(float)
 
     def apply(self, values: np.ndarray, allowed: Allowed, rng: np.random.Generator) -> None:
@@ -121,13 +122,21 @@ class Adjustment:
         rows = rng.choice(len(values), (2, count), replace=False)
         after = values[rows]
         after[:, :, move] = after[::-1, :, move]
-        fine = allowed(np.concatenate(after)).reshape(2, -1).all(axis=0)
+        # Extreme values would gather in a few rows, whose outcome is then so certain that they weigh nothing.
+        odd = [self._oddness(np.concatenate(side)) for side in (after, values[rows])]
+        fine = (
+            (allowed(np.concatenate(after)) & (odd[0] <= np.maximum(odd[1], self._oddest))).reshape(2, -1).all(axis=0)
+        )
         rows, after, current = rows[:, fine], after[:, fine], moments(values)
         gap = current.sum(axis=0) - np.append(np.zeros(len(scaling)), weight * self._products[first, second])
         changes = moments(np.concatenate(after)).reshape(2, -1, len(gap)).sum(axis=0) - current[rows].sum(axis=0)
         taken = _closing(gap, changes)
         values[rows[:, taken]] = after[:, taken]
         return np.abs(gap + changes[taken].sum(axis=0))[: len(scaling)].max()
+
+    def _oddness(self, values: np.ndarray) -> np.ndarray:
+        """Return how far each row's risk in the first model is from the average."""
+        return np.abs(self._design(values) @ self._slopes[:-1, 0])
 
     def _design(self, values: np.ndarray) -> np.ndarray:
         X = self._terms(values)
