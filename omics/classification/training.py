@@ -105,7 +105,7 @@ def fit_models(task: Task, recipe: Recipe, variants: Sequence[Variant] | None = 
             table, y = _augmented(recipe, features.iloc[rows], y)
             inputs, groups, chances = encoder.transform(table)[:, selected], None, None
         return {
-            one: _fitted(tuned[one.model], inputs, y, chances, groups, kind == WEIGHTED)
+            one: fit_classifier(tuned[one.model], inputs, y, chances, groups, kind == WEIGHTED)
             for one in variants
             if one.augmentation == kind
         }
@@ -129,13 +129,13 @@ def fit_models(task: Task, recipe: Recipe, variants: Sequence[Variant] | None = 
     return {variant: models[variant] for variant in variants}
 
 
-def _fitted(
+def fit_classifier(
     estimator: BaseEstimator,
     X: np.ndarray,
     y: np.ndarray,
     chances: np.ndarray | None,
     groups: np.ndarray | None,
-    balanced: bool,
+    balanced: bool = False,
 ) -> BaseEstimator:
     """Fit a copy: to the chances of censored patients if it takes weights, and otherwise to their drawn outcomes."""
     weights = np.ones(len(y)) if balanced else None

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 from scipy.stats import mannwhitneyu
-from sklearn.base import clone
 
 from omics.classification.study import Evaluation, Study, score_task
 from omics.classification.task import Task
+from omics.classification.training import fit_classifier
 from omics.core.progress import track
 from omics.expression.clinical import clinical_associations
 from omics.radiomics.selection import strata
@@ -85,17 +85,19 @@ def ablation(study: Study) -> pd.DataFrame:
     selections = np.zeros(len(names), dtype=int)
     for fold in track(study.folds, "Ablation"):
         model = fold.models[study.best]
-        X, sources = model.encode(task.features), model.sources
+        X, sources, train = model.encode(task.features), model.sources, task.subset(fold.train).completed()
+        seen = model.encode(train.features)
         without[:, fold.test] = intact[fold.test] = expit(model.log_odds(X[fold.test]))
         for position in np.flatnonzero(np.isin(names, sources)):
             selections[position] += 1
-            rest = X[:, sources != names[position]]
-            if rest.shape[1]:
-                refit = clone(model.classifier).fit(rest[fold.train], task.y[fold.train])
-                without[position, fold.test] = expit(refit.decision_function(rest[fold.test]) + model.shift)
+            if (rest := sources != names[position]).any():
+                refit = fit_classifier(model.classifier, seen[:, rest], train.y, train.chances, train.groups)
+                without[position, fold.test] = expit(refit.decision_function(X[fold.test][:, rest]) + model.shift)
             else:
                 without[position, fold.test] = task.prevalence
-    losses = pd.DataFrame([asdict(delong_test(task.y, intact, risk, groups=task.groups)) for risk in without])
+    losses = pd.DataFrame(
+        [asdict(delong_test(task.y, intact, risk, groups=task.groups, weights=task.weights)) for risk in without]
+    )
     changed = (intact >= study.model.threshold).astype(int) - (without >= study.model.threshold)
     table = pd.DataFrame(
         {
