@@ -13,15 +13,14 @@ from typing import IO
 
 from omics.core import limits
 from omics.errors import InputError
-from omics.io.tables.records import file_kind, open_bytes
+from omics.io.tables.records import file_kind, first_bytes, open_bytes
 
 
 def is_archive(path: Path) -> bool:
     """Say whether a file is a tar or zip archive. A workbook is not one."""
     if file_kind(path) == "workbook":
         return path.suffix.lower() == ".zip"
-    with open_bytes(path) as stream:
-        return stream.read(262)[257:] == b"ustar"
+    return first_bytes(path)[257:262] == b"ustar"
 
 
 @contextmanager

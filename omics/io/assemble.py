@@ -14,7 +14,7 @@ from omics.core.cohort import GENOMIC, Cohort, Scale
 from omics.core.columns import column_key, find_column
 from omics.errors import InputError
 from omics.io.flagged import ON_REQUEST, named_patients
-from omics.io.genes import restore_symbols, with_symbols
+from omics.io.genes import Genes, restore_symbols
 from omics.io.layers import LAYERS, Layer, build_layer
 from omics.io.matrices import as_matrix
 from omics.io.tables.reader import tidy_table
@@ -39,16 +39,18 @@ class Parts:
         The tables ``mutations``, ``purity`` and ``segments``, each with a ``sample`` column.
     sources
         The file of each layer or genomic table, for messages.
-    genes
-        The symbols of Ensembl identifiers.
+    other_names
+        For samples that a portal names, other texts by which a matrix may label them.
+    lacking
+        Why a layer that the source leads one to expect is absent.
     excluded
         Patients that the source itself asks to leave out.
     accepted_filters
         The callers' filters that do not set a call aside.
     outcomes
         Whether endpoints are wanted.
-    readers, files
-        The readers of further formats, and the files that have been read.
+    readers, files, unused
+        The readers of further formats, the files that have been read, and those passed over, with their likely roles.
     """
 
     name: str = "cohort"
@@ -60,7 +62,9 @@ class Parts:
     sources: dict[str, str] = field(default_factory=dict)
     patient_column: str | None = None
     endpoints: dict[str, Declared] = field(default_factory=dict)
-    genes: dict[str, str] = field(default_factory=dict)
+    genes: Genes = field(default_factory=Genes)
+    other_names: list[pd.DataFrame] = field(default_factory=list)
+    lacking: dict[str, str] = field(default_factory=dict)
     noncoding_genes: frozenset[str] = frozenset()
     excluded: list[str] = field(default_factory=list)
     accepted_filters: list[str] = field(default_factory=list)
@@ -69,6 +73,7 @@ class Parts:
     findings: Findings = field(default_factory=Findings)
     readers: Readers = field(default_factory=dict)
     files: set[Path] = field(default_factory=set)
+    unused: dict[Path, str | None] = field(default_factory=dict)
 
     def add_layer(self, name: str, matrix: pd.DataFrame, source: str, scale: Scale | None = None) -> None:
         """Add a layer, in place of any of that name. Without a scale, it is detected."""
@@ -143,9 +148,9 @@ def assemble(parts: Parts) -> Cohort:
     layers: dict[str, Layer] = {}
     for name in sorted(parts.layers, key=lambda name: (*LAYERS, name).index(name)):
         source = parts.sources.get(name, f"The layer '{name}'")
-        layer = build_layer(name, parts.layers.pop(name), parts.scales.get(name), source, registry, findings)
-        if parts.genes and name == "mrna":
-            layer.tumours.columns = layer.normals.columns = with_symbols(layer.tumours.columns, parts.genes)
+        layer = build_layer(
+            name, parts.layers.pop(name), parts.scales.get(name), source, parts.genes, registry, findings
+        )
         layers[name] = layer
         for patient in layer.tumours.index:
             registry.add_patient(patient)
@@ -197,8 +202,8 @@ def _one_sample_each(name: str, parts: Parts, registry: Registry) -> pd.DataFram
     table.insert(0, "patient", patients)
     if "gene" in table and (restored := restore_symbols(table["gene"].dropna().unique())):
         table["gene"] = table["gene"].map(restored).fillna(table["gene"])
-    if parts.genes and "gene" in table:
-        table["gene"] = table["gene"].map(parts.genes).fillna(table["gene"])
+    if "gene" in table and (symbols := parts.genes.successors | parts.genes.symbols):
+        table["gene"] = table["gene"].map(symbols).fillna(table["gene"])
     return table[patients.notna()].reset_index(drop=True)
 
 

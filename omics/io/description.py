@@ -12,7 +12,7 @@ from omics.core.cohort import Scale
 from omics.core.units import Unit
 from omics.errors import InputError
 from omics.io.layers import LAYERS
-from omics.io.tables.records import open_text
+from omics.io.tables.records import open_text, split_part
 
 
 def _located(path: Path, info: ValidationInfo) -> Path:
@@ -96,4 +96,4 @@ def named_files(path: str | Path) -> list[Path]:
     entry = read_description(Path(path))
     paths = [entry.base, *entry.clinical, *entry.samples, *(layer.path for layer in entry.layers.values())]
     paths += [*entry.mutations, *entry.purity, *entry.segments, *entry.genes, entry.exclude]
-    return [path for path in paths if path is not None]
+    return [split_part(path)[0] for path in paths if path is not None]

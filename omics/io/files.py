@@ -9,7 +9,7 @@ from omics.errors import InputError
 Patterns = Mapping[str, Sequence[str]]
 
 _NOT_DATA = (".md", ".json", ".yaml", ".yml", ".html", ".pdf", ".png", ".log", ".py", ".r", ".md5", ".tbi", ".idx")
-_LEFTOVERS = (".bak", ".orig", ".part", ".tmp", ".crdownload", "~")
+_LEFTOVERS = (".bak", ".orig", ".part", ".tmp", ".crdownload", ".parcel", ".partial", "~")
 
 
 def entries(folder: Path) -> list[Path]:

@@ -12,12 +12,14 @@ from omics.core.cohort import GENOMIC, Cohort
 from omics.core.outputs import check_not_input, output_folder, write_table
 from omics.io.files import Patterns, entries, match_roles
 from omics.io.layers import LAYERS
+from omics.io.tables.records import split_part
 from omics.preprocessing.scales import settle_scale
 
 DESCRIPTION = "cohort.yaml"
 PLAIN_FILES: Patterns = {
     "clinical": (r"^clinical(\.(?!.*\b(tar|tgz|zip)\b).*)?$", r"^clinical\."),
-    **{role: (rf"^{role}\.",) for role in ("survival", "samples", "genes", *LAYERS, "radiomics", *GENOMIC)},
+    **{role: (rf"^{role}\.",) for role in ("survival", "samples", *LAYERS, "radiomics", *GENOMIC)},
+    "genes": (r"^genes\.", r"\.gene_info(\.gz)?$|^hgnc_complete_set"),
 }
 
 
@@ -31,7 +33,7 @@ def plain_files(folder: Path) -> dict[str, Path]:
 def check_not_part(out: Path, cohort: Path) -> None:
     """Refuse to write over a cohort's file, or over a table that its folder holds under the name of a role."""
     if out.is_file():
-        check_not_input(out, cohort, cohort / out.name if match_roles([out], PLAIN_FILES) else None)
+        check_not_input(out, split_part(cohort)[0], cohort / out.name if match_roles([out], PLAIN_FILES) else None)
 
 
 def write_cohort(cohort: Cohort, folder: str | Path) -> None:

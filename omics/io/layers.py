@@ -11,29 +11,49 @@ from omics.clinical.samples import Registry, choose_samples
 from omics.core.cohort import Scale
 from omics.core.columns import column_key
 from omics.errors import InputError
-from omics.io.genes import restore_symbols
+from omics.io.genes import Genes, restore_symbols
 from omics.io.matrices import SAMPLE_LABELS
 from omics.preprocessing.scales import settle_scale
 
-_COUNTER_TOTALS = (
-    *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),
-    *("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"),
+_COUNTER_TOTALS = re.compile(
+    r"X?__\w+|unassigned[_ ]\w+|(N_)?(unmapped|multimapping|no_?feature|ambiguous|too_low_aQual|not_aligned)"
+    r"|alignment_not_unique|(grand )?totals?([_ .](counts?|reads))?|lib(rary)?[_ .]size",
+    re.IGNORECASE,
+)
+_STATISTICS = re.compile(
+    r"detection|(?<![a-z])(p[._ -]?val|abs.call|p.?adj|fdr(?![a-z]))|nbeads|narrays|bead.stde|array.stdev"
+    r"|^(mean|average|median|total|sum|sd)$",
+    re.IGNORECASE,
 )
 _MIN_FEATURES_OF_BLANK = 50
 _RADIOMIC = re.compile(r"(?!diagnostics).*(^|[_. ])(firstorder|shape(2d)?|gl(c|rl|sz|d)m|ngtdm)[_. ]", re.IGNORECASE)
 
 
 class LayerKind(NamedTuple):
-    """How a kind of layer is recognised: patterns for a word in the name of its file, and for its features' names."""
+    """A kind of layer.
+
+    Attributes
+    ----------
+    words, features
+        Patterns for a word in the name of its file, and for the names of its features.
+    of_genes
+        Whether its features are genes, which a cohort's ``genes`` name.
+    zero_is_blank
+        Whether a sample of only zeros is a failed one.
+    """
 
     words: str
     features: str = "(?!)"
+    of_genes: bool = False
+    zero_is_blank: bool = True
 
 
 LAYERS = {
-    "mrna": LayerKind(r"m?rna(_?seq)?|gex|(gene_?)?expr(ession)?|transcriptom\w*", r"ENSG\d{11}|.+\|"),
+    "mrna": LayerKind(r"m?rna(_?seq\w*|array)?|gex|(gene_?)?expr(s|ession)?|transcriptom\w*", r"ENSG\d{11}|.+\|", True),
     "mirna": LayerKind(r"mi(cro)?_?rna\w*|mir", r"(?i)hsa[-._](mir|let)|MI(MAT)?\d{7}"),
-    "methylation": LayerKind(r"(dna_?)?meth\w*|dnam", r"cg\d{8}|ch\.\w+\."),
+    "methylation": LayerKind(r"(dna_?)?meth(yl\w*)?|dnam", r"cg\d{8}|ch\.\w+\."),
+    "cnv": LayerKind(r"s?cn[av]s?|copy.?numbers?|gistic\w*", of_genes=True, zero_is_blank=False),
+    "protein": LayerKind(r"prot(eins?|eom\w*)?(?!.coding)|rppa\w*"),
 }
 """The layers that are known by name. Where several kinds fit, the last counts: ``mirna_expression`` is miRNA."""
 
@@ -75,7 +95,13 @@ def is_radiomic(name: object) -> bool:
 
 
 def build_layer(
-    name: str, matrix: pd.DataFrame, scale: Scale | None, source: str, registry: Registry, findings: Findings
+    name: str,
+    matrix: pd.DataFrame,
+    scale: Scale | None,
+    source: str,
+    genes: Genes,
+    registry: Registry,
+    findings: Findings,
 ) -> Layer:
     """Orient a matrix from `read_matrix`, pick each patient's sample and settle the scale."""
     if ignored := matrix.attrs.get("text_columns"):
@@ -84,6 +110,8 @@ def build_layer(
         findings.warn(f"{name}: columns of text are not used ({', '.join(ignored[:5])}).")
     if not _has_samples_in_rows(matrix, registry):
         matrix = matrix.T
+    if name in LAYERS:
+        matrix = _without_statistics(name, matrix, registry, findings)
     if (matrix.index == "").any():
         raise InputError(f"{source} has a row of values without an identifier. Name it or remove it.")
     values, features = matrix.to_numpy(), matrix.columns
@@ -95,24 +123,27 @@ def build_layer(
         high, low = np.fmax.reduce(values, axis=1), np.fmin.reduce(values, axis=1)
     has_values = ~np.isnan(high)
     # A failed library, or a gap filled with zeros.
-    is_blank = (high == 0) & (low == 0) & (name in LAYERS and len(features) >= _MIN_FEATURES_OF_BLANK)
+    is_blank = (high == 0) & (low == 0) & (len(features) >= _MIN_FEATURES_OF_BLANK)
+    is_blank &= name in LAYERS and LAYERS[name].zero_is_blank
     for fault, is_faulty in (("has no values", ~has_values), ("has only zeros", is_blank)):
         for position in np.flatnonzero(is_faulty):
             findings.exclude([samples[position].patient], f"sample {samples[position].name} {fault}", name)
     filled = np.flatnonzero(has_values & ~is_blank)
     chosen = filled[list(choose_samples([samples[n] for n in filled], name, source, findings).values())]
     normal = list({samples[n].name: n for n in filled[::-1] if samples[n].kind == "normal"}.values())[::-1]
-    restored = restore_symbols(features.tolist())
-    lost = [date for date, symbol in restored.items() if symbol is None]
-    if restored:
-        findings.warn(
-            f"{name}: a spreadsheet turned gene symbols into dates. {len(restored) - len(lost)} are restored"
-            + (f"; {', '.join(lost[:5])} could be several genes, and are left out." if lost else ".")
+    features = _own_features(name, features, values, findings)
+    of_probes = genes.of_probes(features, source) if name == "mrna" else None
+    if of_probes is not None:
+        features = of_probes
+        findings.notes.append(
+            f"{name}: by {genes.source}, {(features != '').sum():,} of {len(features):,} probes have one gene each. "
+            "A gene's value is the mean of its probes."
         )
-        features = features.map(lambda feature: restored.get(feature) or feature)
-    is_feature = ~features.isin(["", *_COUNTER_TOTALS, *lost])
-    if unnamed := int((features == "").sum()):
-        findings.notes.append(f"{name}: {unnamed} features without a name are left out.")
+    elif name == "mrna" and genes.array:
+        findings.warn(f"{name}: the features are probes. To have genes, add {genes.array}'s annotation as 'genes'.")
+    if name in LAYERS and LAYERS[name].of_genes:
+        features = genes.named(features, entrez=of_probes is not None or not genes.array)
+    is_feature = features != ""
 
     def table(rows: np.ndarray | list[int], labels: list[str], label: str) -> pd.DataFrame:
         picked = values[rows] if values.flags.c_contiguous else values.T.take(rows, axis=1).T
@@ -123,13 +154,57 @@ def build_layer(
     tumours = table(chosen, [samples[n].patient for n in chosen], "patient")
     normals = table(normal, [samples[n].name for n in normal], "sample")
     scale = settle_scale(name, tumours if len(tumours) else normals, scale)
+    scale = "linear" if of_probes is not None and scale == "counts" else scale
     if tumours.columns.has_duplicates:
-        how = "summed" if scale == "counts" else "averaged"
-        findings.warn(
-            f"{name}: {tumours.columns.duplicated().sum()} features have a duplicate identifier and are {how}."
-        )
+        if of_probes is None:
+            how = "summed" if scale == "counts" else "averaged"
+            findings.warn(
+                f"{name}: {tumours.columns.duplicated().sum()} features have a duplicate identifier and are {how}."
+            )
         tumours, normals = _merge_repeats(tumours, scale), _merge_repeats(normals, scale)
     return Layer(tumours, normals, scale, [samples[n].name for n in chosen])
+
+
+def _own_features(name: str, features: pd.Index, values: np.ndarray, findings: Findings) -> pd.Index:
+    """Restore the symbols that became dates, and blank the names of what is no feature."""
+    restored = restore_symbols(features.tolist())
+    if restored:
+        lost = [date for date, symbol in restored.items() if symbol is None]
+        findings.warn(
+            f"{name}: a spreadsheet turned gene symbols into dates. {len(restored) - len(lost)} are restored"
+            + (f"; {', '.join(lost[:5])} could be several genes, and are left out." if lost else ".")
+        )
+    if unnamed := int((features == "").sum()):
+        findings.notes.append(f"{name}: {unnamed} features without a name are left out.")
+    if totals := _totals(values, features) if name in LAYERS else []:
+        findings.notes.append(f"{name}: totals are no features, and are left out ({', '.join(totals[:5])}).")
+    changed = restored | dict.fromkeys(totals)
+    return features.map(lambda feature: changed.get(feature, feature) or "") if changed else features
+
+
+def _without_statistics(name: str, matrix: pd.DataFrame, registry: Registry, findings: Findings) -> pd.DataFrame:
+    """Drop what stands among the samples and is none: told by its name, or as probabilities among intensities."""
+    tried = matrix.to_numpy()[:, :: matrix.shape[1] // 1000 + 1]
+    high, low = np.fmax.reduce(tried, axis=1), np.fmin.reduce(tried, axis=1)
+    is_probability = (low >= 0) & (high > 0) & (high <= 1) & (tried.shape[1] >= 10)
+    is_probability &= name in ("mrna", "mirna") and np.mean(high > 5) >= 0.2
+    doubtful = np.flatnonzero(is_probability | [bool(_STATISTICS.search(label)) for label in matrix.index])
+    if dropped := [n for n in doubtful if not registry.share_known(matrix.index[[n]])]:
+        findings.warn(
+            f"{name}: {len(dropped)} columns hold p-values or other statistics, not samples, and are not used."
+        )
+        matrix = matrix.iloc[np.setdiff1d(np.arange(len(matrix)), dropped)]
+    return matrix.set_axis(matrix.index.str.replace(r"[._]AVG_Signal$", "", regex=True), copy=False)
+
+
+def _totals(values: np.ndarray, features: pd.Index) -> list[str]:
+    """Name the tallies that counting tools list among the features, and a feature that is the sum of the others."""
+    totals = [*filter(_COUNTER_TOTALS.fullmatch, features.tolist())]
+    first = np.nan_to_num(values[:5]).astype(float)
+    largest = int(first.sum(axis=0).argmax())
+    if len(features) >= 10 and first.any() and np.allclose(2 * first[:, largest], first.sum(axis=1), rtol=1e-4):
+        totals.append(features[largest])
+    return [*dict.fromkeys(totals)]
 
 
 def _has_samples_in_rows(matrix: pd.DataFrame, registry: Registry) -> bool:

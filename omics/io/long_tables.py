@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -9,21 +10,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from omics.core import limits
-from omics.core.cells import as_text, clean_text
-from omics.io.tables.layout import TextTable
+from omics.core.cells import as_numbers, as_text, clean_text
+from omics.errors import InputError
 from omics.io.tables.numbers import Block, collect_numbers
+from omics.io.tables.reader import Table
 from omics.io.tables.records import UNIT
+from omics.io.tables.stored import StoredTable
 
 _BLOCKS_AT_ONCE = 30  # Enough to be worth a pass over the known features.
 
 
 def read_long(
-    table: TextTable, owners: Sequence[int], feature: int, values: Sequence[int], *, summed: bool = False
+    table: Table,
+    owners: Sequence[int],
+    feature: int,
+    values: Sequence[int],
+    repeats: Literal["sum", "mean"] | None = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the distinct rows of the columns ``owners``, and a matrix of those by features.
 
-    Of the columns ``values``, the first that the most owners have is used. Repeated measurements are averaged, unless
-    they are to be ``summed``.
+    Of the columns ``values``, the first that the most owners have is used. Repeated measurements are an error,
+    unless ``repeats`` says how to merge them.
     """
 
     def encode(blocks: Iterator[Block]) -> tuple[list[pa.Array], list[tuple[np.ndarray, ...]]]:
@@ -39,7 +46,13 @@ def read_long(
             coded.append((*codes, np.vstack([numbers for _, numbers in group])))
         return known, coded
 
-    (names, features), coded = collect_numbers(table, [*owners, feature], sorted(values), encode)
+    if isinstance(table, StoredTable):
+        frame = table.frame.reset_index(drop=table.frame.index.name is None)
+        texts = [pa.array(frame.iloc[:, n].convert_dtypes().astype(str), pa.string()) for n in (*owners, feature)]
+        stored = frame.iloc[:, sorted(values)].apply(as_numbers, source=table.path).to_numpy(np.float32)
+        (names, features), coded = encode(iter([(texts, stored)]))
+    else:
+        (names, features), coded = collect_numbers(table, [*owners, feature], sorted(values), encode)
     has_values = np.zeros((len(values), len(names)), bool)
     for rows, _, numbers in coded:
         for has, column in zip(has_values, numbers.T, strict=True):
@@ -52,7 +65,12 @@ def read_long(
         cells = (rows.astype(int) * len(features) + columns)[is_known]
         np.add.at(total, cells, numbers[is_known, used])
         np.add.at(count, cells, np.float32(1))
-    matrix = np.divide(total, 1 if summed else count, out=np.full_like(total, np.nan), where=count > 0)
+    if repeats is None and count.max() > 1:
+        row, column = divmod(int(count.argmax()), len(features))
+        raise InputError(
+            f"{table.path} has several values for '{names[row]}' and '{features[column]}'. Keep one row for each."
+        )
+    matrix = np.divide(total, count if repeats == "mean" else 1, out=np.full_like(total, np.nan), where=count > 0)
     described = [[*map(clean_text, name.split(UNIT))] for name in names.to_pylist()]
     return (
         pd.DataFrame(described, columns=[table.names[position] for position in owners]),

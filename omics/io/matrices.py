@@ -1,6 +1,8 @@
 """Matrices of measurements, in either orientation, read a block at a time into float32."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,20 +13,26 @@ from omics.clinical.barcodes import parse_barcode
 from omics.core.cells import as_numbers, as_text, is_gap, looks_numeric
 from omics.core.columns import column_key
 from omics.errors import InputError
+from omics.io.long_tables import read_long
 from omics.io.tables.numbers import read_numbers
 from omics.io.tables.reader import Table, open_table
 from omics.io.tables.stored import StoredTable
 
 SAMPLE_LABELS = ("sample", "sampleid", "barcode", "patient", "patientid", "bcrpatientbarcode", "caseid", "case")
-_FEATURE_LABELS = ("feature", "featureid", "compositeelementref", "entitystableid", "probe", "probeid", "idref")
-_SYMBOLS = ("hugosymbol", "genename", "genesymbol", "symbol", "gene")
+_FEATURE_LABELS = (
+    *("feature", "featureid", "compositeelementref", "entitystableid", "probe", "probeid", "idref"),
+    *("peptidetarget", "reporterref", "hybridizationref", "scanref"),
+)
+_SYMBOLS = ("hugosymbol", "hugogenesymbol", "genename", "genesymbol", "symbol", "gene")
 _ENSEMBL = ("geneid", "ensemblid", "ensemblgeneid", "ensembl")
 _ENTREZ = ("entrezgeneid", "entrezid", "entrez")
 _LABELS = (*_FEATURE_LABELS, *SAMPLE_LABELS, *_ENSEMBL, *_SYMBOLS, *_ENTREZ, "mirnaid", "id", "name")
+_LONG_FEATURES = (*_FEATURE_LABELS, *_ENSEMBL, *_SYMBOLS, *_ENTREZ, "mirnaid", "mirna", "protein")
+_LONG_VALUES = re.compile(r"values?|expr(ession)?|(raw|read)?counts?|tpm|fpkm|beta(value)?|abundance|intensity")
 _ANNOTATIONS = frozenset(
     (
         *_LABELS,
-        *("description", "group", "genetype", "transcriptid", "cytoband", "locusid"),
+        *("description", "group", "genetype", "genebiotype", "transcriptid", "cytoband", "locusid"),
         *("chr", "chrom", "chromosome", "start", "end", "strand", "length", "genomiccoordinate"),
     )
 )
@@ -34,9 +42,14 @@ def read_matrix(path: str | Path | Table) -> pd.DataFrame:
     """Read a matrix as the file lays it out, with text labels on both axes and float32 values.
 
     Columns of annotation, such as ``Entrez_Gene_Id`` or a description, are not values. Any other text is an error.
+    A long table, with a row for each sample and feature, comes with the samples in rows.
     """
     table = open_table(path)
     source, names = str(table.path), table.names
+    if columns := long_columns(names):
+        sample, feature, value = columns
+        owners, matrix = read_long(table, [sample], feature, [value])
+        return matrix.set_axis(pd.Index(owners.iloc[:, 0], name=names[sample]), copy=False)
     if isinstance(table, StoredTable):
         return as_matrix(table.frame, source)
     described = _described(names, [_is_text(table.lead, position) for position in range(len(names))], source)
@@ -72,6 +85,36 @@ def as_matrix(table: pd.DataFrame, source: str) -> pd.DataFrame:
     if not all(is_number[position] for position in measured):
         numbers = numbers.apply(as_numbers, source=source)
     return _labelled(numbers.to_numpy(np.float32), texts, [names[position] for position in measured], source)
+
+
+def is_matrix(table: Table) -> bool:
+    """Say whether a table is a long one, or holds little but numbers for many features."""
+    if long_columns(table.names):
+        return True
+    rows = table.frame[:20].to_numpy(str).tolist() if isinstance(table, StoredTable) else table.lead[:20]
+    cells = [cell for row in rows for cell in row[1:200] if not is_gap(cell)]
+    return len(cells) >= 30 and sum(map(looks_numeric, cells)) >= 0.8 * len(cells)
+
+
+def holds_matrix(path: Path) -> bool:
+    """Say whether a file can be opened, and `is_matrix`."""
+    with suppress(InputError):
+        return is_matrix(open_table(path))
+    return False
+
+
+def long_columns(names: list[str]) -> tuple[int, int, int] | None:
+    """Return the positions of a long table's samples, features and values."""
+    keys = {column_key(name): position for position, name in enumerate(names[:20]) if name}
+    sample = next((keys[key] for key in (*SAMPLE_LABELS, "samplename", "colname") if key in keys), None)
+    feature = next((keys[key] for key in (*_LONG_FEATURES, "rowname", "variable", "name") if key in keys), None)
+    others = [n for key, n in keys.items() if n not in (sample, feature) and key not in _ANNOTATIONS]
+    values = [n for key, n in keys.items() if _LONG_VALUES.fullmatch(key)]
+    if len(keys) == 3 and len(values) == 1 and None in (sample, feature):  # The cohort will show which is which.
+        feature, sample = sorted({*keys.values()} - {*values})
+    elif not values and len(others) == 1 and {*keys} & {*_LONG_FEATURES}:
+        values = others
+    return None if sample is None or feature is None or not values else (sample, feature, values[0])
 
 
 def _label_text(column: pd.Series) -> np.ndarray:

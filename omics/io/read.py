@@ -13,6 +13,8 @@ from omics.core.cohort import GENOMIC, Cohort
 from omics.errors import InputError
 from omics.io.archives import is_archive, unpacked
 from omics.io.assemble import Parts, assemble
+from omics.io.containers import add_contents
+from omics.io.copy_number import add_copy_number
 from omics.io.files import entries, files_below
 from omics.io.flagged import Exclude, apply_exclusions, read_identifiers
 from omics.io.folder import DESCRIPTION, plain_files
@@ -20,14 +22,17 @@ from omics.io.formats.calls import accept_filters
 from omics.io.formats.maf import one_row_each
 from omics.io.formats.segments import is_told_by_its_file
 from omics.io.formats.vcf import is_vcf
-from omics.io.layers import LAYERS
-from omics.io.roles import FILE_ROLES, PATIENT_ROLES, add_contents, add_file, add_matrix, add_table
+from omics.io.layers import LAYERS, layer_named
+from omics.io.matrices import holds_matrix
+from omics.io.roles import FILE_ROLES, PATIENT_ROLES, add_file, add_matrix, add_table
 from omics.io.sources import PORTALS
 from omics.io.tables.layout import open_text_table
 from omics.io.tables.reader import open_table
+from omics.io.tables.records import split_part
 from omics.io.tables.stored import Readers, read_stored
 
 _MAX_NESTING = 8
+_MOST_LOOKED_AT = 20
 _MUDATA = (".h5mu", ".h5ad")
 
 
@@ -44,9 +49,9 @@ def read_cohort(
     Parameters
     ----------
     path
-        A folder with ``clinical.*`` and any of ``mrna.*``, ``mirna.*``, ``methylation.*``, ``mutations.*``,
-        ``purity.*`` and ``segments.*``; a download from GDC, cBioPortal, Xena or ICGC, unpacked or not; an ``.h5mu``
-        or ``.h5ad`` file; a YAML file that names the parts; or any one of the parts.
+        A folder with ``clinical.*`` and any of ``mrna.*``, ``mirna.*``, ``methylation.*``, ``cnv.*``, ``protein.*``,
+        ``mutations.*``, ``purity.*`` and ``segments.*``; a download from GDC, cBioPortal, Xena, ICGC, GEO or
+        ArrayExpress; an ``.h5mu`` or ``.h5ad`` file; a YAML file that names the parts; or any one of the parts.
     exclude
         Patients to leave out, or a file that lists them.
     keep_flagged
@@ -60,6 +65,15 @@ def read_cohort(
     -------
     Cohort
         Its ``exclusions`` list whoever and whatever was left out, with the reason.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> folder = pathlib.Path(tempfile.mkdtemp())
+    >>> table = pd.DataFrame({"patient": ["P1", "P2"], "OS": [1, 0], "OS_days": [300, 1200]})
+    >>> table.to_csv(folder / "clinical.csv", index=False)
+    >>> read_cohort(folder).outcome("OS")["time"].to_dict()
+    {'P1': 300.0, 'P2': 1200.0}
     """
     if isinstance(exclude, str | Path):
         exclude = read_identifiers(Path(exclude), readers)
@@ -69,8 +83,8 @@ def read_cohort(
 def read_as_recorded(path: str | Path, *, outcomes: bool = True, readers: Readers | None = None) -> Cohort:
     """Read a cohort before any default exclusion. See `read_cohort`."""
     path = Path(path).expanduser()
-    name = path.resolve().name
-    name = name if path.is_dir() else re.sub(r"(\.tar)?(\.\w{1,7})?(\.gz)?$", "", name)
+    file, part = split_part(path.resolve())
+    name = file.name if path.is_dir() else part or re.sub(r"(_series_matrix|\.tar)?(\.\w{1,8})?(\.gz)?$", "", file.name)
     parts = Parts(name, outcomes=outcomes, readers=readers or {})
     if path.suffix.lower() in _MUDATA:
         from omics.io.formats.h5mu import from_mudata, read_container
@@ -84,6 +98,10 @@ def read_as_recorded(path: str | Path, *, outcomes: bool = True, readers: Reader
         add_contents(parts, contents, path, _role_by_name(path))
     for portal in PORTALS:
         portal.finish(parts)
+    add_copy_number(parts)
+    for layer in parts.lacking.keys() - parts.layers.keys():
+        parts.findings.warn(parts.lacking[layer])
+    _name_unused(parts)
     return accept_filters(assemble(parts), parts.accepted_filters)
 
 
@@ -105,6 +123,7 @@ def _add(parts: Parts, path: Path, nesting: int) -> None:
     elif is_archive(path):
         with unpacked(path) as folder:
             _add(parts, folder, nesting + 1)
+            add_copy_number(parts)  # While its gene model is at hand.
     elif is_vcf(path):
         add_file(parts, path, "mutations")
     elif is_told_by_its_file(path):
@@ -145,12 +164,22 @@ def _add_roles(parts: Parts, folder: Path, roles: dict[str, Path]) -> None:
         parts.findings.notes.append("{project} from {source}, {release}, fetched {fetched:.10}.".format_map(fetched))
     for role, path in (roles | plain_files(folder)).items():
         _add_part(parts, path, role)
-    if unused := [path for path in files_below(folder, 0) if path not in parts.files]:
-        parts.findings.notes.append(f"{len(unused)} other files are not read. A YAML description can add a layer.")
-    for role in ("clinical", *LAYERS, *GENOMIC):
-        for path in [path for path in unused if role in path.name.lower() and not parts.has(role)][:1]:
-            suffixes = "".join(path.suffixes)
-            parts.findings.warn(f"{path.name} is not read. To use it as '{role}', rename it to {role}{suffixes}.")
+    for path in [path for path in files_below(folder, 0) if path not in parts.files][:_MOST_LOOKED_AT]:
+        likely = next((role for role in ("clinical", *GENOMIC) if role in path.name.lower()), layer_named(path.name))
+        if likely or (re.search(r"\.(tsv|csv|txt|gct|gz)$", path.name) and holds_matrix(path)):
+            parts.unused[path] = likely
+
+
+def _name_unused(parts: Parts) -> None:
+    """Name the files of a folder that look like data and that nothing has read, with the way to have them read."""
+    used = {path.resolve() for path in parts.files}
+    for path, role in parts.unused.items():
+        if path.resolve() not in used:
+            suffix = re.sub(r"^.*?((\.\w+)?(\.gz)?)$", r"\1", path.name)
+            remedy = f"To use it as '{role}', rename it to {role}{suffix}."
+            if not role or parts.has(role):
+                remedy = "To use it, name it in a YAML description."
+            parts.findings.warn(f"{path.name} is not read. {remedy}")
 
 
 def _add_part(parts: Parts, path: Path, role: str | None) -> None:
@@ -168,7 +197,7 @@ def _add_part(parts: Parts, path: Path, role: str | None) -> None:
         add_contents(parts, contents, path, role)
     elif role in FILE_ROLES:
         add_file(parts, path, role)
-    else:
+    elif not any(portal.add_file(parts, path, role) for portal in PORTALS):
         text = open_text_table(path)
         if not any(portal.add_table(parts, text, role) for portal in PORTALS):
             add_table(parts, text, role)

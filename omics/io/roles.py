@@ -10,17 +10,15 @@ from omics.clinical.screening import patient_column
 from omics.core.cohort import GENOMIC
 from omics.core.columns import column_key
 from omics.errors import InputError
-from omics.io.assemble import Parts, table_in_memory
-from omics.io.folder import layer_by_sample
+from omics.io.assemble import Parts
 from omics.io.formats.maf import read_mutations, tidy_mutations
 from omics.io.formats.purity import read_purity, tidy_purity
 from omics.io.formats.segments import is_segments, read_segments, tidy_segments
-from omics.io.genes import gene_names, read_gene_names
 from omics.io.layers import LAYERS, is_radiomic, kind_of_layer, layer_of_features
-from omics.io.matrices import read_matrix
+from omics.io.matrices import long_columns, read_matrix
 from omics.io.tables.layout import TextTable
 from omics.io.tables.reader import Table, read_table
-from omics.io.tables.stored import Contents, StoredTable
+from omics.io.tables.stored import StoredTable
 
 PATIENT_ROLES = ("clinical", "survival", "samples")
 FILE_ROLES = (*GENOMIC, "genes")
@@ -37,14 +35,14 @@ _TELLING_COLUMNS = {
 def add_file(parts: Parts, path: Path, role: str) -> None:
     """Read a text file or workbook in one of `FILE_ROLES`."""
     if role == "genes":
-        parts.genes |= read_gene_names(path)
+        parts.genes.read(path)
     else:
         parts.genomic[role], parts.sources[role] = _READ[role](path), path.name
 
 
 def add_table(parts: Parts, table: Table, role: str | None) -> None:
     """Add a table in a role. Without one, its columns tell what it holds."""
-    role = role or _role_of(table)
+    role = role or role_of(table)
     if role in PATIENT_ROLES:
         rows = read_table(table, text=lambda name: may_identify(name, parts.patient_column))
         if role == "samples":
@@ -57,7 +55,7 @@ def add_table(parts: Parts, table: Table, role: str | None) -> None:
         parts.genomic[role] = _TIDY[role](read_table(table, text=may_identify), table.path)
         parts.sources[role] = table.path.name
     elif role == "genes":
-        parts.genes |= gene_names(table)
+        parts.genes.add(table)
     else:
         add_matrix(parts, table, role)
 
@@ -68,31 +66,11 @@ def add_matrix(parts: Parts, table: Table, name: str | None) -> None:
     parts.add_layer(name or kind_of_layer(table.path.name, *matrix.axes) or "mrna", matrix, table.path.name)
 
 
-def add_contents(parts: Parts, contents: Contents, path: Path, role: str | None) -> None:
-    """Add what a file of a stored format holds. In the role of a layer, a whole cohort gives only that layer."""
-    if isinstance(contents, pd.DataFrame):
-        return add_table(parts, StoredTable(path, contents), role)
-    parts.clinical.append(table_in_memory(contents.with_outcomes(), path.name))
-    if role in PATIENT_ROLES:
-        return None
-    if role and role not in contents.layers and len(contents.layers) != 1:
-        raise InputError(f"{path} has no layer '{role}'. It has: {', '.join(contents.layers) or 'none'}.")
-    for name in [role] if role and role in contents.layers else contents.layers:
-        matrix, samples = layer_by_sample(contents, name)
-        parts.add_layer(role or name, matrix, path.name, contents.scales[name])
-        parts.samples.append(ClinicalTable(samples, path.name))
-    if role is None:
-        parts.genomic |= {name: table for name in GENOMIC if (table := getattr(contents, name)) is not None}
-    parts.findings.exclusions += contents.exclusions[["patient", "reason", "scope"]].itertuples(index=False)
-    parts.findings.conflicts += contents.conflicts.itertuples(index=False)
-    parts.findings.notes += contents.notes
-    parts.simulated |= contents.simulated
-    return None
-
-
-def _role_of(table: Table) -> str | None:
+def role_of(table: Table) -> str | None:
     """Tell a table's role from its columns. A matrix has none."""
     names, keys = table.names, {column_key(bare_name(name)) for name in table.names}
+    if long_columns(names):
+        return None
     if is_segments(names) and not keys.intersection(_TELLING_COLUMNS["mutations"].split()):
         return "segments"
     if {"purity", "ploidy"} <= keys:  # PURPLE and ASCAT also give the sex.

@@ -35,14 +35,16 @@ def inspect(
 
 @app.command()
 def fetch(
-    source: Annotated[str, typer.Argument(metavar="SOURCE", help="gdc, cbioportal or icgc.")],
-    project: Annotated[str, typer.Argument(metavar="PROJECT", help="Such as TCGA-PAAD, paad_tcga or PACA-AU.")],
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help="gdc, cbioportal, icgc or geo.")],
+    project: Annotated[
+        str, typer.Argument(metavar="PROJECT", help="Such as TCGA-PAAD, paad_tcga, PACA-AU or GSE14520.")
+    ],
     out: OutFolder,
     data: Annotated[
         str | None,
         typer.Option(
             metavar="A,B,C",
-            help="Any of mrna, mirna, methylation, mutations; from GDC also segments, and exomes (with a token).",
+            help="Any of mrna, mirna, methylation, mutations; from GDC also cnv, protein, segments and exomes.",
             show_default="all but exomes",
         ),
     ] = None,

@@ -63,3 +63,28 @@ def test_decimals_name_rows_under_an_empty_heading_but_not_under_a_sample(folder
     assert list(masses.columns) == ["101.37", "212.09"]
     with pytest.raises(InputError, match="no column that names its rows"):
         read_cohort(folder(mrna="P1\tP2\tP3\n101.37\t1.5\t2\n212.09\t3\t4\n"))
+
+
+NCBI = """#tax_id	GeneID	Symbol	Synonyms	dbXrefs	Symbol_from_nomenclature_authority
+9606	4297	KMT2A	MLL|HRX	HGNC:HGNC:7132|Ensembl:ENSG00000118058	KMT2A
+9606	8085	KMT2D	MLL2|MLL4	-	KMT2D
+9606	9757	KMT2B	MLL2|KRAS	-	KMT2B
+9606	3845	KRAS	KRAS2	-	KRAS
+9606	4535	ND1	-	-	MT-ND1
+"""
+HGNC = """hgnc_id	symbol	alias_symbol	prev_symbol	entrez_id	ensembl_gene_id
+HGNC:7132	KMT2A	HRX	MLL	4297	ENSG00000118058
+HGNC:7133	KMT2D	"MLL2|MLL4"		8085	-
+HGNC:15840	KMT2B	"MLL2|KRAS"		9757	-
+HGNC:6407	KRAS		KRAS2	3845	-
+HGNC:7455	MT-ND1	ND1		4535	-
+"""
+
+
+@pytest.mark.parametrize("genes", [NCBI, HGNC])
+def test_former_symbols_become_present_ones_where_one_gene_fits(folder, genes):
+    names = {"MLL": "KMT2A", "MLL2": "MLL2", "KRAS": "KRAS", "KRAS2": "KRAS2", "ND1": "MT-ND1", "9757": "KMT2B|9757"}
+    mrna = "gene\tP1\tP2\n" + "".join(f"{name}\t1.5\t2\n" for name in names)
+    cohort = read_cohort(folder(mrna=mrna, genes=genes, mutations="sample\tgene\nP1\tMLL\n"))
+    assert list(cohort.layers["mrna"]) == list(names.values())
+    assert cohort.mutations["gene"].tolist() == ["KMT2A"]

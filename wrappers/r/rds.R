@@ -1,4 +1,4 @@
-# Reads and writes .rds files with base R alone.
+# Reads and writes .rds and .RData files with base R alone.
 #
 # An S4 object keeps its slots as attributes. They are read with attr(), and never through inherits(), length() or
 # another generic, which would try to load the Bioconductor package that defines the class.
@@ -8,18 +8,68 @@ slot_at <- function(object, ...) {
   if (!is.symbol(object)) object  # An empty slot holds a placeholder symbol.
 }
 
-read_object <- function(path, preferred_assays) {
+# `part` names an element at each level of a list. `settings` has the preferred assays, and the fields of a cohort.
+read_object <- function(path, part, settings) {
   # Old Bioconductor objects mention namespaces, whose absence R warns of.
-  object <- tryCatch(suppressWarnings(readRDS(path)), error = function(condition) condition)
+  object <- tryCatch(suppressWarnings(read_file(path)), error = function(condition) condition)
   if (!isS4(object) && inherits(object, "error")) return(list(kind = "unreadable", value = conditionMessage(object)))
+  for (name in part) {
+    while (is_list(object) && length(object) == 1 && !name %in% names(object)) object <- object[[1]]
+    known <- if (is_list(object)) names(object)
+    if (!name %in% known) return(list(kind = "absent", value = toString(known)))
+    object <- object[[name]]
+  }
+  describe(object, settings)
+}
+
+read_file <- function(path) {
+  file <- gzfile(path, "rb")
+  on.exit(close(file))
+  if (!identical(readBin(file, "raw", 2), charToRaw("RD"))) return(readRDS(path))
+  load(path, saved <- new.env())
+  contents(saved)
+}
+
+# The values of an environment, without running any promise or active binding that it holds.
+contents <- function(place) {
+  names <- Filter(function(name) !bindingIsActive(name, place), ls(place))
+  sapply(names, function(name) eval(call("substitute", as.name(name), place)), simplify = FALSE)
+}
+
+is_list <- function(object) !isS4(object) && is.list(object) && !is.data.frame(object)
+
+describe <- function(object, settings) {
+  described <- function(kind, value) list(kind = kind, value = value)
+  if (!is.null(slot_at(object, "ExperimentList"))) {
+    return(described("experiments", list(
+      experiments = lapply(slot_at(object, "ExperimentList", "listData"), describe, settings),
+      patients = plain_frame(slot_at(object, "colData")),
+      samples = plain_frame(slot_at(object, "sampleMap"))
+    )))
+  }
   if (!is.null(slot_at(object, "assays")) && !is.null(slot_at(object, "colData"))) {
-    return(list(kind = "experiment", value = experiment(object, preferred_assays)))
+    return(described("experiment", experiment(object, settings$assays)))
   }
-  if (!isS4(object) && is.list(object) && identical(object[["format"]], "prognomics cohort")) {
-    return(list(kind = "cohort", value = object))
+  if (!is.null(slot_at(object, "assayData"))) return(described("experiment", expression_set(object)))
+  if (is_list(object) && identical(object[["format"]], "prognomics cohort")) {
+    return(described("cohort", object[intersect(names(object), settings$fields)]))
   }
+  if (is_list(object) && !is.object(object) && length(names(object))) return(described("list", lapply(object, describe, settings)))
   table <- plain_table(object)
-  if (is.null(table)) list(kind = "other", value = class(object)[[1]]) else list(kind = "table", value = table)
+  if (is.null(table)) described("other", class(object)[[1]]) else described("table", table)
+}
+
+expression_set <- function(object) {
+  assays <- slot_at(object, "assayData")
+  if (is.environment(assays)) assays <- contents(assays)
+  values <- plain_table(assays[[c(na.omit(match(c("exprs", "counts"), names(assays))), 1)[1]]])
+  list(
+    values = if (!is.null(values)) unname(as.matrix(values)),
+    features = I(as.character(rownames(values))),
+    feature_table = slot_at(object, "featureData", "data"),
+    sample_table = slot_at(object, "phenoData", "data"),
+    platform = toString(slot_at(object, "annotation"))
+  )
 }
 
 plain_table <- function(object) {

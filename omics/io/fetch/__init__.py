@@ -1,4 +1,4 @@
-"""Downloads a cohort from GDC, cBioPortal or ICGC into a folder that `omics.read_cohort` reads."""
+"""Downloads a cohort from GDC, cBioPortal, ICGC or GEO into a folder that `omics.read_cohort` reads."""
 
 import json
 import os
@@ -12,13 +12,13 @@ from urllib.parse import urlsplit
 
 from omics.core.outputs import output_folder
 from omics.errors import InputError
-from omics.io.fetch import cbioportal, gdc, icgc
+from omics.io.fetch import cbioportal, gdc, geo, icgc
 from omics.io.fetch.downloads import Service, plain_name
 
 __all__ = ["fetch_cohort"]
 
 RECORD = "fetch.json"
-_SOURCES: dict[str, Any] = {"gdc": gdc, "cbioportal": cbioportal, "icgc": icgc}
+_SOURCES: dict[str, Any] = {"gdc": gdc, "cbioportal": cbioportal, "icgc": icgc, "geo": geo}
 _CACHE = ".download"
 _THIS_MACHINE = ("127.0.0.1", "::1", "localhost")
 
@@ -38,14 +38,15 @@ def fetch_cohort(
     Parameters
     ----------
     source
-        "gdc", "cbioportal" or "icgc".
+        "gdc", "cbioportal", "icgc" or "geo".
     project
-        Such as TCGA-PAAD, paad_tcga or PACA-AU.
+        Such as TCGA-PAAD, paad_tcga, PACA-AU or GSE14520.
     out
         The folder to write.
     data
         What to fetch beside the clinical data: "mrna", "mirna", "methylation", "mutations" and, from GDC,
-        "segments". These are the default; GDC also has "exomes". A cBioPortal study comes whole.
+        "cnv", "protein" and "segments". These are the default; GDC also has "exomes". A cBioPortal study and a GEO
+        series come whole.
     token_file
         A file with GDC's token, for data under controlled access. The default is the variable ``GDC_TOKEN``.
     url

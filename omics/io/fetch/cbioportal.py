@@ -13,9 +13,7 @@ DATA: dict[str, str] = {}
 def download(service: Service, project: str, data: Sequence[str], staging: Path) -> tuple[str, list[Remote]]:
     """Write a study below ``staging``. Datahub has no releases or checksums: its date and gzip's own stand in."""
     name = f"{project}.tar.gz"
-    headers = service.ask("HEAD", name, lambda reply: reply.headers, headers={"Accept-Encoding": "identity"})
-    length, modified = headers.get("Content-Length", ""), headers.get("Last-Modified", "an unknown date")
-    remote = Remote(name, name, int(length) if length.isdecimal() else None, None, headers.get("ETag", modified))
+    remote = service.describe(name)
     [archive] = service.download([remote])
     unpack(archive, staging, shown_as=name)
     tops = [path for path in staging.iterdir() if not path.name.startswith(".")]
@@ -24,4 +22,4 @@ def download(service: Service, project: str, data: Sequence[str], staging: Path)
         for path in list(study.iterdir()):
             path.rename(staging / path.name)
         study.rmdir()
-    return f"archive of {modified}", [Remote(name, name, archive.stat().st_size, file_md5(archive))]
+    return f"archive of {remote.version}", [Remote(name, name, archive.stat().st_size, file_md5(archive))]

@@ -3,11 +3,12 @@
 import hashlib
 import logging
 import re
+import shutil
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import httpx
 
@@ -24,6 +25,7 @@ ATTEMPTS = 6
 FIRST_PAUSE = 1.0
 _LONGEST_PAUSE = 120.0
 _TIMEOUT = httpx.Timeout(120, connect=30)
+_AS_STORED = {"Accept-Encoding": "identity"}
 _TRANSIENT = (408, 429, 500, 502, 503, 504)
 
 
@@ -49,6 +51,10 @@ class Remote:
     md5: str | None
     version: str = ""
     needs_token: bool = False
+
+
+class NotFoundError(ToolError):
+    """A service has nothing at an address."""
 
 
 class _Transient(Exception):
@@ -84,18 +90,45 @@ class Service:
         """Whether files under controlled access can be asked for."""
         return self._token is not None
 
-    def ask(self, method: str, address: str, parse: Callable[[httpx.Response], T], **options: Any) -> T:
-        """Make a request and parse the reply. A reply that cannot be parsed is asked for again."""
+    def ask(
+        self,
+        method: str,
+        address: str,
+        parse: Callable[[httpx.Response], T],
+        *,
+        json: object = None,
+        params: Mapping[str, str] | None = None,
+        streamed: bool = False,
+    ) -> T:
+        """Make a request and parse the reply, whole or as it comes. One that cannot be parsed is asked for again."""
+        headers = _AS_STORED if streamed or method == "HEAD" else {}
 
         def attempt() -> T:
-            response = self.client.request(method, address, **options)
-            _check_status(response)
-            try:
-                return parse(response)
-            except (ValueError, KeyError, TypeError, SyntaxError) as error:
-                raise _Transient("the reply is not what the service's documentation describes") from error
+            with self.client.stream(method, address, json=json, params=params, headers=headers) as response:
+                _check_status(response)
+                if not streamed:
+                    response.read()
+                try:
+                    return parse(response)
+                except (ValueError, KeyError, TypeError, SyntaxError) as error:
+                    raise _Transient("the reply is not what the service's documentation describes") from error
 
         return self._retried(attempt, address)
+
+    def describe(self, address: str) -> Remote:
+        """Ask for the size and the version of a file that has no published checksum."""
+        headers = self.ask("HEAD", address, lambda reply: reply.headers)
+        length, modified = headers.get("Content-Length", ""), headers.get("Last-Modified", "an unknown date")
+        return Remote(address, address.rpartition("/")[2], int(length) if length.isdecimal() else None, None, modified)
+
+    def save(self, remotes: Sequence[Remote], staging: Path) -> None:
+        """Download files, and put each under its name below a folder."""
+        for remote, path in zip(remotes, self.download(remotes), strict=True):
+            (target := staging / remote.name).parent.mkdir(parents=True, exist_ok=True)
+            try:
+                target.hardlink_to(path)
+            except OSError:  # Some file systems have no hard links.
+                shutil.copyfile(path, target)
 
     def download(self, remotes: Sequence[Remote]) -> list[Path]:
         """Fetch files in parallel, and return where each verified one is. A failure keeps what has come."""
@@ -155,7 +188,7 @@ class Service:
         have = partial.stat().st_size if partial.exists() else 0
         if partial.exists() and remote.size is not None and have >= remote.size:
             return
-        headers = {"Accept-Encoding": "identity"}
+        headers = dict(_AS_STORED)
         if have:  # GDC's own client always names the last byte.
             headers["Range"] = f"bytes={have}-{remote.size - 1 if remote.size else ''}"
         if remote.needs_token and self._token:
@@ -199,7 +232,8 @@ def _check_status(response: httpx.Response, needs_token: bool = False) -> None:
         remedy = "Check the project's name, and `url` if the service has moved."
         if needs_token and status in (401, 403):
             remedy = "A token lasts 30 days and needs dbGaP approval for the project. Get a new one from GDC's portal."
-        raise ToolError(f"{response.url.copy_with(query=None)} answered {status} {response.reason_phrase}. {remedy}")
+        kind = NotFoundError if status == 404 else ToolError
+        raise kind(f"{response.url.copy_with(query=None)} answered {status} {response.reason_phrase}. {remedy}")
 
 
 def _fault(path: Path, remote: Remote) -> str | None:

@@ -1,9 +1,7 @@
 """Downloads a GDC project in the layout of the portal's own cart, with its sample sheet and clinical tables."""
 
 import logging
-import shutil
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +10,7 @@ import pandas as pd
 from omics.core.outputs import write_table
 from omics.errors import InputError, ToolError
 from omics.io.fetch.downloads import Remote, Service, plain_name
+from omics.io.sources.gdc import pipeline_of
 
 logger = logging.getLogger(__name__)
 
@@ -22,16 +21,21 @@ DATA = {
     "mrna": {"data_type": "Gene Expression Quantification", "analysis.workflow_type": "STAR - Counts"},
     "mirna": {"data_type": "miRNA Expression Quantification", "analysis.workflow_type": "BCGSC miRNA Profiling"},
     "methylation": {"data_type": "Methylation Beta Value"},
+    "cnv": {"data_type": "Gene Level Copy Number"},
+    "protein": {"data_type": "Protein Expression Quantification"},
     "mutations": {"data_type": "Masked Somatic Mutation"},
     "segments": {"data_type": "Allele-specific Copy Number Segment"},
     "exomes": {"data_type": "Aligned Reads", "experimental_strategy": "WXS"},
 }
 _PAGE = 500
-_SAMPLE_COLUMNS = {"Sample Type": "sample_type", "Tissue Type": "tissue_type", "Tumor Descriptor": "tumor_descriptor"}
+_SAMPLE_COLUMNS = {
+    name: name.lower().replace(" ", "_") for name in ("Sample Type", "Tissue Type", "Tumor Descriptor", "Specimen Type")
+}
 _FILE_FIELDS = (
     *("file_id", "file_name", "md5sum", "file_size", "access", "data_category", "data_type", "cases.submitter_id"),
     *(f"cases.samples.{field}" for field in ("submitter_id", *_SAMPLE_COLUMNS.values())),
     "cases.samples.portions.analytes.aliquots.submitter_id",
+    *(f"index_files.{field}" for field in ("file_id", "file_name", "md5sum", "file_size")),
 )
 
 
@@ -40,7 +44,7 @@ def download(service: Service, project: str, data: Sequence[str], staging: Path)
     if "exomes" in data and not service.has_token:
         raise InputError("Exomes are under controlled access. Give GDC's token in `token_file` or GDC_TOKEN.")
     release = service.ask("GET", "status", lambda reply: str(reply.json()["data_release"]))
-    expand = "demographic,diagnoses,follow_ups,exposures"
+    expand = "demographic,diagnoses,diagnoses.pathology_details,follow_ups,exposures"
     cases = _search(service, "cases", "case_id", {"project.project_id": project}, expand=expand)
     if not cases:
         raise InputError(f"GDC has no project '{project}'. Its projects have names such as TCGA-PAAD.")
@@ -53,10 +57,9 @@ def download(service: Service, project: str, data: Sequence[str], staging: Path)
             logger.warning("%s has no %s data.", project, kind)
         elif len(usable) < len(found):
             logger.warning("%s: %d of %d files are open; the others need a token.", kind, len(usable), len(found))
-        hits += usable
-    remotes = [_remote(hit) for hit in hits]
-    for remote, path in zip(remotes, service.download(remotes), strict=True):
-        _link(path, staging / remote.name)
+        hits += _of_best_pipeline(usable) if kind == "cnv" else usable
+    remotes = [_remote(hit, file) for hit in hits for file in (hit, *hit.get("index_files", ()))]
+    service.save(remotes, staging)
     if hits:
         write_table(pd.DataFrame([_sheet_row(hit, project) for hit in hits]), staging / "gdc_sample_sheet.tsv")
     _write_clinical(cases, project, staging)
@@ -83,22 +86,22 @@ def _search(service: Service, entity: str, key: str, filters: dict[str, str], **
             raise ToolError(f"GDC counts {total} {entity} but its pages held {len(hits)}. Try again later.")
 
 
-def _remote(hit: Hit) -> Remote:
-    if lacking := [field for field in ("file_name", "file_size", "md5sum", "cases") if hit.get(field) is None]:
+def _of_best_pipeline(hits: list[Hit]) -> list[Hit]:
+    """Keep the files that the reader would use, where several pipelines have made one for each sample."""
+    ranks = [pipeline_of(hit.get("file_name") or "") for hit in hits]
+    best = min(filter(None, ranks), default=None)
+    return [hit for hit, rank in zip(hits, ranks, strict=True) if rank == best]
+
+
+def _remote(hit: Hit, file: Hit) -> Remote:
+    """Describe a search's file, or its index, which goes beside it."""
+    lacking = [field for field in ("file_id", "file_name", "file_size", "md5sum") if file.get(field) is None]
+    if lacking := lacking + ["cases"] * (hit.get("cases") is None):
         raise ToolError(f"GDC gives no {lacking[0]} for the file {hit['file_id']}, so it cannot be checked or used.")
-    identifier, name = (plain_name(hit[field], "the name of a GDC file") for field in ("file_id", "file_name"))
+    names = (hit["file_id"], file["file_id"], file["file_name"])
+    folder, identifier, name = (plain_name(name, "the name of a GDC file") for name in names)
     is_controlled = hit.get("access") == "controlled"
-    return Remote(
-        f"data/{identifier}", f"files/{identifier}/{name}", hit["file_size"], hit["md5sum"], "", is_controlled
-    )
-
-
-def _link(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True)
-    with suppress(OSError):  # Some file systems have no hard links.
-        return target.hardlink_to(source)
-    shutil.copyfile(source, target)
-    return None
+    return Remote(f"data/{identifier}", f"files/{folder}/{name}", file["file_size"], file["md5sum"], "", is_controlled)
 
 
 def _sheet_row(hit: Hit, project: str) -> dict[str, str]:
@@ -123,12 +126,18 @@ def _sheet_row(hit: Hit, project: str) -> dict[str, str]:
 
 
 def _write_clinical(cases: list[Hit], project: str, staging: Path) -> None:
-    """Write the cases as the portal's export does: a row for each diagnosis, follow-up and exposure."""
+    """Write the cases as the portal's export does: a row for each diagnosis, follow-up, exposure and finding."""
 
     def flat(entity: str, record: Hit | None) -> Hit:
         return {f"{entity}.{key}": value for key, value in (record or {}).items() if not isinstance(value, list | dict)}
 
-    for name, entity in (("clinical", "diagnoses"), ("follow_up", "follow_ups"), ("exposure", "exposures")):
+    for case in cases:
+        diagnoses = [
+            each for each in case.get("diagnoses") or () if each.get("diagnosis_is_primary_disease") is not False
+        ]
+        case["pathology_details"] = [detail for each in diagnoses for detail in each.get("pathology_details") or ()]
+    for entity in ("diagnoses", "follow_ups", "exposures", "pathology_details"):
+        name = "clinical" if entity == "diagnoses" else entity.removesuffix("s")
         rows = []
         for case in cases:
             row = {"project.project_id": project, "cases.case_id": case["case_id"]}

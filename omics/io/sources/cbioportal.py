@@ -3,27 +3,35 @@
 import re
 from pathlib import Path
 
+from omics.errors import InputError
 from omics.io.assemble import Parts
 from omics.io.files import entries
 from omics.io.roles import FILE_ROLES, add_file, add_table
 from omics.io.sources.portal import Portal
 from omics.io.sources.sequenced import read_meta, with_sequenced
-from omics.io.tables.reader import open_table
+from omics.io.tables.layout import TextTable
+from omics.io.tables.reader import open_table, read_table
+from omics.io.tables.stored import StoredTable
 
+_FURTHER_LAYERS = "phospho|acetyl|ubiquit|armlevel"
 # Searched in a file's name followed by what its meta file says. The first role that fits is the file's.
 _ROLES = {
-    "": r"normal_samples|normals?\.|uncalled|timeline|supp|signature|outliers|discrete|protein|rppa|mutsig",
+    "": r"normal_samples|normals?\.|uncalled|timeline|supp|signature|outliers|mutsig|generic_assay|" + _FURTHER_LAYERS,
     "samples": r"clinical.*sample",
     "clinical": r"clinical",
     "mirna": r"mirna|microrna",
     "methylation": r"methylation",
-    "mrna": r"mrna|expression|rna_seq",
-    "mutations": r"mutation",
     "segments": r"\.seg\b| seg$",
+    "protein": r"protein|rppa",
+    "cnv": r"(?<![a-z])cna(?![a-z])|copy_number",
+    "mrna": r"^(?!.*discrete).*(mrna|expression|rna_seq)",
+    "mutations": r"mutation",
 }
-_OWN_FILE = re.compile(r"meta_.*\.txt$|data_(clinical|mrna|expression|methyl|mutations)")
+_OWN_FILE = re.compile(
+    r"meta_.*\.txt$|data_(clinical|mrna|expression|methyl|mutations|(log2_|linear_)?(cna|CNA)\b|rppa|protein)"
+)
 _ZSCORES = r"z-?score"
-_PREFERRED = (r"count", r"seq|450", r"epic")
+_PREFERRED = (r"count", r"seq|450", r"epic", r"log2|linear|continuous")
 
 
 def _add_study(parts: Parts, path: Path) -> dict[str, Path] | None:
@@ -64,12 +72,26 @@ def _add_study(parts: Parts, path: Path) -> dict[str, Path] | None:
             parts.scales[role] = "zscore"
         if len(roles[role]) > 1:
             parts.findings.notes.append(f"{role}: of the study's {len(roles[role])} profiles, {path.name} is used.")
-    parts.files |= {*present.values()}
+    parts.files |= {path for name, path in present.items() if not re.search(_FURTHER_LAYERS, name)}
     return {}
+
+
+def _add_attributes(parts: Parts, table: TextTable, role: str | None) -> bool:
+    """Read clinical data as the web API gives them, with a row for each attribute of each patient or sample."""
+    if not {"patientId", "clinicalAttributeId", "value"} <= {*table.names}:
+        return False
+    rows = read_table(table, text=True)
+    owners = [name for name in ("patientId", "sampleId") if name in rows and rows[name].notna().all()]
+    rows = rows[[*owners, "clinicalAttributeId", "value"]].drop_duplicates()
+    if rows.duplicated([*owners, "clinicalAttributeId"]).any():
+        raise InputError(f"{table.path} gives a patient two values of one attribute. Keep one study in each file.")
+    wide = rows.pivot(index=owners, columns="clinicalAttributeId", values="value").reset_index()
+    add_table(parts, StoredTable(table.path, wide), role or "clinical")
+    return True
 
 
 def _rank(text: str) -> tuple[bool, ...]:
     return (bool(re.search(_ZSCORES, text)), *(not re.search(pattern, text) for pattern in _PREFERRED))
 
 
-PORTAL = Portal("cBioPortal", _add_study)
+PORTAL = Portal("cBioPortal", _add_study, _add_attributes)

@@ -27,13 +27,18 @@ from omics.io.sources.gdc_files import noncoding_genes, read_layer, read_quantif
 from omics.io.sources.portal import Portal
 from omics.io.tables.layout import TextTable, open_text_table
 from omics.io.tables.reader import open_table, read_table
-from omics.io.tables.records import file_kind
+from omics.io.tables.records import first_bytes
 
 # For each role, the names that its pipelines give their files. The first pipeline that a download has is used.
 _PIPELINES: Patterns = {
     "mrna": (r"star_gene_counts", r"htseq[._]counts", r"FPKM-UQ\.txt", r"FPKM\.txt"),
     "mirna": (r"mirnas\.quantification",),
     "methylation": (r"level3betas", r"HumanMethylation.*lvl-3"),
+    "cnv": (
+        *(r"ascat3\.gene_level_copy_number", r"(?<!liftover\.)gene_level_copy_number"),
+        *(r"gene_level\.copy_number_variation", r"gene_level_copy_number"),
+    ),
+    "protein": (r"RPPA_data\.tsv",),
     "mutations": (r"aliquot_ensemble_masked\.maf", r"mutect.*\.maf", r"somatic\.maf"),
     "segments": (
         r"ascat3\.allelic_specific\.seg",
@@ -63,8 +68,8 @@ def _add_download(parts: Parts, path: Path) -> dict[str, Path] | None:
     parts.files |= {*sheets}
     has_layers = bool(plain_files(folder).keys() & LAYERS)
     paths = files_below(folder, _DEPTH) if sheets or not has_layers else []
-    carts = [] if any(_pipeline(path.name) for path in paths) else [path for path in paths if _CART.match(path.name)]
-    if not carts and not any(_pipeline(path.name) for path in paths) and (has_layers or not sheets):
+    carts = [] if any(pipeline_of(path.name) for path in paths) else [path for path in paths if _CART.match(path.name)]
+    if not carts and not any(pipeline_of(path.name) for path in paths) and (has_layers or not sheets):
         for sheet in sheets:
             add_table(parts, open_table(sheet), "samples")
         return {} if sheets else None
@@ -92,10 +97,8 @@ def _add_table(parts: Parts, table: TextTable, role: str | None) -> bool:
 
 
 def _is_sample_sheet(path: Path) -> bool:
-    may_be = "sheet" in path.name.lower() or (
-        file_kind(path) == "text" and path.suffix.lower() in (".tsv", ".txt", ".csv")
-    )
-    return may_be and {"filename", "caseid", "sampleid"} <= {column_key(name) for name in open_table(path).names}
+    may_be = "sheet" in path.name.lower() or re.search(rb"(?i)file.?name.*case.?id", first_bytes(path))
+    return bool(may_be) and {"filename", "caseid", "sampleid"} <= {column_key(name) for name in open_table(path).names}
 
 
 def _sample_sheets(folder: Path, depth: int) -> list[Path]:
@@ -107,7 +110,7 @@ def _add_files(parts: Parts, files: list[_File]) -> None:
     parts.samples.append(ClinicalTable(table, "the sample sheet"))
     by_role: dict[str, list[tuple[int, _File]]] = defaultdict(list)
     for file in files:
-        if pipeline := _pipeline(file.name):
+        if pipeline := pipeline_of(file.name):
             by_role[pipeline[0]].append((pipeline[1], file))
     if others := len(files) - sum(map(len, by_role.values())):
         parts.findings.notes.append(f"{others} listed files are of kinds that are not read, such as slides or reads.")
@@ -115,7 +118,8 @@ def _add_files(parts: Parts, files: list[_File]) -> None:
         _add_role(parts, role, by_role[role])
 
 
-def _pipeline(name: str) -> tuple[str, int] | None:
+def pipeline_of(name: str) -> tuple[str, int] | None:
+    """Return the role of a file of this name, and the rank of its pipeline among that role's."""
     for role, patterns in _PIPELINES.items():
         for rank, pattern in enumerate(patterns):
             if re.search(pattern, name, re.IGNORECASE):
@@ -143,7 +147,7 @@ def _listed_files(sheets: list[Path], paths: list[Path], parts: Parts) -> list[_
             "Download them (with gdc-client or 'prognomics fetch') and put them there."
         )
     listed = {name.removesuffix(".gz") for _, name in rows}
-    if strays := sum(len(found) for name, found in by_name.items() if name not in listed and _pipeline(name)):
+    if strays := sum(len(found) for name, found in by_name.items() if name not in listed and pipeline_of(name)):
         parts.findings.warn(
             f"{strays} data files are not in the sample sheet, so whose they are is unknown. They are not read."
         )
@@ -159,7 +163,7 @@ def _sheet_rows(path: Path) -> list[tuple[str, ...]]:
         sample = sheet[aliquot].where(sheet[aliquot] != "", sample)
     kinds = [
         sheet[found]
-        for kind in ("Sample Type", "Tissue Type", "Tumor Descriptor")
+        for kind in ("Sample Type", "Tissue Type", "Tumor Descriptor", "Specimen Type")
         if (found := find_column(sheet, kind))
     ]
     return list(zip(identifier, name, case, sample, *kinds, strict=True))
@@ -185,7 +189,7 @@ def _unlisted_files(paths: list[Path], parts: Parts) -> list[_File]:
     )
     files = []
     for path in paths:
-        if _pipeline(path.name):
+        if pipeline_of(path.name):
             barcode, stem = parse_barcode(path.name, anywhere=True), path.name.split(".")[0]
             sample = str(barcode) if barcode else path.parent.name if stem == "mirnas" else stem
             files.append(_File(path.name, path, barcode.patient if barcode else sample, sample, ""))

@@ -1,4 +1,4 @@
-"""GDC's files of one sample each (STAR, HTSeq, miRNA, methylation), and a layer made of many."""
+"""GDC's files of one sample each (STAR, HTSeq, miRNA, methylation, copy number, RPPA), and a layer made of many."""
 
 import re
 import threading
@@ -26,9 +26,11 @@ _HEADED = (
     ("mrna", ("geneid",), "unstranded"),
     ("mirna", ("mirnaid",), "readcount"),
     ("methylation", ("compositeelementref",), "betavalue"),
+    ("cnv", ("geneid", "genename"), "copynumber"),
+    ("protein", ("peptidetarget",), "proteinexpression"),
 )
 _HEADLESS = {"mrna": re.compile(r"ENSG\d{11}"), "methylation": re.compile(r"cg\d{8}")}
-_MIN_SHARED_PROBES = 0.8
+_MIN_SHARED = {"methylation": 0.8, "protein": 0.4}  # Arrays and sets of antibodies grew over the years.
 
 
 class Quantification(NamedTuple):
@@ -50,7 +52,7 @@ class Quantification(NamedTuple):
 
 
 def read_quantification(table: TextTable) -> Quantification | None:
-    """Read a file of one sample's counts or beta values. Return None if it is something else."""
+    """Read a file of one sample's measurements. Return None if it is something else."""
     keys = [column_key(name) for name in table.names[:30]]
     layouts = (layout for layout in _HEADED if {*layout[1], layout[2]} <= {*keys} and "isoformcoords" not in keys)
     if layout := next(layouts, None):
@@ -63,7 +65,7 @@ def read_quantification(table: TextTable) -> Quantification | None:
         if not any(cell.strip() for row in table.lead for cell in row[1:]):
             raise InputError(f"{table.path} names features but has no column of values. Download it again.")
     texts, numbers = read_numbers(table, labels, [values])
-    if layer != "methylation" and np.any(numbers > np.floor(numbers)) and layout:
+    if layer in ("mrna", "mirna") and np.any(numbers > np.floor(numbers)) and layout:
         raise InputError(f"{table.path} has counts that are not whole. Save it without thousands separators.")
     return Quantification(layer, pa.table(texts[::-1], [*map(str, labels)]), numbers[:, 0])
 
@@ -84,8 +86,7 @@ def read_layer(paths: Sequence[Path], samples: Sequence[str]) -> tuple[pd.DataFr
     Returns
     -------
     matrix
-        Samples by the features that most files have. Another methylation array that has most of those probes
-        is put on them.
+        Samples by the features that most files have. Another array that has enough of those is put on them.
     left_out
         The positions of the files that measure other features.
     """
@@ -127,7 +128,7 @@ def _positions(usual: Quantification, other: Quantification, path: Path) -> np.n
     if not present.is_unique:
         return None
     positions = present.get_indexer(wanted)
-    return positions if np.mean(positions >= 0) >= (_MIN_SHARED_PROBES if usual.layer == "methylation" else 1) else None
+    return positions if np.mean(positions >= 0) >= _MIN_SHARED.get(usual.layer, 1) else None
 
 
 def _matrix(values: np.ndarray, samples: list[str], features: pd.Index) -> pd.DataFrame:

@@ -41,7 +41,7 @@ def _add_measurements(parts: Parts, table: TextTable, role: str | None) -> bool:
     name, present = role or _FEATURES[feature], [column for column in _OWNER if column_key(column) in columns]
     # A miRNA has a row for each of its isoforms; other repeats are the same feature measured again.
     positions = [columns[column_key(column)] for column in present]
-    owners, matrix = read_long(table, positions, columns[feature], values, summed=name == "mirna")
+    owners, matrix = read_long(table, positions, columns[feature], values, "sum" if name == "mirna" else "mean")
     owners = (
         owners.set_axis(present, axis=1).where(lambda cells: cells != "").reindex(columns=_OWNER[:3]).astype(object)
     )
@@ -81,4 +81,4 @@ def _drop_untyped(parts: Parts, name: str, owners: pd.DataFrame) -> None:
         parts.layers[name] = parts.layers[name][~is_doubtful.to_numpy()]
 
 
-PORTAL = Portal("ICGC", _find_files, _add_measurements, _type_samples)
+PORTAL = Portal("ICGC", _find_files, _add_measurements, finish=_type_samples)

@@ -19,6 +19,8 @@ class Portal:
         what only it can read, and returns the files that are still to be read, by role.
     add_table
         Given a table and its role, if known: add it and return true, if it has a layout of this portal.
+    add_file
+        Likewise, for a file that is no ordinary table.
     finish
         Called when all the parts have been read.
     """
@@ -26,4 +28,5 @@ class Portal:
     name: str
     add_download: Callable[[Parts, Path], dict[str, Path] | None] = lambda parts, path: None
     add_table: Callable[[Parts, TextTable, str | None], bool] = lambda parts, table, role: False
+    add_file: Callable[[Parts, Path, str | None], bool] = lambda parts, path, role: False
     finish: Callable[[Parts], None] = lambda parts: None

@@ -14,9 +14,14 @@ _FILES: Patterns = {
     "mrna": (r"\.star_counts\.", r"\.htseq_counts\.", r"\.star_tpm\.", r"_fpkm-uq\.", r"_fpkm\.", r"HiSeqV2(\.gz)?$"),
     "mirna": (r"\.mirna\.", r"miRNA_HiSeq_gene", r"miRNA_GA_gene"),
     "methylation": (r"methylation450", r"methylation_?epic", r"methylation27"),
+    "cnv": (
+        *(rf"\.gene-level_{method}\." for method in ("ascat3", "ascat2", "ascat-ngs", "absolute")),
+        *(r"Gistic2_all_data_by_genes", r"all_thresholded\.by_genes", r"\.gistic\."),
+    ),
+    "protein": (r"\.protein\.", r"RPPA(\.gz)?$", r"RPPA_RBN"),
     "mutations": (r"\.somaticmutation_wxs\.", r"\.mutect2_snv\.", r"_mc3\.txt"),
     "segments": (r"\.allele_cnv_ascat3\.", r"\.allele_cnv_ascat2\.", r"\.masked_cnv", r"SNP6_nocnv_genomicSegment"),
-    "genes": (r"probemap",),
+    "genes": (r"(gencode|hugo).*probemap", r"probemap"),
 }
 
 

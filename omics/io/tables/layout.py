@@ -37,6 +37,8 @@ class TextTable:
         The first rows, to tell the columns' kinds from.
     header, records
         The record of the header, which files that were joined repeat, and a function that reads the records below it.
+    closing
+        The line that ends the table, in a format that has one.
     """
 
     path: Path
@@ -45,6 +47,7 @@ class TextTable:
     lead: list[list[str]]
     header: str | None
     records: Callable[[], Iterator[str]]
+    closing: str = ""
 
     def blocks(self, *, pad: bool = True, larger: int = 1) -> Iterator[pa.Array]:
         """Yield all cells row by row, in blocks of whole rows. Short rows are padded, or else refused."""
@@ -115,6 +118,14 @@ def open_text_table(path: Path, *, header: bool = True) -> TextTable:
     names = [clean_text(name) for name in rows[start]] if header else [""] * max(map(len, rows))
     if body and all(len(row) == len(names) + 1 for row in body) and any(row[-1].strip() for row in body):
         names.insert(0, "")  # R writes no name above the row names.
+    if (
+        header
+        and (last := next((n for n, row in enumerate(body[:2]) if row[0].startswith("CDE_ID")), None)) is not None
+    ):
+        # TCGA's Biotab gives each column two names and a code. Where the first repeats, the second tells them apart.
+        others = dict(enumerate(map(clean_text, body[0]))) if last else {}
+        names = [others.get(n, name) if names.count(name) > 1 else name for n, name in enumerate(names)]
+        del body[: last + 1]
     units = [clean_text(cell) for cell in body.pop(0)] if header and _starts_with_units(body) else []
 
     def records() -> Iterator[str]:
@@ -165,6 +176,8 @@ def _header_position(rows: list[list[str]]) -> int:
 
 def _starts_with_units(body: list[list[str]]) -> bool:
     """Say whether the first row has no number where the others have only numbers, and is not just a row of gaps."""
+    if body and body[0][0].endswith(" REF"):  # MAGE-TAB names the kind of value there.
+        return True
     if len(body) < 3 or any(map(looks_numeric, body[0][:_SAMPLED_COLUMNS])):
         return False
     above_numbers = []

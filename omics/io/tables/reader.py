@@ -1,11 +1,14 @@
 """The one reader of tables."""
 
+import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 
+from omics.clinical.names import is_outcome
+from omics.clinical.patients import may_identify
 from omics.core import limits
 from omics.core.cells import as_text, clean_text, typed_columns
 from omics.core.cohort import Cohort
@@ -13,6 +16,8 @@ from omics.errors import InputError
 from omics.io.tables.layout import TextTable, open_text_table
 from omics.io.tables.regular import IrregularError, regular_blocks
 from omics.io.tables.stored import Readers, StoredTable, read_stored
+
+logger = logging.getLogger(__name__)
 
 Table = TextTable | StoredTable
 """An opened file. Its ``path`` and the ``names`` of its columns can be looked at before it is read."""
@@ -25,6 +30,10 @@ def open_table(path: str | Path | Table, readers: Readers | None = None, *, head
     contents = read_stored(path := Path(path), readers or {})
     if contents is None:
         return open_text_table(path, header=header)
+    while isinstance(contents, dict):
+        if "clinical" not in contents and len(contents) != 1:
+            raise InputError(f"{path} holds several tables: {', '.join(contents)}. Name one, as '{path}#NAME'.")
+        contents = contents.get("clinical", next(iter(contents.values())))
     return StoredTable(path, contents.clinical if isinstance(contents, Cohort) else contents)
 
 
@@ -37,7 +46,7 @@ def read_table(
     allow_empty: bool = False,
     allow_repeats: bool = False,
 ) -> pd.DataFrame:
-    """Read a table from delimited text (plain or gzipped), a workbook or Parquet.
+    """Read a table from delimited text (plain or gzipped), a workbook, Parquet, Stata, SPSS or SAS.
 
     The separator and the header row are found from the contents. Comments, titles, empty rows and a last row of
     totals are passed over. Text is trimmed, and markers such as ``NA``, ``?`` and ``[Not Available]`` become NaN.
@@ -46,7 +55,7 @@ def read_table(
     Parameters
     ----------
     path
-        The file.
+        The file. ``book.xlsx#Sheet`` names a sheet.
     text
         Keep as text all columns, or those for whose name this returns true.
     columns
@@ -56,7 +65,8 @@ def read_table(
     allow_empty
         Accept a table without rows.
     allow_repeats
-        Where columns share a name and differ, keep the first and do not refuse the table.
+        Where columns share a name and differ, keep the first. Otherwise they are numbered (``note.1``, ``note.2``);
+        if they are identifiers, outcomes or asked for by ``columns``, the table is refused.
 
     Returns
     -------
@@ -112,13 +122,20 @@ def _read_columns(opened: TextTable, wanted: Callable[[str], bool] | None, allow
         parts = _gather(opened, positions, regular_blocks(opened, types, 0, lambda batch: batch.columns))
     except IrregularError:
         parts = _gather(opened, positions, opened.columns(positions))
-    columns: dict[str, pa.Array] = {}
+    named: dict[str, list[pa.Array]] = {}
     for position in positions:
-        name, cells = names[position], pa.concat_arrays(parts.pop(position) or [pa.array([], pa.string())])
-        if not opened.names[position] and pd.isna(as_text(cells)).all():
-            continue
-        if not columns.setdefault(name, cells).equals(cells) and not allow_repeats:
+        cells = pa.concat_arrays(parts.pop(position) or [pa.array([], pa.string())])
+        if opened.names[position] or pd.notna(as_text(cells)).any():
+            named.setdefault(names[position], []).append(cells)
+    columns: dict[str, pa.Array] = {}
+    for name, (first, *others) in named.items():
+        if allow_repeats or all(map(first.equals, others)):
+            columns[name] = first
+        elif wanted or may_identify(name) or is_outcome(name):
             raise InputError(f"{opened.path} has two different columns named '{name}'. Rename or remove one of them.")
+        else:
+            logger.warning("%s has several columns named '%s', which are numbered.", opened.path.name, name)
+            columns |= {f"{name}.{number}": cells for number, cells in enumerate((first, *others), 1)}
     return columns
 
 

@@ -3,7 +3,9 @@
 import csv
 import io
 import logging
+import re
 import zipfile
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -27,19 +29,34 @@ _MAGIC: dict[bytes, Kind] = {
     b"\xd0\xcf\x11\xe0": "workbook",
     b"PAR1": "parquet",
 }
+_PART = re.compile(r"(.+?\.(?:xls[xmb]?|ods|rds|rda|rdata))#(.+)", re.IGNORECASE)
+_NOT_THE_DATA = re.compile(
+    r"read.?me|legend|notes?$|descriptions?$|dictionary|code.?book|contents|about$", re.IGNORECASE
+)
+# TCGA's Biotab, GEO's SOFT and ArrayExpress' SDRF keep their submitters' free text, in whatever encoding it came.
+_UNCHECKED_TEXT = re.compile(rb"bcr_\w+\t|[!^][A-Z]\w+|#ID = |Source Name\t")
 BATCH_CHARACTERS = 1_000_000
 _LEAD_LINES, _LEAD_CHARACTERS = 100, 1_000_000
 _BUFFER_BYTES = 1 << 16
 
 
+def split_part(path: Path) -> tuple[Path, str]:
+    """Split ``book.xlsx#Sheet`` or ``lists.RData#name`` into the file and the name of its part, if any."""
+    named = None if path.exists() else _PART.fullmatch(path.name)
+    return (path.with_name(named[1]), named[2]) if named else (path, "")
+
+
 def file_kind(path: Path) -> Kind:
     """Tell a file's container from its first bytes, since browsers unpack files without renaming them."""
+    path = split_part(path)[0]
     if not path.is_file():
         raise InputError(f"{path} is a folder. Name a file." if path.is_dir() else f"{path} does not exist.")
     with path.open("rb") as stream:
         start = stream.read(64)
     if start.startswith(b"version https://git-lfs"):
         raise InputError(f"{path} is a Git LFS pointer, not the data. Run 'git lfs pull' where it was cloned.")
+    if start.lstrip().lower().startswith((b"<!doctype html", b"<html")):
+        raise InputError(f"{path} is a web page, not the data. Download the file that the page links to.")
     return next((kind for magic, kind in _MAGIC.items() if start.startswith(magic)), "text")
 
 
@@ -61,7 +78,7 @@ class _Inflated(io.RawIOBase):
 @contextmanager
 def open_bytes(path: str | Path) -> Iterator[IO[bytes]]:
     """Open a plain or gzipped file. Damage that shows while it is read becomes an `InputError`."""
-    path = Path(path)
+    path = split_part(Path(path))[0]
     is_gzip = file_kind(path) == "gzip"
     try:
         with path.open("rb") as stream:
@@ -75,8 +92,15 @@ def open_bytes(path: str | Path) -> Iterator[IO[bytes]]:
 @contextmanager
 def open_text(path: str | Path) -> Iterator[IO[str]]:
     """Like `open_bytes`, for UTF-8 text."""
-    with open_bytes(path) as stream, io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
+    errors = "replace" if _UNCHECKED_TEXT.match(first_bytes(path)) else "strict"
+    with open_bytes(path) as stream, io.TextIOWrapper(stream, "utf-8-sig", errors) as text:
         yield text
+
+
+def first_bytes(path: str | Path) -> bytes:
+    """Return the start of a plain or gzipped file, to tell its format by."""
+    with open_bytes(path) as stream:
+        return stream.read(512).removeprefix(BOM_UTF8)
 
 
 def text_records(path: Path) -> Iterator[str]:
@@ -158,10 +182,10 @@ def _filled(records: Iterable[str]) -> Iterator[str]:
 
 
 def workbook_records(path: Path) -> list[str]:
-    """Return the records of a workbook's first sheet with a table, without the empty ones."""
+    """Return the records of the sheet that the path names, or else of the first that holds data."""
     from python_calamine import CalamineError, CalamineWorkbook
 
-    claimed = 0
+    claimed, (path, wanted) = 0, split_part(path)
     with suppress(zipfile.BadZipFile, ValueError, NotImplementedError), zipfile.ZipFile(path) as zipped:
         claimed = sum(entry.file_size for entry in zipped.infolist())
     limits.check_expansion(path, claimed, path.stat().st_size)
@@ -169,13 +193,16 @@ def workbook_records(path: Path) -> list[str]:
     try:
         with path.open("rb") as stream:
             book = CalamineWorkbook.from_filelike(stream)
-        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+        names = sorted(book.sheet_names, key=lambda name: bool(_NOT_THE_DATA.search(name)))
+        if wanted and not (names := [name for name in names if name.strip().casefold() == wanted.casefold()]):
+            raise InputError(f"{path} has no sheet '{wanted}'. It has: {', '.join(book.sheet_names)}.")
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
         first = next(sheets)
         sheet = next((sheet for sheet in chain([first], sheets) if sheet.height > 1 and sheet.width > 1), first)
     except (CalamineError, StopIteration) as error:
         raise InputError(f"{path} is not a readable workbook ({error}). Save it again, or unpack it.") from error
-    if len(book.sheet_names) > 1:
-        logger.info("%s: reading the sheet '%s'.", path.name, sheet.name)
+    if len(book.sheet_names) > 1 and not wanted:
+        logger.info("%s: reading the sheet '%s'. Name another as '%s#SHEET'.", path.name, sheet.name, path.name)
     rows = sheet.iter_rows() if sheet.height else []
     return list(_filled(UNIT.join([cell if type(cell) is str else _cell_text(cell) for cell in row]) for row in rows))
 

@@ -1,5 +1,6 @@
 """The quick way through a file that is as a program wrote it: Arrow reads the needed columns, on several cores."""
 
+import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Mapping
 from typing import IO, TypeVar
@@ -79,5 +80,11 @@ def _texts(line: bytes, stream: IO[bytes], table: TextTable) -> Iterator[bytearr
         text[: len(line)] = line
         end = len(line) + stream.readinto(memoryview(text)[len(line) : len(line) + size])  # type: ignore[attr-defined]
         text[end:] = read_line(stream, table.path)
-        yield text
         line = read_line(stream, table.path)
+        if table.closing and line.startswith(table.closing.encode()):
+            line = b""
+        elif table.closing and not line:
+            if not (closed := re.search(rb"\n%s\s*$" % table.closing.encode(), text[-100:])):
+                raise IrregularError
+            del text[1 - len(closed[0]) :]
+        yield text

@@ -10,11 +10,13 @@ import pyarrow as pa
 from omics.core import limits
 from omics.core.cohort import Cohort
 from omics.errors import InputError
-from omics.io.tables.records import file_kind
+from omics.io.tables.records import file_kind, split_part
 
-Contents: TypeAlias = pd.DataFrame | Cohort
+Contents: TypeAlias = pd.DataFrame | Cohort | dict[str, "Contents"]
 Readers = Mapping[str, Callable[[Path], Contents]]
 """For suffixes such as ``.rds``, the function that reads such a file."""
+R_SUFFIXES = (".rds", ".rda", ".rdata")
+_STATISTICAL = {".dta": "dta", ".sav": "sav", ".zsav": "sav", ".por": "por", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
 
 
 class StoredTable(NamedTuple):
@@ -31,12 +33,28 @@ class StoredTable(NamedTuple):
 
 def read_stored(path: Path, readers: Readers) -> Contents | None:
     """Read a file of such a format. Return None for text and workbooks."""
-    suffix = path.suffix.lower()
+    suffix = split_part(path)[0].suffix.lower()
     if suffix in readers:
         return readers[suffix](path)
-    if suffix == ".rds":
+    if suffix in R_SUFFIXES:
         raise InputError(f"{path} needs R. Read it with the command line, or with pipelines.cohorts.load_cohort.")
-    return _read_parquet(path) if file_kind(path) == "parquet" else None
+    if file_kind(path) == "parquet":
+        return _read_parquet(path)
+    return _read_statistical(path) if suffix in _STATISTICAL else None
+
+
+def _read_statistical(path: Path) -> pd.DataFrame:
+    """Read a table of Stata, SPSS or SAS, with the labels of its values in place of their codes."""
+    import pyreadstat
+
+    read = getattr(pyreadstat, f"read_{_STATISTICAL[path.suffix.lower()]}")
+    try:
+        claimed = read(path, metadataonly=True)[1]
+        limits.check_size(path, (claimed.number_rows or 0) * claimed.number_columns, limits.TABLE_CELLS, "cells")
+        table, about = read(path)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
+        raise InputError(f"{path} is truncated or damaged ({error}). Copy or export it again.") from error
+    return pyreadstat.set_value_labels(table, about, formats_as_category=False)
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:

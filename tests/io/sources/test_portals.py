@@ -167,3 +167,63 @@ def test_archives_write_nothing_outside_their_folder(tmp_path, monkeypatch):
 def test_counts_of_one_sample_are_not_misread(write, text, cause):
     with pytest.raises(InputError, match=cause):
         read_cohort(write("counts.txt", text))
+
+
+def test_gdc_copy_number_protein_and_models(write):
+    head = "gene_id\tgene_name\tchromosome\tstart\tend\tcopy_number\tmin_copy_number\tmax_copy_number\n"
+    copies = head + "ENSG00000133703.13\tKRAS\tchr12\t1\t9\t{}\t1\t9\nENSG00000141510.18\tTP53\tchr17\t1\t9\t\t\t\n"
+    rppa = "AGID\tlab_id\tcatalog_number\tset_id\tpeptide_target\tprotein_expression\nAGID1\t88\tsc-6\tOld\tAKT\t{}\n"
+    files = [
+        ("a.ascat3.gene_level_copy_number.v36.tsv", "A", "Solid Tissue", copies.format(3)),
+        ("a.gene_level_copy_number.v36.tsv", "A", "Solid Tissue", copies.format(7)),
+        ("b.ascat3.gene_level_copy_number.v36.tsv", "B", "3D Organoid", copies.format(5)),
+        ("a_RPPA_data.tsv", "A", "Solid Tissue", rppa.format(-0.25)),
+    ]
+    sheet = "File ID\tFile Name\tCase ID\tSample ID\tTissue Type\tTumor Descriptor\tSpecimen Type\n"
+    for number, (name, case, specimen, content) in enumerate(files):
+        write(f"{number}/{name}", content), write(f"{number}/logs/{name}.parcel", b"\x80\x04")
+        sheet += f"{number}\t{name}\t{case}\t{case}-1\tTumor\tPrimary\t{specimen}\n"
+    cohort = read_cohort(write("gdc_sample_sheet.tsv", sheet).parent)
+    assert cohort.layers["cnv"].dropna(axis=1).to_dict("index") == {"A": {"KRAS|ENSG00000133703.13": 3}}
+    assert cohort.layers["protein"].to_dict("index") == {"A": {"AKT": -0.25}}
+    assert cohort.exclusions["patient"].tolist() == ["B"]
+    assert not any("not in the sample sheet" in note for note in cohort.notes)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("data_clinical_patient.txt", "data_log2_cna.txt", "data_cna.txt", "data_rppa.txt", "data_rppa_zscores.txt"),
+        (
+            "x.clinical.tsv",
+            "x.gene-level_ascat3.tsv.gz",
+            "x.gene-level_absolute.tsv.gz",
+            "x.protein.tsv.gz",
+            "RPPA_RBN",
+        ),
+    ],
+)
+def test_the_best_copy_number_and_protein_of_a_portal_are_layers(write, names):
+    for number, name in enumerate(names):
+        path = write(name, f"Hugo_Symbol\tA\tB\nKRAS\t{number}\t0.5\n" if number else "PATIENT_ID\tAGE\nA\t50\nB\t60\n")
+    layers = read_cohort(path.parent).layers
+    assert {name: layer.loc["A", "KRAS"] for name, layer in layers.items()} == {"cnv": 1, "protein": 3}
+
+
+def test_clinical_data_of_cbioportals_api(write):
+    rows = "A,s,OS_MONTHS,12\nA,s,OS_STATUS,1:DECEASED\nB,s,OS_STATUS,0:LIVING\nB,s,OS_MONTHS,24\n"
+    cohort = read_cohort(write("api.csv", "patientId,studyId,clinicalAttributeId,value\n" + rows))
+    assert cohort.outcome("OS").to_dict("list") == {"time": [365.25, 730.5], "event": [True, False]}
+
+
+def test_biotab_with_its_later_visits(write):
+    head = "bcr_patient_barcode\tpatient_id\tvital_status\tlast_contact_days_to\tdeath_days_to\tsite\tsite\n"
+    head += "bcr_patient_barcode\tpatient_id\tvital_status\tdays_to_last_followup\tdays_to_death\tcity\torgan\n"
+    head += "\t".join(["CDE_ID:1"] * 7) + "\n"
+    rows = "TCGA-ZZ-0001\t0001\tAlive\t100\t[Not Applicable]\tSão Paulo\tLung\n"
+    rows += "TCGA-ZZ-0002\t0002\tAlive\t50\t\tOslo\tLung\n"
+    write("nationwidechildrens.org_clinical_patient_zz.txt", (head + rows).encode("latin-1"))
+    later = head + "TCGA-ZZ-0001\t0001\tDead\t[Not Available]\t700\tOslo\tLung\n"
+    cohort = read_cohort(write("nationwidechildrens.org_clinical_follow_up_v1.0_zz.txt", later).parent)
+    assert cohort.outcome("OS").loc["TCGA-ZZ-0002"].tolist() == [50, False]
+    assert cohort.clinical["organ"].to_dict() == {"TCGA-ZZ-0001": "Lung", "TCGA-ZZ-0002": "Lung"}

@@ -2,6 +2,7 @@ import gzip
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from hypothesis import given, strategies as st
 
@@ -169,3 +170,30 @@ def test_the_quick_way_reads_what_the_careful_way_does(tmp_path_factory, rows, e
         patch.setattr(regular, "_MOST_COLUMNS", 0)
         patch.setattr(values, "_SHORT_COLUMN", 0)
         assert read() == quick
+
+
+def test_a_repeated_name_that_decides_nothing_is_numbered(write):
+    table = read_table(write("t.tsv", "id\tnote\tnote\na\tx\ty\n"))
+    assert table.to_dict("list") == {"id": ["a"], "note.1": ["x"], "note.2": ["y"]}
+
+
+def test_a_sheet_can_be_named_and_a_readme_is_passed_over(tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        for name, table in {"README": EXPECTED[:1], "Cases": EXPECTED, "Later visits": EXPECTED[:2]}.items():
+            table.to_excel(book, sheet_name=name, index=False)
+    assert [len(read_table(tmp_path / f"book.xlsx{sheet}")) for sheet in ("", "#later visits", "#README")] == [4, 2, 1]
+    with pytest.raises(InputError, match="It has: README, Cases"):
+        read_table(tmp_path / "book.xlsx#x")
+
+
+@pytest.mark.parametrize("suffix", ["dta", "sav", "xpt"])
+def test_tables_of_stata_spss_and_sas(tmp_path, suffix):
+    path, coded = tmp_path / f"t.{suffix}", EXPECTED.assign(sex=[1, 2, 1, 1])
+    if suffix == "xpt":
+        pyreadstat.write_xport(EXPECTED, path)
+    else:
+        getattr(pyreadstat, f"write_{suffix}")(coded, path, variable_value_labels={"sex": {1: "Male", 2: "Female"}})
+    pd.testing.assert_frame_equal(read_table(path), EXPECTED, check_dtype=False)
+    path.write_bytes(path.read_bytes()[:200])
+    with pytest.raises(InputError, match="truncated"):
+        read_table(path)

@@ -112,7 +112,7 @@ def test_other_objects_are_refused(expression, cause, tmp_path):
     [
         ((DATA / "star_counts.rds").read_bytes()[:700], "truncated or damaged"),
         (b"", "not a readable .rds"),
-        (b"RDX3\nX\n", "saveRDS()"),
+        (b"RDX3\nX\n", "not a readable"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
     ],
 )
