@@ -1,5 +1,6 @@
 """The accuracy of cellular prevalence, and the driver genes of real cohorts."""
 
+import os
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -12,11 +13,12 @@ from benchmarks.clonal_simulation import chain_truth, mean_error, simulate_count
 from benchmarks.experiments import main
 from benchmarks.timing import DATA
 from omics import read_cohort
-from omics.clonality import analyse_drivers, infer_prevalence, with_prevalence
+from omics.clonality import DriverSelector, analyse_drivers, infer_prevalence, with_prevalence
 from omics.clonality.prevalence.copy_states import estimate_purity, site_columns
 from omics.clonality.prevalence.inference import KEY, check_counts, read_counts
 from wrappers.pyclone import PyCloneVISettings, run_pyclone_vi
 
+DESIGNED_ON = ("ACC", "GBM", "HNSC", "LAML", "LGG", "LIHC", "OV", "PAAD", "PRAD")
 read = partial(pd.read_csv, sep="\t")
 
 
@@ -67,5 +69,30 @@ def cohorts():
                 yield {"cohort": name, "purity error": np.median(errors), "preset": preset} | row
 
 
+def published():
+    """Genes against Table S1 of Bailey et al. 2018. $MC3 names a folder with it as bailey.xlsx, and MAFs as GBM.maf."""
+    folder, rows = Path(os.environ["MC3"]), []
+    listed = pd.read_excel(folder / "bailey.xlsx", "Table S1", header=3).replace({"Cancer": {"COADREAD": "READ"}})
+    for path in sorted(folder.glob("*.maf")):
+        truth = listed["Gene"][listed["Cancer"] == path.stem]
+        ranking = DriverSelector().fit(read_cohort(path)).ranking_
+        ranked, recurrent = ranking.dropna(subset="rank")["gene"], ranking["status"] == "recurrent"
+        lists = {
+            "selected": ranked[:5],
+            "top 10": ranked[:10],
+            "ranked": ranked,
+            "recurrent": ranking["gene"][recurrent],
+        }
+        part = "designed on" if path.stem in DESIGNED_ON else "held out"
+        rows += [(part, name, 1, genes.isin(truth).sum(), len(genes), len(truth)) for name, genes in lists.items()]
+    sums = (
+        pd.DataFrame(rows, columns=["part", "genes", "cohorts", "right", "named", "listed"])
+        .groupby(["part", "genes"])
+        .sum()
+    )
+    scores = sums.assign(precision=sums["right"] / sums["named"], recall=sums["right"] / sums["listed"])
+    yield from scores.reset_index().to_dict("records")
+
+
 if __name__ == "__main__":
-    main(recorded, simulated, cohorts)
+    main(recorded, simulated, cohorts, published)

@@ -193,9 +193,7 @@ def _counts_of_calls(
     if any(table is not None and not table["sample"].isin(names).all() for table in (purities, spans)):
         raise InputError(f"The purities or segments do not name their samples as the calls do: {', '.join(names)}.")
     male = (sex or "").casefold() in ("m", "male", "xy")
-    table, notes = patient_tables.prevalence_table(calls, spans, purities, male=male)
-    for note in notes:
-        logger.warning("Cellular prevalence: %s", note)
+    table = patient_tables.prevalence_table(calls, spans, purities, male=male)
     return table, patient_tables.unmeasured_calls(calls, table)
 
 

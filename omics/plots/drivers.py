@@ -76,7 +76,7 @@ def plot_oncoprint(
     ax = axes(ax, (7.5, 1.0 + 0.3 * len(rows) + 0.2 * (len(keys) // 4 + 1)))
     ax.imshow(np.array(rows)[:, order], aspect="auto", interpolation="none")
     widths = np.where(np.arange(len(rows) + 1) == len(genes), 9, 3)
-    ax.hlines(np.arange(len(rows) + 1) - 0.5, -0.5, len(patients) - 0.5, color="white", linewidth=widths)
+    ax.hlines(np.arange(len(rows) + 1) - 0.5, -1, len(patients), color="white", linewidth=widths)
     if len(patients) <= 200:
         ax.vlines(np.arange(1, len(patients)) - 0.5, -0.5, len(rows) - 0.5, color="white", linewidth=0.4)
     ax.set_yticks(range(len(rows)), labels)
@@ -92,7 +92,11 @@ def _track(name: str, values: pd.Series) -> tuple[np.ndarray, str, list[Patch]]:
     if values.dtype.kind in "iuf" and values.nunique() > 2:
         low, high = values.quantile([0.05, 0.95])
         shares = ((values.astype(float) - low) / (high - low or 1)).clip(0, 1)
-        return colormaps["Purples"](0.15 + 0.85 * shares.to_numpy()), f"{name} ({low:.2g} to {high:.2g})", []
+        return (
+            colormaps["Purples"](0.15 + 0.85 * shares.to_numpy()),
+            f"{name} ({round(low, 2):g} to {round(high, 2):g})",
+            [],
+        )
     codes, kinds = pd.factorize(values, sort=True)
     shades = colormaps["Set2"](np.arange(len(kinds)) % 8)
     keys = [

@@ -27,11 +27,21 @@ def add_drivers(
         wanted = [name.casefold() for name in endpoints]
         comparison, sweep = (table[table["endpoint"].map(str.casefold).isin(wanted)] for table in (comparison, sweep))
     tested = comparison[comparison["gene_set"] == SELECTED].dropna(subset="logrank_p")
-    report.answer("Which genes are clonal drivers?", _genes_answer(analysis))
+    report.answer("Which genes are clonal drivers?", _genes_answer(analysis), figure="oncoprint")
+    _add_methods(report, analysis)
     _add_genes(report.section("Driver genes"), analysis, subtypes)
     if analysis.selector.genes_ and len(comparison):
-        report.answer("Do patients with a driver mutation fare worse?", _survival_answer(tested))
+        figure = "".join(f"driver_survival_{endpoint}" for endpoint in tested["endpoint"][:1])
+        report.answer("Do patients with a driver mutation fare worse?", _survival_answer(tested), figure)
         _add_survival(report.section("Survival by driver mutation"), analysis, tested, comparison, sweep)
+
+
+def _add_methods(report: Report, analysis: DriverAnalysis) -> None:
+    if mutations_of(analysis.cohort)["prevalence"].notna().any():
+        text = "Each mutation's cellular prevalence was estimated from its reads, purity and copy number."
+        report.method(text, "Roth A et al. Nat Methods 2014;11:396")
+    shrunk = "" if analysis.selector.preset == "paper" else ", shrunk by the share of patients that chance explains"
+    report.method(f"Driver genes were ranked, without outcomes, by their mean prevalence{shrunk}.")
 
 
 def _genes_answer(analysis: DriverAnalysis) -> str:

@@ -36,7 +36,7 @@ def _missing(plan: Plan) -> list[str]:
         return [f"{step}.engine: an outside tool runs for each row of a sheet. Name one as 'samples'" for step in steps]
     if not plan.patients:
         return [f"samples: every patient of {settings.samples} is excluded or has failed"]
-    needed = ["reference", "genes"] if any(patient.tumor for patient in plan.patients.values()) else []
+    needed = ["reference", "genes"] if any(tumour.tumor for tumour in plan.tumours.values()) else []
     missing = [f"{key}: BAM files need this key" for key in needed if getattr(settings, key) is None]
     if _is_outside(settings, "annotate") and settings.genes is None:
         missing.append("genes: ANNOVAR needs the file of its gene database, such as humandb/hg38_refGene.txt")
@@ -63,7 +63,7 @@ def _check_cohort(plan: Plan) -> None:
     for endpoint in settings.analysis.endpoints or ():
         cohort.outcome(endpoint)
     choose_covariates(cohort.clinical, settings.analysis.covariates)
-    names = [patient.name for patient in plan.patients.values()]
+    names = [tumours[0].patient for tumours in plan.patients.values()]
     registry, known = Registry(), {*cohort.patients, *cohort.exclusions["patient"]}
     for patient in known:
         registry.add_patient(patient)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from omics.io.flagged import read_identifiers
 from omics.io.folder import DESCRIPTION
 from omics.io.tables.reader import read_table
 from pipelines.workflow.settings import Settings, Step
-from pipelines.workflow.sheet import Patient, read_sheet
+from pipelines.workflow.sheet import Tumour, folder_name, read_sheet
 
 Arguments = dict[str, Any]
 Job = tuple[str, Arguments]
@@ -39,27 +40,32 @@ class Plan:
 
     Attributes
     ----------
-    patients
-        The patients of the sheet who are to be processed, by the names of their folders.
+    tumours
+        The tumours of the sheet that are to be processed, by the names of their folders.
     skipped
         The rows of ``failed.tsv`` for those who are left out because they failed.
     """
 
     settings: Settings
-    patients: dict[str, Patient]
+    tumours: dict[str, Tumour]
     skipped: pd.DataFrame
 
     @classmethod
     def of(cls, settings: Settings) -> "Plan":
         """Read the sheet, and set aside the patients who are excluded or skipped."""
         excluded = set() if settings.exclude is None else set(read_identifiers(settings.exclude))
-        patients = [] if settings.samples is None else read_sheet(settings.samples, without=excluded)
+        tumours = [] if settings.samples is None else read_sheet(settings.samples, without=excluded)
         skipped = pd.DataFrame(columns=["patient", "step", "reason", "log"])
         if settings.skip_failed and (settings.out / FAILED).is_file():
             listed = read_table(settings.out / FAILED, text=True)
-            skipped = listed[listed["patient"].isin([patient.name for patient in patients])]
+            skipped = listed[listed["patient"].isin([tumour.patient for tumour in tumours])]
         gone = set(skipped["patient"])
-        return cls(settings, {patient.folder: patient for patient in patients if patient.name not in gone}, skipped)
+        return cls(settings, {tumour.folder: tumour for tumour in tumours if tumour.patient not in gone}, skipped)
+
+    @cached_property
+    def patients(self) -> dict[str, list[Tumour]]:
+        """Each patient's tumours, by the name of the patient's folder."""
+        return {folder_name(name): [*own] for name, own in groupby(self.tumours.values(), lambda one: one.patient)}
 
     def inputs(self, step: str) -> Callable[[Any], list[str]]:
         """Return the input function of a step's rule."""
@@ -79,78 +85,74 @@ class Plan:
 
     def given_files(self) -> set[Path]:
         """Return all the files of the user's that jobs read."""
-        named = [self.settings.model_dump(exclude={"out"}), *map(vars, self.patients.values())]
+        named = [self.settings.model_dump(exclude={"out"}), *map(vars, self.tumours.values())]
         return {*_files(named), *self.cohort_files}
 
     @cached_property
     def cohort_files(self) -> list[Path]:
         """The files that the cohort is read from. Results, reads and the sheet may lie among them."""
-        own = {self.settings.out, self.settings.samples, *_files([*map(vars, self.patients.values())])}
+        own = {self.settings.out, self.settings.samples, *_files([*map(vars, self.tumours.values())])}
         return sorted(set(_cohort_files(self.settings.cohort, {path.resolve() for path in own if path})))
 
-    def call_region(self, patient: Patient, region: int) -> Job:
+    def call_region(self, tumour: Tumour, region: int) -> Job:
         """Call somatic variants in one part of the genome."""
-        out, parts = f"patients/{patient.folder}/regions/{region}.part", self._regions(patient)
-        return _READS + "call_part", {"out": out, "part": region, "parts": parts, **self._reads(patient)}
+        out, parts = f"patients/{tumour.folder}/regions/{region}.part", self._regions(tumour)
+        return _READS + "call_part", {"out": out, "part": region, "parts": parts, **self._reads(tumour)}
 
-    def call(self, patient: Patient) -> Job:
+    def call(self, tumour: Tumour) -> Job:
         """Call somatic variants, or gather those of the regions."""
-        common = {"out": f"patients/{patient.folder}/calls", "allow_unmatched": self.settings.call.allow_unmatched}
-        if (regions := self._regions(patient)) == 1:
-            return _READS + "call", common | self._reads(patient)
-        parts = [_made(patient, f"regions/{region}.part") for region in range(regions)]
+        common = {"out": f"patients/{tumour.folder}/calls", "allow_unmatched": self.settings.call.allow_unmatched}
+        if (regions := self._regions(tumour)) == 1:
+            return _READS + "call", common | self._reads(tumour)
+        parts = [_made(tumour, f"regions/{region}.part") for region in range(regions)]
         return _READS + "gather_calls", common | {"parts": parts}
 
-    def read_variants(self, patient: Patient) -> Job:
-        """Take a patient's calls from a VCF or MAF."""
+    def read_variants(self, tumour: Tumour) -> Job:
+        """Take a tumour's calls from a VCF or MAF."""
         return _STEPS + "read_variants", {
-            "out": f"patients/{patient.folder}/variants",
-            "variants": patient.variants,
+            "out": f"patients/{tumour.folder}/variants",
+            "variants": tumour.variants,
             "needs_genes": self.settings.genes is None,
-            "owner": self._owner(patient, patient.variants),
+            "accepted": self.settings.accept_filters or [],
+            "owner": self._owner(tumour, *tumour.variants),
         }
 
-    def copy_number(self, patient: Patient) -> Job:
+    def copy_number(self, tumour: Tumour) -> Job:
         """Estimate purity and segments, or take those that the sheet gives."""
-        common: Arguments = {"out": f"patients/{patient.folder}/copy_number", "purity": patient.purity}
-        common["owner"] = self._owner(patient, patient.purity, patient.segments)
-        if patient.segments or not patient.tumor:
-            return _STEPS + "take_copy_number", common | {"segments": patient.segments}
-        calls = {"seqz": _made(patient, "calls/sample.seqz.gz"), "record": _made(patient, "calls/call.json")}
-        fit = {"sex": patient.sex, "preset": self.settings.preset, **_engine(self.settings.copy_number)}
+        common: Arguments = {"out": f"patients/{tumour.folder}/copy_number", "purity": tumour.purity}
+        common["owner"] = self._owner(tumour, tumour.purity, tumour.segments)
+        if tumour.segments or not tumour.tumor:
+            return _STEPS + "take_copy_number", common | {"segments": tumour.segments}
+        calls = {"seqz": _made(tumour, "calls/sample.seqz.gz"), "record": _made(tumour, "calls/call.json")}
+        fit = {"sex": tumour.sex, "preset": self.settings.preset, **_engine(self.settings.copy_number)}
         return _STEPS + "fit_copy_number", common | calls | fit
 
-    def prevalence(self, patient: Patient) -> Job:
-        """Estimate the cellular prevalence of each call."""
+    def prevalence(self, tumours: list[Tumour]) -> Job:
+        """Estimate the cellular prevalence of each call, in all of a patient's tumours together."""
         step = self.settings.prevalence
         return _STEPS + "prevalence", {
-            "out": f"patients/{patient.folder}/prevalence",
-            "patient": patient.name,
-            "sex": patient.sex,
-            "somatic": _somatic(patient),
-            **_copy_number_files(patient),
+            "out": f"patients/{folder_name(tumours[0].patient)}/prevalence",
+            "tumours": {tumour.name: _tables(tumour) for tumour in tumours},
+            "male": any(tumour.sex == "male" for tumour in tumours),
             **_engine(step),
             "seed": 0 if step.engine == "builtin" else self.settings.seed,
         }
 
-    def annotate(self, patient: Patient) -> Job:
+    def annotate(self, tumour: Tumour) -> Job:
         """Find the gene and consequence of each call."""
-        out = f"patients/{patient.folder}/annotation/annotation.tsv"
-        files = {"variants": _somatic(patient), "genes": self.settings.genes, "reference": self.settings.reference}
+        out = f"patients/{tumour.folder}/annotation/annotation.tsv"
+        files = {"variants": _somatic(tumour), "genes": self.settings.genes, "reference": self.settings.reference}
         return "pipelines.clonality:annotate", {"out": out, **files, **_engine(self.settings.annotate)}
 
     def gather(self) -> Job:
         """Put all patients' tables together."""
-        tables = {
-            patient.name: {
-                "somatic": _somatic(patient),
-                "annotation": self.settings.genes and _made(patient, "annotation/annotation.tsv"),
-                "prevalence": _made(patient, "prevalence/prevalence.tsv"),
-                "counts": _made(patient, "prevalence/counts.tsv"),
-                **_copy_number_files(patient),
-            }
-            for patient in self.patients.values()
-        }
+        tables: dict[str, list[Arguments]] = {}
+        for tumour in self.tumours.values():
+            joint = Path("patients", folder_name(tumour.patient), "prevalence")
+            files = {"prevalence": joint / "prevalence.tsv", "counts": joint / "counts.tsv", **_tables(tumour)}
+            files |= {"annotation": _made(tumour, "annotation/annotation.tsv")} if self.settings.genes else {}
+            kind = tumour.sample_type or tumour.name.partition("_vs_")[0]
+            tables.setdefault(tumour.patient, []).append({"name": tumour.name, "kind": kind, "files": files})
         return _STEPS + "gather", {"out": "gathered", "patients": tables, "base": str(self.settings.cohort)}
 
     def analyse(self) -> Job:
@@ -163,45 +165,55 @@ class Plan:
             "depends_on": [*gathered, *self.cohort_files],
             "exclude": settings.exclude,
             "keep_flagged": run.pop("keep_flagged"),
+            "accepted": settings.accept_filters or [],
             "failed": dict(zip(self.skipped["patient"], self.skipped["step"], strict=True)),
             "settings": run,
         }
 
     def _job(self, step: str, wildcards: Any) -> Job:
         named = dict(wildcards.items())
-        patient = [self.patients[named["patient"]]] if "patient" in named else []
-        return getattr(self, step)(*patient, *([int(named["region"])] if "region" in named else []))
+        owner = [(self.patients if step == "prevalence" else self.tumours)[named["patient"]]] if named else []
+        return getattr(self, step)(*owner, *([int(named["region"])] if "region" in named else []))
 
-    def _owner(self, patient: Patient, *files: object) -> Arguments:
+    def _owner(self, tumour: Tumour, *files: object) -> Arguments:
         """Say whose rows to take from some files, and which of those files other rows of the sheet name too."""
         shared = [str(file) for file in files if isinstance(file, Path) and self._uses[file] > 1]
-        return {"patient": patient.name, "sample": patient.sample, "shared": shared}
+        return {"patient": tumour.patient, "sample": tumour.sample, "name": tumour.name, "shared": shared}
 
     @cached_property
     def _uses(self) -> Counter[Path]:
-        return Counter(file for patient in self.patients.values() for file in set(_files(vars(patient))))
+        return Counter(file for tumour in self.tumours.values() for file in set(_files(vars(tumour))))
 
-    def _reads(self, patient: Patient) -> Arguments:
+    def _reads(self, tumour: Tumour) -> Arguments:
         settings = self.settings
         genome = {"reference": settings.reference, "targets": settings.targets, "preset": settings.preset, "cores": 1}
-        return {"normal": patient.normal, "tumor": patient.tumor, **genome, **_engine(settings.call)}
+        known = settings.call.model_dump(include={"panel_of_normals", "population"})
+        rules = settings.call.model_dump(include={"tumor_in_normal", "artefact_filters"}, exclude_none=True)
+        return {
+            "normal": tumour.normal,
+            "tumor": tumour.tumor,
+            **genome,
+            **known,
+            "settings": rules,
+            **_engine(settings.call),
+        }
 
-    def _regions(self, patient: Patient) -> int:
-        size = sum(path.stat().st_size for path in (patient.normal, patient.tumor) if path)
+    def _regions(self, tumour: Tumour) -> int:
+        size = sum(path.stat().st_size for path in (tumour.normal, tumour.tumor) if path)
         return self.settings.call.regions or min(max(math.ceil(size / _REGION_BYTES), 1), _MOST_REGIONS)
 
 
-def _made(patient: Patient, name: str) -> Path:
-    return Path("patients", patient.folder, name)
+def _made(tumour: Tumour, name: str) -> Path:
+    return Path("patients", tumour.folder, name)
 
 
-def _somatic(patient: Patient) -> Path:
-    return _made(patient, "variants/somatic.tsv" if patient.variants else "calls/somatic.tsv")
+def _somatic(tumour: Tumour) -> Path:
+    return _made(tumour, "variants/somatic.tsv" if tumour.variants else "calls/somatic.tsv")
 
 
-def _copy_number_files(patient: Patient) -> Arguments:
-    is_known = patient.tumor or patient.purity or patient.segments
-    return {name: _made(patient, f"copy_number/{name}.tsv") if is_known else None for name in ("purity", "segments")}
+def _tables(tumour: Tumour) -> dict[str, Path]:
+    known = ("purity", "segments") if tumour.tumor or tumour.purity or tumour.segments else ()
+    return {"somatic": _somatic(tumour), **{name: _made(tumour, f"copy_number/{name}.tsv") for name in known}}
 
 
 def _engine(step: Step) -> Arguments:
@@ -213,7 +225,7 @@ def _engine(step: Step) -> Arguments:
 def _files(value: object) -> Iterator[Path]:
     if isinstance(value, Path):
         yield value
-    elif isinstance(value, dict | list):
+    elif isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _files(item)
 

@@ -71,7 +71,9 @@ def report_failures(workflow: Any, plan: Plan) -> None:
             log = plan.settings.out / job.log[0]
             if "patient" not in job.wildcards_dict:
                 _stop(f"Error in step '{job.rule.name}': {reason}\nIts log is {log}", BAD_INPUT)
-            rows.append((plan.patients[job.wildcards.patient].name, job.rule.name, reason, str(log)))
+            rows.append(
+                (plan.patients[job.wildcards.patient.partition("+")[0]][0].patient, job.rule.name, reason, str(log))
+            )
     if not rows:
         return
     failed = pd.DataFrame(sorted(rows), columns=plan.skipped.columns).drop_duplicates("patient")

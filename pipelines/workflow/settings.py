@@ -101,6 +101,10 @@ class Call(Step):
     engine: Literal["builtin", "varscan"] = "builtin"
     regions: int | None = Field(default=None, ge=1, le=1000)
     allow_unmatched: bool = False
+    panel_of_normals: Input | None = None
+    population: Input | None = None
+    tumor_in_normal: float | None = Field(default=None, ge=0, le=1)
+    artefact_filters: bool | None = None
 
 
 class CopyNumber(Step):
@@ -151,6 +155,7 @@ class Settings(_Section):
     targets: Input | None = None
     genes: Input | None = None
     exclude: Input | None = None
+    accept_filters: Names = None
     skip_failed: bool = False
     container: Annotated[str, AfterValidator(_image)] | None = None
     preset: Literal["default", "paper"] = "default"

@@ -1,9 +1,10 @@
-"""The sample sheet: one row a patient, with a pair of BAM files or a file of somatic variants."""
+"""The sample sheet: one row a tumour, with a pair of BAM files or files of somatic variants; or nf-core/sarek's."""
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from omics.core.columns import find_column, require_column
@@ -11,80 +12,150 @@ from omics.errors import InputError
 from omics.io.tables.reader import read_table
 from pipelines.workflow.settings import locate, refusal
 
+Rows = dict[int, dict[str, str]]
+
 _COLUMNS = {
     "patient": ("patient", "patient_id", "case", "case_id", "donor"),
     "normal": ("normal", "normal_bam", "normal_cram"),
     "tumor": ("tumor", "tumour", "tumor_bam", "tumour_bam", "tumor_cram", "tumour_cram"),
-    "variants": ("variants", "vcf", "maf", "mutations"),
+    "variants": ("variants", "vcf", "maf", "mutations", "snvs"),
+    "indels": ("indels",),
     "sample": ("sample", "sample_id", "tumor_sample_barcode"),
+    "sample_type": ("sample_type",),
     "purity": ("purity",),
     "segments": ("segments",),
     "sex": ("sex", "gender"),
+    **{"status": ("status",), "reads": ("bam", "cram"), "caller": ("variantcaller",), "fastq": ("fastq_1",)},
 }
-_FILES = ("normal", "tumor", "variants", "segments")
+_FILES = ("normal", "tumor", "variants", "indels", "segments")
+_REPEATED = "this patient is also in row {}. Spell the name alike, and give each tumour its own name as 'sample'"
+_NOT_SMALL_VARIANTS = ("manta", "tiddit", "cnvkit", "controlfreec", "ascat")
 _SEXES = {"f": "female", "female": "female", "xx": "female", "m": "male", "male": "male", "xy": "male"}
 
 
 @dataclass(frozen=True)
-class Patient:
-    """One row of the sheet.
+class Tumour:
+    """One sample of a patient.
 
     Attributes
     ----------
     normal, tumor
         BAM or CRAM files.
     variants, sample
-        A VCF or MAF in their place, and the tumour's name in it if it holds several.
+        VCFs or MAFs in their place, and the tumour's name, as in a file that holds several.
     purity, segments
         A number or a file, and a file. Each replaces the estimate from the reads.
+    is_alone
+        Whether the patient has no other.
     """
 
-    name: str
+    patient: str
     normal: Path | None = None
     tumor: Path | None = None
-    variants: Path | None = None
+    variants: tuple[Path, ...] = ()
     sample: str | None = None
+    sample_type: str | None = None
     purity: float | Path | None = None
     segments: Path | None = None
     sex: str | None = None
+    is_alone: bool = True
+
+    @property
+    def name(self) -> str:
+        """What the tables call it."""
+        return self.patient if self.is_alone else str(self.sample)
 
     @property
     def folder(self) -> str:
-        """The name, or for one that is not safe in a path or a cluster's job script, a stand-in for it."""
-        plain = re.sub(r"^[.-]|[^A-Za-z0-9._-]", "_", self.name)[:60]
-        return plain if plain == self.name else f"{plain}-{hashlib.sha256(self.name.encode()).hexdigest()[:8]}"
+        """The patient's folder, or for one of several tumours, ``PATIENT+SAMPLE``."""
+        return folder_name(self.patient) + ("" if self.is_alone else f"+{folder_name(self.name)}")
 
 
-def read_sheet(path: Path, *, without: Collection[str] = ()) -> list[Patient]:
-    """Read and check a sheet, and return its patients in order of name. The rows of those ``without`` are skipped."""
+def folder_name(name: str) -> str:
+    """Return the name, or for one that is not safe in a path or a cluster's job script, a stand-in for it."""
+    plain = re.sub(r"^[.-]|[^A-Za-z0-9._-]", "_", name)[:60]
+    return plain if plain == name else f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def read_sheet(path: Path, *, without: Collection[str] = ()) -> list[Tumour]:
+    """Read and check a sheet, and return its tumours in order of name. The patients ``without`` are skipped."""
     table = read_table(path, text=True)
     require_column(table, *_COLUMNS["patient"], source=path)
     # A sheet may have both a column of VCFs and one of MAFs.
     fields = {column: field for field, names in _COLUMNS.items() for column in (find_column(table, n) for n in names)}
-    patients, problems = [], []
-    seen: dict[object, int] = {}
-    for number, record in enumerate(table.to_dict("records"), 1):
-        cells = {
+    rows = {
+        number: {
             field: record[column]
             for column, field in reversed(fields.items())
             if isinstance(record.get(column), str) and record[column] not in ("-", ".")
         }
-        if cells.get("patient") in without:
-            continue
+        for number, record in enumerate(table.to_dict("records"), 1)
+    }
+    rows = _from_sarek({number: cells for number, cells in rows.items() if cells.get("patient") not in without})
+    tumours: dict[tuple[str, str], tuple[int, Tumour]] = {}
+    seen: dict[object, int] = {}
+    problems = []
+    for number, cells in rows.items():
         try:
-            patients.append(_patient(cells, path.parent))
-            _check_unique(patients[-1], number, seen)
+            tumour = _tumour(cells, path.parent)
+            key = tumour.patient.casefold(), (tumour.sample or "").casefold()
+            first, earlier = tumours.setdefault(key, (number, tumour))
+            if first != number:
+                tumours[key] = first, _joined(earlier, tumour, rows[first].get("caller"), cells.get("caller"), first)
+            elif rows[first := seen.setdefault(key[0], number)]["patient"] != tumour.patient or (
+                first != number and not (tumour.sample and "sample" in rows[first])
+            ):
+                raise InputError(_REPEATED.format(first))
+            elif tumour.tumor and (first := seen.setdefault(tumour.tumor, number)) != number:
+                raise InputError(f"{tumour.tumor} is also the tumour of row {first}")
         except InputError as error:
             problems.append(f"Row {number} ({cells.get('patient', 'no name')}): {error}")
     if problems:
         raise refusal(path, problems)
-    return sorted(patients, key=lambda patient: patient.name)
+    counts = Counter(patient for patient, _ in tumours)
+    found = [replace(tumour, is_alone=counts[patient] == 1) for (patient, _), (_, tumour) in tumours.items()]
+    return sorted(found, key=lambda tumour: (tumour.patient, tumour.name))
 
 
-def _patient(cells: dict[str, str], folder: Path) -> Patient:
+def _from_sarek(rows: Rows) -> Rows:
+    """Give sarek's tumours (status 1) their patient's normal (0), and keep only its VCFs of small somatic variants."""
+    normals: dict[str | None, list[str]] = {}
+    for cells in rows.values():
+        if "reads" in cells and cells.get("status") == "0":
+            normals.setdefault(cells.get("patient"), []).append(cells["reads"])
+    has_pairs, kept = any("caller" in cells and "_vs_" in cells.get("sample", "") for cells in rows.values()), {}
+    for number, cells in rows.items():
+        if "reads" in cells and cells.get("status") == "1":
+            normal = normals.get(cells.get("patient"), [])
+            kept[number] = cells | {"tumor": cells["reads"]} | ({"normal": normal[0]} if len(normal) == 1 else {})
+        elif "caller" in cells:
+            if cells["caller"] not in _NOT_SMALL_VARIANTS and ("_vs_" in cells.get("sample", "")) == has_pairs:
+                kept[number] = cells
+        elif "reads" not in cells or cells.get("status") != "0":
+            kept[number] = cells
+    return kept
+
+
+def _joined(first: Tumour, second: Tumour, caller: str | None, other_caller: str | None, row: int) -> Tumour:
+    """Join two rows that differ only in their files of variants, such as Strelka's substitutions and indels."""
+    if caller != other_caller:
+        raise InputError(
+            f"row {row} has this sample's calls by {caller}, and this row by {other_caller}. Keep one caller's"
+        )
+    if not (first.sample and first.variants and second.variants) or replace(second, variants=first.variants) != first:
+        raise InputError(_REPEATED.format(row))
+    return replace(first, variants=first.variants + second.variants)
+
+
+def _tumour(cells: dict[str, str], folder: Path) -> Tumour:
     if "patient" not in cells:
         raise InputError("column 'patient' is empty")
     if (given := [name for name in _FILES[:3] if name in cells]) not in (["normal", "tumor"], ["variants"]):
+        if cells.keys() & {"reads", "fastq"}:
+            raise InputError(
+                "sarek's sheet needs one aligned file for each sample, as in its csv/recalibrated.csv, with the status "
+                "1 for a tumour and 0 for the patient's one normal"
+            )
         found = " and ".join(f"'{name}'" for name in given) or "no file"
         raise InputError(f"it has {found}. Give either 'normal' and 'tumor', or 'variants'")
     files = {name: _file(name, cells[name], folder) for name in _FILES if name in cells}
@@ -93,8 +164,17 @@ def _patient(cells: dict[str, str], folder: Path) -> Patient:
     sex = cells.get("sex", "").casefold()
     if sex and sex != "unknown" and sex not in _SEXES:
         raise InputError(f"column 'sex' holds '{cells['sex']}'. Write female or male, or leave it empty")
-    purity = _purity(cells["purity"], folder) if "purity" in cells else None
-    return Patient(cells["patient"], sample=cells.get("sample"), purity=purity, sex=_SEXES.get(sex), **files)
+    return Tumour(
+        cells["patient"],
+        files.get("normal"),
+        files.get("tumor"),
+        tuple(files[name] for name in ("variants", "indels") if name in files and "variants" in files),
+        cells.get("sample"),
+        cells.get("sample_type"),
+        _purity(cells["purity"], folder) if "purity" in cells else None,
+        files.get("segments"),
+        _SEXES.get(sex),
+    )
 
 
 def _file(column: str, name: str, folder: Path) -> Path:
@@ -117,10 +197,3 @@ def _purity(text: str, folder: Path) -> float | Path:
     if not 0 < purity <= 1:
         raise InputError(f"column 'purity' holds '{text}'. Give a fraction above 0, such as 0.6, or write 60%")
     return round(purity, 10)
-
-
-def _check_unique(patient: Patient, number: int, seen: dict[object, int]) -> None:
-    if (first := seen.setdefault(patient.name.casefold(), number)) != number:
-        raise InputError(f"this patient is also in row {first}. Keep one tumour for each patient")
-    if patient.tumor and (first := seen.setdefault(patient.tumor, number)) != number:
-        raise InputError(f"{patient.tumor} is also the tumour of row {first}")

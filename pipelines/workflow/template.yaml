@@ -4,11 +4,13 @@
 # methylation.tsv, a portal's download, an .h5mu file, or a YAML file that names the parts.
 cohort: cohort
 
-# The sample sheet, with one row a patient. Paths in it are relative to the sheet.
+# The sample sheet, with one row a tumour, or nf-core/sarek's. Paths in it are relative to the sheet.
 #   patient            as in the clinical table
 #   normal, tumor      sorted and indexed BAM or CRAM files, or in their place
 #   variants           a VCF or MAF of somatic calls
-#   sample             optional: the tumour's name, in a file that holds several
+#   indels             optional: a second such file
+#   sample             the tumour's name, if the patient or a file has several
+#   sample_type        optional: primary, recurrence or metastasis
 #   purity, segments   optional: a number or a file, and a file; each replaces the estimate from the reads
 #   sex                optional: female or male
 # Without a sheet, the cohort's own mutations are used, if it has any.
@@ -21,6 +23,7 @@ genes: genes.gtf         # GTF, GFF3, refGene or refFlat. Needed unless every fi
 targets:                 # A BED of the captured regions. Without it, the whole genome is read.
 
 exclude:                 # A file that lists patients to leave out.
+accept_filters:          # Tags of the callers' FILTER column that do not set a call aside, such as [oxog].
 skip_failed: false       # true: analyse the cohort without the patients who fail, and list them as excluded.
 
 preset: default          # "paper" follows the published settings.
@@ -34,6 +37,10 @@ call:
   time_limit_hours: 24   # For one run of an outside tool.
   regions:               # Jobs for each patient. By default, one for every 4 GB of reads.
   allow_unmatched: false # true: accept a tumour and a normal that come from different people.
+  panel_of_normals:      # A VCF of sites that are artefacts in other normals.
+  population:            # A VCF of the population's allele frequencies.
+  tumor_in_normal:       # The share of tumour to tolerate in the normal. By default, the preset's.
+  artefact_filters:      # false: keep clustered calls and those of poor reads. By default, the preset's.
 
 copy_number:
   engine: builtin        # or sequenza

@@ -38,7 +38,7 @@ def compare_with_background(calls: pd.DataFrame, hits: pd.DataFrame, coverage: n
     clustered = np.where(known, _clustering(hits, length), 1)[tested]
     p_values = np.ones(genes)
     for _ in range(3):
-        usual = (p_values > _OUTLYING) | (p_values.max() <= _OUTLYING)
+        usual = p_values >= min(_OUTLYING, np.median(p_values[observed > 0]))
         expected = np.maximum(size * observed[usual].sum() / size[usual].sum(), 1e-9)
         by_silent_calls = (silent - 1) * observed[usual].sum() / (silent.sum() or 1)
         expected = np.where(known, expected, np.maximum(expected, by_silent_calls))  # Their only guide to length.

@@ -1,5 +1,6 @@
 """Joins one patient's calls, copy number, prevalence and annotation."""
 
+import logging
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -18,6 +19,8 @@ from omics.clonality.prevalence.inference import KEY, check_one_patient
 from omics.core.builds import plain_chromosome
 from omics.errors import InputError
 from omics.io.tables.fields import recode
+
+logger = logging.getLogger(__name__)
 
 _ASSUMPTIONS = ["tumour_content", "purity_source", "copy_number_source"]
 _COUNTS = ["ref_counts", "alt_counts", "major_cn", "minor_cn", "normal_cn"]
@@ -71,15 +74,15 @@ def mutation_ids(table: pd.DataFrame) -> pd.Series:
 
 def prevalence_table(
     calls: pd.DataFrame, segments: pd.DataFrame | None, purity: pd.DataFrame | None, *, male: bool = False
-) -> tuple[pd.DataFrame, list[str]]:
-    """Return one patient's calls in PyClone-VI's input columns, and a sentence on each thing assumed.
+) -> pd.DataFrame:
+    """Return one patient's calls in PyClone-VI's input columns, with a warning on each thing assumed.
 
     A mutation that passes in any sample gets a row in each. The three tables name the samples alike.
     """
     calls = calls.drop(columns="patient", errors="ignore").assign(mutation_id=mutation_ids(calls))
     called = calls[is_measured(calls)]
     if called.empty:
-        return pd.DataFrame(columns=["mutation_id", "sample_id", *_COUNTS, *_ASSUMPTIONS]), []
+        return pd.DataFrame(columns=["mutation_id", "sample_id", *_COUNTS, *_ASSUMPTIONS])
     segments, notes = matching_segments(called, segments)
     sites, samples, tables = called.drop_duplicates("mutation_id"), called["sample"].unique(), []
     in_all = called.groupby("mutation_id")["sample"].transform("nunique") == len(samples)
@@ -98,7 +101,9 @@ def prevalence_table(
             )
         tables.append(table.assign(sample_id=sample))
         notes += [f"in {sample}, {note}" if len(samples) > 1 else note for note in assumed]
-    return pd.concat(tables, ignore_index=True)[["mutation_id", "sample_id", *_COUNTS, *_ASSUMPTIONS]], notes
+    for note in notes:
+        logger.warning("Cellular prevalence: %s", note)
+    return pd.concat(tables, ignore_index=True)[["mutation_id", "sample_id", *_COUNTS, *_ASSUMPTIONS]]
 
 
 def _sample_table(
@@ -137,6 +142,7 @@ def joined_mutations(calls: pd.DataFrame, tables: Mapping[str, pd.DataFrame]) ->
     if (annotation := tables.get("annotation")) is not None:
         same = ["gene", "gene_id", "consequence", "other_genes", "coding_position", "coding_length"]
         add(annotation, mutation_ids(annotation), {name: name for name in same} | {"transcript": "transcripts"})
+    names = names.where(is_measured(calls), "")  # Another sample may have given one to a call that failed here.
     renamed = {"cellular_prevalence": "prevalence", "cellular_prevalence_std": "prevalence_std"}
     add(tables["prevalence"], tables["prevalence"]["mutation_id"], renamed | {"cluster_id": "cluster_id"})
     add(tables["counts"], tables["counts"]["mutation_id"], {name: name for name in _ASSUMPTIONS})

@@ -222,7 +222,8 @@ def test_patients_tables_join_into_a_cohort(tmp_path):
         clonality.prevalence_input(somatic, tmp_path / "segments.tsv", tmp_path / "purity.tsv", counts, sample=patient)
         clonality.estimate_prevalence(counts, prevalence)
         clonality.annotate(somatic, genes, genes=tmp_path / "genes.refFlat")
-        patients[patient] = {"somatic": somatic, "annotation": genes, "prevalence": prevalence, "counts": counts}
+        files = {"somatic": somatic, "annotation": genes, "prevalence": prevalence, "counts": counts}
+        patients[patient] = [{"name": patient, "kind": None, "files": files}]
     gather(tmp_path / "all", patients, "base")
     clinical = pd.DataFrame(index=pd.Index(["01", "02", "03"], name="patient"))
     cohort = with_prevalence(Cohort(clinical, mutations=read_mutations(tmp_path / "all/mutations.tsv")))

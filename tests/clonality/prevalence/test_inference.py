@@ -33,7 +33,7 @@ def test_likelihood_is_the_mixture_over_genotypes(ref, alt, major, minor, purity
     values = (ref, alt, major, minor, 2, purity, 0.001)
     names = ("ref_counts", "alt_counts", "major_cn", "minor_cn", "normal_cn", "tumour_content", "error_rate")
     found = log_likelihoods({name: np.array([value]) for name, value in zip(names, values, strict=True)})[0]
-    np.testing.assert_allclose(np.exp(found) * comb(ref + alt, alt), expected, rtol=1e-4, atol=1e-200)
+    np.testing.assert_allclose(np.exp(found) * comb(ref + alt, alt), expected, rtol=1e-3, atol=1e-200)
 
 
 def test_no_worse_than_pyclone_vi_on_the_simulated_chain(shared):

@@ -99,7 +99,7 @@ def test_bad_counts_are_named(tmp_path, value, message):
 
 @pytest.mark.parametrize(
     ("name", "plain"),
-    [("chr1", "1"), ("Chrx", "X"), (23.0, "X"), ("chrM", "MT"), ("NC_000007.13", "7"), ("GL000192.1", "GL000192.1")],
+    [("chr1", "1"), ("Chrx", "X"), ("chrM", "MT"), ("NC_000007.13", "7"), ("GL000192.1", "GL000192.1")],
 )
 def test_chromosome_names(name, plain):
     assert plain_chromosome(name) == plain

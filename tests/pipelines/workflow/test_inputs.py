@@ -20,7 +20,7 @@ from pipelines.workflow.checks import check_plan
 from pipelines.workflow.job import failure
 from pipelines.workflow.plan import Plan
 from pipelines.workflow.settings import Analysis, Settings, check_settings
-from pipelines.workflow.sheet import Patient, read_sheet
+from pipelines.workflow.sheet import Tumour, read_sheet
 
 SHEET = "patient\tnormal\ttumor\nSIM-0001\tn1.bam\tt1.bam\nSIM-0002\tn2.bam\tt2.bam\n"
 CONFIG = {"cohort": "cohort", "samples": "samples.tsv", "reference": "reference.fa", "genes": "genes.gtf"}
@@ -113,8 +113,8 @@ def test_sheet_as_a_spreadsheet_saves_it(folder):
     text += "007; n1.bam ;t1.bam;;0,6;F\r\n;;;;;\r\n008;NA;-;a.vcf;45 %;Male\r\n"
     (folder / "samples.csv").write_text(text, encoding="utf-8-sig")
     assert read_sheet(folder / "samples.csv") == [
-        Patient("007", folder / "n1.bam", folder / "t1.bam", purity=0.6, sex="female"),
-        Patient("008", variants=folder / "a.vcf", purity=0.45, sex="male"),
+        Tumour("007", folder / "n1.bam", folder / "t1.bam", purity=0.6, sex="female"),
+        Tumour("008", variants=(folder / "a.vcf",), purity=0.45, sex="male"),
     ]
 
 
@@ -145,7 +145,7 @@ def test_excluded_patient_needs_no_files(folder):
 
 @given(st.lists(st.text(min_size=1, max_size=80), min_size=2, max_size=2, unique=True))
 def test_any_name_gets_a_safe_folder_of_its_own(names):
-    first, second = (Patient(name).folder for name in names)
+    first, second = (Tumour(name).folder for name in names)
     assert first != second
     assert re.fullmatch(r"\w[\w.-]{0,68}", first, re.ASCII)
 
@@ -247,3 +247,44 @@ def test_results_inside_the_cohort_are_not_its_inputs(folder):
 def test_a_log_says_why_its_job_failed(tmp_path, text, reason):
     (tmp_path / "log").write_text(text)
     assert failure(tmp_path / "log") == reason
+
+
+def test_sareks_sheet_of_reads_pairs_each_tumour_with_its_normal(folder):
+    header, rows = "patient,sex,status,sample,cram,crai", ["A,XY,1,relapse,t2.bam,x", "A,XY,0,blood,n1.bam,x"]
+    (folder / "s.csv").write_text("\n".join([header, *rows, "A,XY,1,first,t1.bam,x", "B,NA,0,alone,n2.bam,x"]))
+    found = [(t.folder, t.normal.name, t.tumor.name, t.sex) for t in read_sheet(folder / "s.csv")]
+    assert found == [("A+first", "n1.bam", "t1.bam", "male"), ("A+relapse", "n1.bam", "t2.bam", "male")]
+    for text in (f"{header}\n{rows[0]}", "patient,status,sample,lane,fastq_1\nA,1,T,1,t1.bam"):
+        (folder / "s.csv").write_text(text)
+        with pytest.raises(InputError, match=r"Row 1 .*recalibrated"):
+            read_sheet(folder / "s.csv")
+
+
+def test_sareks_sheet_of_calls_gives_one_callers_somatic_files(folder):
+    rows = ["A,N,strelka,n1.bam", "A,T_vs_N,manta,n2.bam", "A,T_vs_N,strelka,t1.bam", "A,T_vs_N,strelka,t2.bam"]
+    (folder / "s.csv").write_text(text := "\n".join(["patient,sample,variantcaller,vcf", *rows]))
+    assert [(t.name, t.variants) for t in read_sheet(folder / "s.csv")] == [
+        ("A", (folder / "t1.bam", folder / "t2.bam"))
+    ]
+    (folder / "s.csv").write_text(text + "\nA,T_vs_N,mutect2,a.vcf")
+    with pytest.raises(InputError, match="by strelka, and this row by mutect2"):
+        read_sheet(folder / "s.csv")
+
+
+@pytest.mark.parametrize(
+    ("listing", "file", "limit", "expected"),
+    [
+        ("0::/", "memory.max", "50000000", 50),
+        ("0::/job/step", "job/memory.max", "50000000", 50),
+        ("4:memory:/docker/hidden\n1:cpu:/", "memory/memory.limit_in_bytes", "70000000", 70),
+        ("0::/", "memory.max", "max", None),
+    ],
+)
+def test_the_local_profile_heeds_a_containers_memory(tmp_path, listing, file, limit, expected):
+    psutil = pytest.importorskip("psutil")
+    from pipelines.workflow.machine import memory_mb
+
+    for name, text in {"proc/self/cgroup": listing, f"sys/fs/cgroup/{file}": limit}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert memory_mb(tmp_path) == (expected or psutil.virtual_memory().total // 10**6)

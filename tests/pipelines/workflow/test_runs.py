@@ -1,6 +1,7 @@
 """Real runs of the workflow, and the faults that they must survive."""
 
 import csv
+import json
 import os
 import re
 import resource
@@ -279,3 +280,20 @@ def test_the_apptainer_profile_mounts_the_inputs_and_runs_jobs_in_the_image(read
     assert re.search(f"^exec .* {image} bash -c .*exec python -P -m pipelines", " ".join(words))
     assert next(csv.reader([words[words.index("--mount") + 1]])) == ["type=bind", f"src={reads}", f"dst={reads}"]
     assert tables(out) == tables(clean)
+
+
+def test_a_patients_tumours_are_clustered_together_and_the_primary_is_analysed(reads, tmp_path):
+    fields = ["0/1:100,100\t0/1:100,100"] * 20 + ["0/0:196,4\t0/1:100,100"] * 10
+    info = "Func.refGene=splicing;Gene.refGene=G"
+    records = [f"1\t{n}\t.\tA\tC\t.\tweak\t{info}\tGT:AD\t{cells}\n" for n, cells in enumerate(fields, 1)]
+    header = "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\tx\ta\n"
+    (tmp_path / "both.vcf").write_text(header + "".join(records))
+    rows = "SIM-0001,a,relapse,both.vcf,1\nSIM-0001,x,,both.vcf,1\n"
+    (tmp_path / "samples.csv").write_text("patient,sample,sample_type,vcf,purity\n" + rows)
+    config = {"cohort": str(reads / "cohort"), "samples": "samples.csv", "accept_filters": "weak"}
+    (tmp_path / "config.yaml").write_text(json.dumps(config))
+    finished = run(tmp_path / "config.yaml", "--resources", "mem_mb=500", *TO_GATHER)
+    assert finished.returncode == 0, finished.stdout
+    clones = pd.read_csv(tmp_path / "results/patients/SIM-0001/prevalence/prevalence.clones.tsv", sep="\t")
+    assert clones["cellular_prevalence"].tolist() == pytest.approx([1, 1, 1, 0.04], abs=0.02)
+    assert pd.read_csv(tmp_path / "results/gathered/mutations.tsv", sep="\t")["prevalence"].count() == 20

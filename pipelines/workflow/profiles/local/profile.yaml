@@ -1,7 +1,8 @@
-# One machine: all its cores, and no more jobs at a time than fit in its memory.
+# One machine or container: all its cores, and no more jobs at a time than fit in its memory.
 __use_yte__: true
 __definitions__:
-  - import psutil
-cores: all
+  - from omics.core.parallel import count_cores
+  - from pipelines.workflow.machine import memory_mb
+cores: ?count_cores()
 resources:
-  mem_mb: ?psutil.virtual_memory().total // 10**6
+  mem_mb: ?memory_mb()
