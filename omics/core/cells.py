@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +31,6 @@ _WRITTEN = {
 }
 _ESCAPED_FORMULA = re.compile(r"^'(?='*[=@+\-\t\r])")
 _IDENTIFIER = r"^\s*(0\d+|\d{16,}|\d+E\d+)\s*$"
-_UNTIDY = r"^[ ']| $|[^ -~]"
 _AS_PROGRAMS_WRITE = r"^-?(0|[1-9]\d{0,14})(\.\d+)?(e[+-]?\d+)?$"
 _MAY_BE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 _MOST_LABELS = 50
@@ -66,9 +66,11 @@ def blank_missing(cells: pa.Array) -> pa.Array:
 def as_text(cells: pa.Array) -> np.ndarray:
     """Return clean strings, and NaN where a value is missing."""
     coded = pc.dictionary_encode(cells.fill_null(""))
-    words = coded.dictionary.to_numpy(zero_copy_only=False)
-    is_untidy = pc.match_substring_regex(coded.dictionary, _UNTIDY).to_numpy(zero_copy_only=False)
-    for position in np.flatnonzero(is_untidy | pc.is_in(coded.dictionary, _MISSING_ARRAY).to_numpy(False)):
+    distinct = coded.dictionary
+    words = distinct.to_numpy(zero_copy_only=False)
+    tests = [pc.invert(pc.ascii_is_printable(distinct)), pc.starts_with(distinct, "'"), pc.starts_with(distinct, " ")]
+    tests += [pc.ends_with(distinct, " "), pc.is_in(distinct, _MISSING_ARRAY)]
+    for position in np.flatnonzero(reduce(pc.or_, tests).to_numpy(False)):
         word = clean_text(words[position])
         words[position] = np.nan if word in MISSING else word
     return words[coded.indices.to_numpy()]

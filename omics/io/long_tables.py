@@ -12,9 +12,10 @@ import pyarrow.compute as pc
 from omics.core import limits
 from omics.core.cells import as_numbers, as_text, clean_text
 from omics.errors import InputError
-from omics.io.tables.numbers import Block, collect_numbers
+from omics.io.tables.numbers import collect_numbers
 from omics.io.tables.reader import Table
 from omics.io.tables.records import UNIT
+from omics.io.tables.regular import Block
 from omics.io.tables.stored import StoredTable
 
 _BLOCKS_AT_ONCE = 30  # Enough to be worth a pass over the known features.

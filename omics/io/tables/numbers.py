@@ -13,12 +13,9 @@ from omics.core.cells import choose_mark, decimal_marks, looks_numeric, plain_nu
 from omics.core.parallel import in_threads
 from omics.errors import InputError
 from omics.io.tables.layout import TextTable
-from omics.io.tables.regular import IrregularError, regular_blocks
+from omics.io.tables.regular import Block, IrregularError, regular_blocks
 
 T = TypeVar("T")
-
-Block = tuple[list[pa.Array], np.ndarray]
-"""Some rows of a table: their columns of text, and their numbers."""
 
 
 def read_numbers(table: TextTable, texts: Sequence[int], numbers: Sequence[int]) -> Block:
@@ -43,12 +40,7 @@ def collect_numbers(
     """Hand ``collect`` the blocks of `read_numbers`. It starts afresh if the file proves irregular."""
     table.require_rows()
     mark = _decimal_mark(table, numbers)
-    types = dict.fromkeys(texts, pa.string()) | dict.fromkeys(numbers, pa.float32())
     is_number = np.isin(np.arange(len(table.names)), numbers)
-
-    def regular(batch: pa.RecordBatch) -> Block:
-        values = batch.select(range(len(texts), len(types))).to_tensor(null_to_nan=True)
-        return [batch.column(n) for n in range(len(texts))], values.to_numpy()
 
     def irregular(cells: pa.Array) -> Block:
         written = cells.filter(pa.array(np.tile(is_number, len(cells) // len(is_number))))
@@ -67,12 +59,12 @@ def collect_numbers(
 
     if mark == "." and numbers:
         with suppress(IrregularError):
-            return collect(regular_blocks(table, types, texts[0], regular))
+            return collect(regular_blocks(table, texts, numbers))
     return collect(in_threads(irregular, table.blocks(pad=False)))
 
 
 def _decimal_mark(table: TextTable, positions: Sequence[int]) -> str:
     lead = {row[position] for row in table.lead for position in positions[:20] if position < len(row)}
     others = decimal_marks(cell for row in table.lead[:10] for cell in row[1:10] if looks_numeric(cell))
-    marks = decimal_marks(lead)
+    marks = others if others == {"."} else decimal_marks(lead)
     return choose_mark(marks, others if len(others) == 1 else set(), sorted(lead), str(table.path)) if marks else "."

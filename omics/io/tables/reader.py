@@ -118,8 +118,9 @@ def _read_columns(opened: TextTable, wanted: Callable[[str], bool] | None, allow
     positions = [n for n, name in enumerate(names) if wanted is None or wanted(name)]
     limits.check_size(opened.path, len(positions), limits.TABLE_COLUMNS, "columns")
     try:
-        types = dict.fromkeys(positions, pa.string())
-        parts = _gather(opened, positions, regular_blocks(opened, types, 0, lambda batch: batch.columns))
+        read = [*dict.fromkeys([0, *positions])]  # The first column shows whether each line is a row.
+        blocks = (texts[len(read) - len(positions) :] for texts, _ in regular_blocks(opened, read))
+        parts = _gather(opened, positions, blocks)
     except IrregularError:
         parts = _gather(opened, positions, opened.columns(positions))
     named: dict[str, list[pa.Array]] = {}

@@ -126,7 +126,6 @@ def test_matrices_equal_pandas_across_blocks(tmp_path_factory, rows, columns, se
         patch.setattr(layout, "_BLOCK_CELLS", 50)
         patch.setattr(records, "BATCH_CHARACTERS", 200)
         patch.setattr(regular, "BLOCK_BYTES", 200)
-        patch.setattr(regular, "BYTES_A_COLUMN", 1)
         pd.testing.assert_frame_equal(read_matrix(path), table)
 
 
@@ -197,3 +196,30 @@ def test_tables_of_stata_spss_and_sas(tmp_path, suffix):
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(InputError, match="truncated"):
         read_table(path)
+
+
+numbers = st.sampled_from(["1", "2.5", "-0", "1e-05", "", "NA", "null", "inf", "3.", " 4", '"5"', "x", "1\t2", "6\r"])
+labels = st.sampled_from(["a", '"b"', '"c""d"', '"e', "", "#x", "Total", "gene", "é", '"f\tg"'])
+
+
+@given(
+    st.lists(st.tuples(labels, numbers, numbers), min_size=1, max_size=3),
+    st.sampled_from(["\n", "\r\n"]),
+    st.sampled_from("\t,"),
+)
+def test_the_quick_way_reads_a_matrix_as_the_careful_way_does(tmp_path_factory, rows, newline, separator):
+    path = tmp_path_factory.mktemp("m") / "m.tsv"
+    rows = [("gene", "s", "t"), *[("k", "1", "2.5")] * 3, *rows]
+    lines = ["\t".join([label, *(["7"] * 3 if n else "uvw"), *cells]) for n, (label, *cells) in enumerate(rows)]
+    path.write_bytes(newline.join(lines).replace("\t", separator).encode())
+
+    def read():
+        try:
+            return read_matrix(path).to_csv()
+        except InputError as error:
+            return str(error)
+
+    quick = read()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(regular, "_MOST_LINES_ABOVE", 0)
+        assert read() == quick
