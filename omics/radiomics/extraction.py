@@ -62,8 +62,7 @@ def extract(
     """
     settings = settings or Settings()
     scan, outlines, segments = open_region(image, mask, settings.label if label is None else label)
-    with _BLAS.limit(limits=1):  # Its threads only slow matrices as small as these.
-        return _row(scan, outlines, segments, settings, align_mask)
+    return _row(scan, outlines, segments, settings, align_mask)
 
 
 def extract_regions(
@@ -84,21 +83,16 @@ def extract_regions(
     if len(regions) > 1:
         planes = list(scan.planes(0, scan.grid.shape[0]))
         scan = replace(scan, planes=lambda start, stop: iter(planes[start:stop]))
-
-    def measure(segments: list[Segment]) -> dict[str, Any] | InputError:
+    rows, faults = [], {}
+    for segments in regions:
         try:
-            return _row(scan, outlines, segments, settings, align_mask)
+            rows.append(_row(scan, outlines, segments, settings, align_mask))
         except InputError as error:
-            return error
-
-    with _BLAS.limit(limits=1):
-        results = list(in_threads(measure, regions) if len(regions) > 1 else map(measure, regions))
-    rows = [row for row in results if isinstance(row, dict)]
-    for segments, result in zip(regions, results, strict=True):
-        if isinstance(result, InputError):
-            if not rows or str(label).strip().casefold() != "all":
-                raise result
-            logger.warning("The label %s is left out. %s", segments[0], result)
+            faults[segments[0]] = error
+    for segment, fault in faults.items():
+        if not rows or str(label).strip().casefold() != "all":
+            raise fault
+        logger.warning("The label %s is left out. %s", segment, fault)
     return rows
 
 
@@ -115,7 +109,8 @@ def open_region(image: str | Path, mask: str | Path, label: Label) -> tuple[Volu
 def _row(scan: Volume, mask: Mask, segments: list[Segment], settings: Settings, align_mask: bool) -> dict[str, Any]:
     region = load_region(scan, mask, segments, settings, align_mask=align_mask)
     try:
-        features = _features(region, settings)
+        with _BLAS.limit(limits=1):  # Its threads only slow matrices as small as these.
+            features = _features(region, settings)
     except InputError as error:
         raise InputError(f"{scan.path} with {mask.path}: {error}") from error
     if not settings.bin_count and 0 < (span := features.get("original_firstorder_Range", 0)) < settings.bin_width:

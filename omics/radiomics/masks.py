@@ -35,12 +35,12 @@ class Segment:
 
 @dataclass(frozen=True, eq=False)
 class Mask:
-    """An opened mask. ``frame`` is its DICOM frame of reference, if it has one."""
+    """An opened mask. ``uids`` name the DICOM series and frames of reference that it was drawn on."""
 
     path: Path
     grid: Grid
     segments: list[Segment]
-    frame: str = ""
+    uids: frozenset[str] = frozenset()
 
     def choose(self, label: int | str | None) -> list[list[Segment]]:
         """Return the segments of each region that a label asks for: "5", "liver", "5+6", "5,6" or "all"."""
@@ -174,19 +174,26 @@ def _dicom_segmentation(path: Path) -> Mask:
     names = {int(one.SegmentNumber): str(one.get("SegmentLabel", "")) for one in content.SegmentSequence}
     segments = [Segment(number, names[number], partial(pieces, number)) for number in content.segment_numbers]
     grid = Grid(np.array(geometry.spatial_shape), geometry.affine[:3, 3], geometry.affine[:3, :3])
-    return Mask(path, grid, segments, str(content.get("FrameOfReferenceUID") or ""))
+    return Mask(path, grid, segments, _references(content))
 
 
 def _structure_set(path: Path, content: Any, grid: Grid) -> Mask:
-    regions = {int(one.ROINumber): one for one in content.StructureSetROISequence}
+    names = {int(one.ROINumber): str(one.get("ROIName", "")) for one in content.StructureSetROISequence}
     segments = []
     for one in content.get("ROIContourSequence", []):
         number, contours = int(one.ReferencedROINumber), one.get("ContourSequence", [])
         if closed := [contour for contour in contours if contour.ContourGeometricType.startswith("CLOSED")]:
-            name = str(regions[number].get("ROIName", ""))
-            segments.append(Segment(number, name, partial(_filled, closed, grid, f"The contours of {name} in {path}")))
-    frames = {str(one.get("ReferencedFrameOfReferenceUID") or "") for one in regions.values()}
-    return Mask(path, grid, segments, frames.pop() if len(frames) == 1 else "")
+            pieces = partial(_filled, closed, grid, f"The contours of {names[number]} in {path}")
+            segments.append(Segment(number, names[number], pieces))
+    return Mask(path, grid, segments, _references(content))
+
+
+def _references(content: Any) -> frozenset[str]:
+    """Return series as well as frames of reference, since some writers make up the frame."""
+    lists = ("ReferencedSeriesSequence", "ReferencedFrameOfReferenceSequence")
+    elements = [element for name in lists for item in content.get(name) or () for element in item.iterall()]
+    uids = [one.value for one in elements if one.keyword in ("SeriesInstanceUID", "FrameOfReferenceUID")]
+    return frozenset(map(str, filter(None, [*uids, content.get("FrameOfReferenceUID")])))
 
 
 def _filled(contours: list[Any], grid: Grid, subject: str) -> Iterator[Piece]:

@@ -66,8 +66,8 @@ def _placed(scan: Volume, mask: Mask, segments: list[Segment], align_mask: bool)
     """Return the region on the scan's voxels, in its smallest box, and the index at which that starts."""
     inside, grid = mask.outline(segments)
     remedy = "Check that they belong together; `align_mask` then resamples the mask onto the scan."
-    if not align_mask and mask.frame and scan.frame and mask.frame != scan.frame:
-        raise InputError(f"{mask.path} was drawn in another frame of reference than that of {scan.path}. {remedy}")
+    if not align_mask and mask.uids and scan.uids and mask.uids.isdisjoint(scan.uids):
+        raise InputError(f"{mask.path} was drawn on another series than {scan.path}, in another frame. {remedy}")
     if not (align_mask or _coincides(mask.grid, scan.grid)):
         raise InputError(f"{mask.path} ({mask.grid}) is on another grid than {scan.path} ({scan.grid}). {remedy}")
     corners = grid.corners_in(scan.grid)

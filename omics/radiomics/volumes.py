@@ -28,14 +28,14 @@ _NOT_SCANS = ("SEG", "RTDOSE")
 
 @dataclass(frozen=True, eq=False)
 class Volume:
-    """An opened scan or mask. ``planes(start, stop)`` yields those planes; ``vendor`` and ``frame`` are DICOM's."""
+    """An opened scan or mask. ``planes(start, stop)`` yields those planes; ``vendor`` and ``uids`` are DICOM's."""
 
     path: Path
     grid: Grid
     planes: Callable[[int, int], Iterator[np.ndarray]]
     slice_thickness: float
     vendor: str | None
-    frame: str = ""
+    uids: frozenset[str] = frozenset()
 
     def read(self, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
         """Return a box of voxels, holding no more of the scan than that."""
@@ -207,12 +207,13 @@ def _stack(headers: list[Any], path: Path) -> Volume:
     return Volume(path, grid, planes, *_acquisition(headers[order[0]], grid))
 
 
-def _acquisition(header: Any, grid: Grid) -> tuple[float, str | None, str]:
-    """Return slice thickness, vendor and frame of reference. Without a tag, thickness is the spacing head to foot."""
+def _acquisition(header: Any, grid: Grid) -> tuple[float, str | None, frozenset[str]]:
+    """Return slice thickness, vendor and identifiers. Without a tag, thickness is the spacing from head to foot."""
     thickness = round(float(grid.spacing[np.abs(grid.axes[2] / grid.spacing).argmax()]), 4)
     with suppress(ValueError):
         thickness = stated if 0 < (stated := float(_tag(header, _THICKNESS))) < np.inf else thickness
-    return thickness, _tag(header, _VENDOR).encode(errors="replace").decode() or None, _tag(header, _FRAME)
+    uids = frozenset(filter(None, (_tag(header, _SERIES), _tag(header, _FRAME))))
+    return thickness, _tag(header, _VENDOR).encode(errors="replace").decode() or None, uids
 
 
 def _tag(header: Any, key: str) -> str:

@@ -1,5 +1,6 @@
 import shutil
 
+import highdicom
 import numpy as np
 import pandas as pd
 import pydicom
@@ -71,6 +72,23 @@ def test_contours_equal_their_label_map_and_may_lie_with_the_scan(shared, tmp_pa
     shutil.copytree(folder / "image", tmp_path / "study", copy_function=shutil.copyfile)
     row = extract(tmp_path / "study", shutil.copy(folder / "mask/RS.dcm", tmp_path / "study"))
     assert (row["voxels"], measured(row)) == (5095, features(extract(folder / "image", folder / "PET_mask.nii.gz")))
+
+
+def test_overlapping_segments_are_each_measured_and_must_be_this_scans(shared, tmp_path):
+    folder, kinds = shared / "imaging/dcmqi_seg", highdicom.seg
+    slices = sorted(map(pydicom.dcmread, folder.glob("image/*")), key=lambda one: one.ImagePositionPatient[2])
+    voxels = np.zeros((3, slices[0].Rows, slices[0].Columns, 2), np.uint8)
+    voxels[:2, 2:6, 3:9, 0] = voxels[1:, 4:9, 5:8, 1] = 1
+    code = highdicom.sr.CodedConcept("85756007", "SCT", "Tissue")
+    described = [kinds.SegmentDescription(number, name, code, code, "MANUAL") for number, name in enumerate("AB", 1)]
+    made = kinds.Segmentation(slices, voxels, "BINARY", described, "1.2.3", 1, "1.2.4", 1, "maker", "model", "1", "1")
+    made.save_as(tmp_path / "seg.dcm")
+    rows = extract_regions(folder / "image", tmp_path / "seg.dcm", label="A,B,A+B")
+    assert [row["voxels"] for row in rows] == [48, 30, 72]
+    made.FrameOfReferenceUID = made.ReferencedSeriesSequence[0].SeriesInstanceUID = "1.2.5"
+    made.save_as(tmp_path / "seg.dcm")
+    with pytest.raises(InputError, match="another series"):
+        extract(folder / "image", tmp_path / "seg.dcm", label="A")
 
 
 def write_contours(path, image, squares):
