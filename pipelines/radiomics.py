@@ -12,7 +12,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from omics.core.outputs import atomic_file, check_not_input, write_records
+from omics.core.outputs import check_not_input, output_file, write_records
 from omics.core.parallel import in_threads
 from omics.errors import InputError
 from omics.radiomics.extraction import Label, extract_regions, open_region
@@ -48,7 +48,8 @@ def extract_case(
     """Write a row of features for each region of one case that ``label`` names."""
     check_not_input(out, image, mask)
     regions = extract_regions(image, mask, settings, label=label, align_mask=align_mask)
-    write_records(rows := [{"case": case_name(image)} | row for row in regions], out)
+    with output_file(out) as path:
+        write_records(rows := [{"case": case_name(image)} | row for row in regions], path)
     return rows
 
 
@@ -71,12 +72,14 @@ def extract_sheet(
     journal = out.with_name(f".{out.name}.resume")
     rows, failures = _extract_cases(cases, settings or Settings(), align_mask, journal, cores)
     listing = out.with_suffix(".failures.tsv")
-    if rows:
-        write_records(rows, out)
+    if not rows and out.exists():
+        raise InputError(f"All {len(cases)} cases failed, so {out} stays as it was. {failures[0]['reason']}")
+    with output_file(out) as path:
+        for records, file in ((rows, path), (failures, path.with_name(listing.name))):
+            if records:
+                write_records(records, file)
     if not failures:
-        listing.unlink(missing_ok=True)
         return rows
-    write_records(failures, listing)
     raise InputError(
         f"{len(failures)} of {len(cases)} cases failed; {listing} lists them."
         f"{f' The others are in {out}.' if rows else ''} Mend them and run the command again: it resumes."
@@ -105,7 +108,7 @@ def draw_texture_map(
     parts = open_region(image, mask, settings.label if label is None else label)
     region = load_region(*parts, settings, align_mask=align_mask, margin=_MAP_MARGIN_MM)
     figure: Any = plot_texture_map(region, feature=feature, bin_width=settings.bin_width).figure
-    with atomic_file(out) as partial:
+    with output_file(out) as partial:
         save_figure(figure, partial, dpi=200)
     plt.close(figure)
 

@@ -172,7 +172,7 @@ def _dicom_segmentation(path: Path) -> Mask:
         return [(np.zeros(3, dtype=int), content.get_volume(segment_numbers=[number]).array[..., 0] >= 0.5)]
 
     names = {int(one.SegmentNumber): str(one.get("SegmentLabel", "")) for one in content.SegmentSequence}
-    segments = [Segment(number, names[number], partial(pieces, number)) for number in content.segment_numbers]
+    segments = [Segment(number, names[number], partial(pieces, number)) for number in content.segment_numbers if number]
     grid = Grid(np.array(geometry.spatial_shape), geometry.affine[:3, 3], geometry.affine[:3, :3])
     return Mask(path, grid, segments, _references(content))
 

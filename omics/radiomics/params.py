@@ -64,6 +64,8 @@ def read_params(path: str | Path) -> Settings:
     try:
         check_size(path, Path(path).stat().st_size, DESCRIPTION_CHARACTERS, "bytes")
         sections = _mapping(yaml.safe_load(Path(path).read_bytes()), "The file")
+        if not sections:
+            raise InputError("It is empty.")
         if unknown := sections.keys() - {"imageType", "featureClass", "setting", "voxelSetting"}:
             raise InputError(f"'{unknown.pop()}' is no section. Use imageType, featureClass and setting.")
         images = {kind: _renamed(_mapping(own, kind)) for kind, own in _section(sections, "imageType").items()}
