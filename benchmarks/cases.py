@@ -11,6 +11,7 @@ INPUTS = {
     "gdc": Input("{:,} patients × 60,000 genes, 485,000 probes", 1, 185),
     "portal": Input("{:,} patients, 18 MB each", 1, 8, served=True),
     "icgc": Input("{:,} donors × 60,000 genes", 2, 90),
+    "series": Input("{:,} samples × 55,000 probes", 4, 500),
     "counts": Input("{:,} samples × 20,000 genes", 20, 180),
     "survival": Input("{:,} patients", 50, 1000),
     "reads": Input("{:,} kb at 80x", 20, 1000),
@@ -68,6 +69,7 @@ _WORKFLOW = 'prognomics -q workflow $study/config.yaml --config "out=$PWD/$out"'
 _DIABETES = "$data/tabular/diabetes130.csv.gz --outcome readmitted"
 _MILLION = "--outcome readmitted --positive '<30' --twins 1000000 --no-learning-curve --out $out"
 _CDR = "$data/formats/tcga_cdr/TCGA-CDR-SupplementalTableS1.xlsx"
+_MATRIX, _SERIES = "'$cohort/methylation.tsv'", "'$series/GSE1_series_matrix.txt.gz'"
 _ONLY_READS = "only reads; ours also matches patients, and checks values and scales"
 
 
@@ -148,6 +150,25 @@ _CASES = [
     ),
     Case("run-paad", "prognomics -q run $data/cohorts/tcga_paad --out $out", label="TCGA-PAAD", alone=True),
     _inspect("inspect-gdc", "$gdc", Call(_PEER, "pandas_gdc('$gdc')"), once=True, alone=True),
+    Case(
+        "read-matrix",
+        call=Call("from omics.io.matrices import read_matrix", f"read_matrix({_MATRIX})"),
+        peers=(
+            Peer("pandas", Call("import pandas", f"pandas.read_table({_MATRIX}, index_col=0)"), "the same", ("warm",)),
+            Peer("pyarrow", Call(_PEER, f"arrow_table({_MATRIX})"), "stops at Arrow's columns", ("warm",)),
+        ),
+        alone=True,
+    ),
+    Case(
+        "read-series",
+        call=Call(_READ, f"read_cohort({_SERIES})"),
+        peers=(
+            Peer("pandas", Call(_PEER, f"pandas_series({_SERIES})"), "only the values, as float32", _BOTH),
+            Peer("geoquery", f'Rscript -e "x <- GEOquery::getGEO(filename = {_SERIES}, getGPL = FALSE)"', "the same"),
+        ),
+        once=True,
+        alone=True,
+    ),
     _extract("radiomics-extract", "$scan"),
     _extract("radiomics-extract-whole", "$whole_scan", once=True),
     Case(
@@ -412,7 +433,13 @@ _CASES = [
     ),
     _inspect("inspect-probes", "$probes", Call(_PEER, "pandas_tables('$probes')"), once=True),
     _inspect("inspect-icgc", "$icgc/exp_seq.tsv", Call(_PEER, "pandas_icgc('$icgc/exp_seq.tsv')"), once=True),
-    _inspect("inspect-workbook", _CDR, Call("import pandas", f"pandas.read_excel('{_CDR}')"), label="TCGA-CDR"),
+    _inspect(
+        "inspect-workbook",
+        _CDR,
+        Call("import pandas", f"pandas.read_excel('{_CDR}', engine='calamine')"),
+        label="TCGA-CDR",
+        bases=_BOTH,
+    ),
     _statistic(
         "cox",
         ("from omics.survival import fit_cox", "fit_cox(X, time, event)"),

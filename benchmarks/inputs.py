@@ -1,5 +1,6 @@
 """Writes the inputs that `benchmarks.cases` names: ``python -m benchmarks.inputs NAME FOLDER COUNT SEED``."""
 
+import gzip
 import os
 import shutil
 import sys
@@ -15,6 +16,7 @@ from scipy.special import expit
 
 from benchmarks import clinical_tables, portals, toy_genes
 from benchmarks.clonal_simulation import simulate_counts
+from benchmarks.portals import series_matrix
 from benchmarks.timing import DATA
 from omics import Cohort
 from omics.clonality.copy_number.seqz import write_seqz
@@ -70,6 +72,11 @@ def layers(folder: Path, patients: int, seed: int) -> None:
 def probes(folder: Path, count: int, seed: int) -> None:
     features = {"mrna": count // 24, "mirna": 500, "methylation": count}
     _write_cohort(simulate_cohort(185, features=features, seed=seed), folder)
+
+
+def series(folder: Path, samples: int, seed: int) -> None:
+    cohort = simulate_cohort(max(samples, 12), features={"mrna": 55_000}, seed=seed)
+    (folder / "GSE1_series_matrix.txt.gz").write_bytes(gzip.compress(series_matrix("GSE1", cohort).encode(), 1))
 
 
 def mutations(folder: Path, patients: int, seed: int) -> None:

@@ -48,6 +48,20 @@ def pandas_tables(folder):
     return [pd.read_csv(path, sep="\t", index_col=0) for path in Path(folder).glob("[!.]*.tsv*")]
 
 
+def pandas_series(path):
+    from collections import defaultdict
+
+    import pandas as pd
+
+    return pd.read_table(path, comment="!", index_col=0, dtype=defaultdict(lambda: "float32", ID_REF=str))
+
+
+def arrow_table(path):
+    from pyarrow import csv
+
+    return csv.read_csv(path, csv.ReadOptions(block_size=1 << 22), csv.ParseOptions(delimiter="\t"))
+
+
 def pandas_gdc(folder):
     """The loop that a careful user writes: only the needed columns, as float32."""
     import pandas as pd

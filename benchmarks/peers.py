@@ -18,12 +18,13 @@ _PACKAGE = "python -c 'import importlib.metadata as m; print(m.version(\"{}\"))'
 _R_PACKAGE = "Rscript -e 'cat(format(packageVersion(\"{}\")))'"
 _PACKAGES = (
     *("flexynesis", "gower", "keras", "lifelines", "mofapy2", "pandas", "prognomics", "pyclone-vi", "pydeseq2"),
-    *("pyradiomics", "scikit-learn", "scikit-survival", "sdv"),
+    *("pyarrow", "pyradiomics", "scikit-learn", "scikit-survival", "sdv"),
 )
 VERSION_COMMANDS = {name: _PACKAGE.format(name) for name in _PACKAGES} | {
     "bcftools": "bcftools --version",
     "curl": "command -v md5sum > /dev/null && curl --version",
     "deseq2": _R_PACKAGE.format("DESeq2"),
+    "geoquery": _R_PACKAGE.format("GEOquery"),
     "pyclone": "PyClone --version 2>&1",
     "sequenza": _R_PACKAGE.format("sequenza"),
     "varscan": "command -v samtools > /dev/null && varscan 2>&1 | grep 'VarScan v'",

@@ -1,4 +1,4 @@
-"""A loopback stand-in for GDC, cBioPortal and ICGC, built from their documentation, that serves simulated data."""
+"""A loopback stand-in for GDC, cBioPortal, ICGC and GEO, built from their documentation, that serves simulated data."""
 
 import gzip
 import hashlib
@@ -13,6 +13,8 @@ from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from omics import Cohort
 
@@ -69,6 +71,13 @@ class Portal(ThreadingHTTPServer):
                 member.size = len(text.encode())
                 tar.addfile(member, io.BytesIO(text.encode()))
         self.files[f"/{study}.tar.gz"] = packed.getvalue()
+
+    def add_listed(self, files: Mapping[str, str]) -> None:
+        """Add gzipped files, and for each folder a page of links, as NCBI's file server has them."""
+        self.files |= {path: gzip.compress(text.encode()) for path, text in files.items()}
+        for folder, _, name in (path.rpartition("/") for path in files):
+            page = self.files.get(f"{folder}/", b'<a href="/geo/">Parent Directory</a>')
+            self.files[f"{folder}/"] = page + f'<a href="{name}">{name}</a>'.encode()
 
     def add_bucket(self, tables: Mapping[str, str], page: int = 1000) -> None:
         """Add ICGC's tables at ``url + BUCKET``. Files named ``*1.gz`` have the tag of an upload in pieces."""
@@ -169,6 +178,31 @@ def publish_icgc(portal: Portal, project: str, cohort: Cohort) -> None:
         for patient, rows in table.groupby("icgc_donor_id"):
             parts[f"data/{project}/{patient}/{name}/part-00000.gz"] = _text(rows, header=False)
     portal.add_bucket(parts)
+
+
+def publish_geo(portal: Portal, series: str, cohort: Cohort) -> None:
+    """Serve a simulated cohort as a GEO series on the platform GPL1."""
+    genes = "".join(f"{n}_at\t{gene}\n" for n, gene in enumerate(cohort.layers["mrna"]))
+    annotation = f"^Annotation\n!platform_table_begin\nID\tGene symbol\n{genes}!platform_table_end\n"
+    matrix = f"/geo/series/{series[:-3]}nnn/{series}/matrix/{series}_series_matrix.txt.gz"
+    portal.add_listed(
+        {matrix: series_matrix(series, cohort), "/geo/platforms/GPLnnn/GPL1/annot/GPL1.annot.gz": annotation}
+    )
+
+
+def series_matrix(series: str, cohort: Cohort) -> str:
+    """Write a simulated cohort's mRNA, as probes, and its clinical data as GEO does."""
+    values, outcome = cohort.layers["mrna"], cohort.outcome("OS")
+    known = cohort.clinical[["age", "sex", "stage"]].assign(os_days=outcome["time"], os_event=outcome["event"] + 0)
+    samples = [f"GSM{n}" for n in range(1, len(values) + 1)]
+    lines = [("!Series_title", ["Simulated"]), ("!Series_geo_accession", [series]), ("!Sample_title", values.index)]
+    lines += [("!Sample_geo_accession", samples), ("!Sample_platform_id", ["GPL1"] * len(samples))]
+    lines += [("!Sample_characteristics_ch1", f"{name}: " + known[name][values.index].astype(str)) for name in known]
+    lines += [("!series_matrix_table_begin", []), ('"ID_REF"', samples)]
+    head = "".join("\t".join([key, *(f'"{cell}"' for cell in cells)]) + "\n" for key, cells in lines)
+    columns = [pa.array(row.round(5)).cast(pa.string()) for row in values.to_numpy()]
+    rows = pc.binary_join_element_wise([f'"{n}_at"' for n in range(values.shape[1])], *columns, "\t")
+    return head + "\n".join(rows.to_pylist()) + "\n!series_matrix_table_end\n"
 
 
 def _gdc_files(cohort: Cohort, patient: str, aliquot: str) -> Iterator[tuple[str, str, str]]:

@@ -14,7 +14,7 @@ import pytest
 import yaml
 
 from benchmarks import portals
-from omics.io.fetch import cbioportal, gdc, icgc
+from omics.io.fetch import cbioportal, gdc, geo, icgc
 from pipelines.workflow.settings import check_settings
 from tests.docs.inputs import MAKERS, cohorts
 from tests.docs.manual import PAGES, ROOT, examples, words
@@ -44,6 +44,7 @@ def portal():
         portals.publish_gdc(portal, "TCGA-PAAD", first)
         portals.publish_cbioportal(portal, "paad_tcga", first)
         portals.publish_icgc(portal, "PACA-AU", second)
+        portals.publish_geo(portal, "GSE62452", second)
         yield portal
 
 
@@ -53,7 +54,12 @@ def run(store, portal, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{BIN}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("no_proxy", "*")
-    for source, url in ((gdc, portal.url), (cbioportal, portal.url), (icgc, portal.url + portals.BUCKET)):
+    for source, url in (
+        (gdc, portal.url),
+        (cbioportal, portal.url),
+        (geo, portal.url),
+        (icgc, portal.url + portals.BUCKET),
+    ):
         monkeypatch.setattr(source, "URL", url)
     namespace = {}
 

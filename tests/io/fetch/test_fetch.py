@@ -5,11 +5,12 @@ from contextlib import ExitStack
 
 import pytest
 
-from benchmarks.portals import BUCKET, TOKEN, serving
+from benchmarks.portals import BUCKET, TOKEN, publish_geo, series_matrix, serving
 from omics import InputError, read_cohort
 from omics.errors import ToolError
 from omics.io import fetch
 from omics.io.fetch import downloads, fetch_cohort, gdc
+from omics.simulation import simulate_cohort
 
 
 @pytest.fixture
@@ -159,3 +160,51 @@ def test_an_icgc_project(serve, tmp_path):
     cohort = read_cohort(tmp_path / "out")
     assert cohort.outcome("OS")["time"].to_dict() == {"DO1": 5, "DO2": 7}
     assert cohort.layers["mrna"].to_dict("index") == {"DO2": {"KRAS": 3, "TP53": 4}}
+
+
+def test_exomes_come_with_their_indexes_and_cases_with_their_pathology(portal, tmp_path, monkeypatch):
+    monkeypatch.setenv("GDC_TOKEN", TOKEN)
+    portal.add_gdc_file("id-bai", "a.bai", "Aligned Reads Index", [("TCGA-ZZ-0001-01A", "")], b"index")
+    portal.hits[-2]["index_files"] = [portal.hits[-1]]
+    portal.controlled.add("/data/id-bai")
+    case = {"case_id": "c", "submitter_id": "TCGA-ZZ-0001", "demographic": {"vital_status": "Alive"}}
+    portal.add_gdc_project("TCGA-ZZ", [case | {"diagnoses": [{"pathology_details": [{"lymph_nodes_positive": 3}]}]}])
+    fetch_cohort("gdc", "TCGA-ZZ", tmp_path, data=["exomes"], url=portal.url)
+    assert {path.name: path.read_bytes() for path in tmp_path.glob("files/id-bam/*")} == {
+        "a.bam": b"reads",
+        "a.bai": b"index",
+    }
+    assert read_cohort(tmp_path).clinical["lymph_nodes_positive"].tolist() == [3]
+
+
+def test_a_geo_series_with_its_platform_and_present_symbols(serve, cli, tmp_path):
+    portal, simulated = serve(), simulate_cohort(12, features={"mrna": 3})
+    publish_geo(portal, "GSE1234", simulated)
+    portal.add_listed(
+        {"/gene/DATA/GENE_INFO/Mammalia/Homo_sapiens.gene_info.gz": "GeneID\tSymbol\tSynonyms\n1\tNEW\tSIMGENE1\n"}
+    )
+    portal.faults["/geo/series/GSE1nnn/GSE1234/matrix/GSE1234_series_matrix.txt.gz"] = [503, "cut", "corrupt"]
+    for _ in range(2):
+        assert cli("fetch", "geo", "gse1234", "--out", tmp_path, "--url", portal.url).code == 0
+    cohort = read_cohort(tmp_path)
+    assert list(cohort.layers["mrna"]) == ["SIMGENE0", "NEW", "SIMGENE2"]
+    assert cohort.outcome("OS")["event"].sum() == simulated.outcome("OS")["event"].sum()
+    with pytest.raises(InputError, match="no public series 'GSE9'"):
+        fetch_cohort("geo", "GSE9", tmp_path / "other", url=portal.url)
+
+
+def test_a_geo_series_of_two_platforms_without_annotation_files(serve, tmp_path, caplog):
+    portal, text = serve(), series_matrix("GSE7", simulate_cohort(12, features={"mrna": 2}))
+    family = "^PLATFORM = GPL1\n!platform_table_begin\nID\tSymbol\n0_at\tA\n1_at\tB\n!platform_table_end\n^SAMPLE\n"
+    files = {f"matrix/GSE7-{name}_series_matrix.txt.gz": text.replace("GPL1", name) for name in ("GPL1", "GPL2")}
+    files |= {"suppl/GSE7_RAW.tar": "scans", "suppl/GSE7_clinical.txt.gz": "id\tage\n"}
+    portal.add_listed({f"/geo/series/GSEnnn/GSE7/{name}": text for name, text in files.items()})
+    portal.add_listed({"/geo/platforms/GPLnnn/GPL1/soft/GPL1_family.soft.gz": family})
+    record = fetch_cohort("geo", "GSE7", tmp_path, url=portal.url)
+    assert [file["name"] for file in record["files"] if "matrix" not in file["name"]] == [
+        "GPL1.soft.gz",
+        "GSE7_clinical.txt.gz",
+    ]
+    assert "several platforms" in caplog.text
+    assert list(read_cohort(tmp_path / "GSE7-GPL1_series_matrix.txt.gz").layers["mrna"]) == ["A", "B"]
+    assert list(read_cohort(tmp_path / "GSE7-GPL2_series_matrix.txt.gz").layers["mrna"]) == ["0_at", "1_at"]

@@ -1,5 +1,7 @@
 import dataclasses
+import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import mudata
@@ -11,7 +13,7 @@ from omics import Cohort, InputError
 from omics.core.outputs import write_table
 from omics.io.folder import write_cohort
 from omics.simulation import simulate_cohort
-from pipelines.cohorts import load_cohort, load_table
+from pipelines.cohorts import load_cohort, load_cohorts, load_table
 from wrappers.r import as_matrix, r_call
 from wrappers.r.rds import read_rds, write_rds
 
@@ -188,3 +190,78 @@ def test_export_does_not_replace_its_input(cli, tmp_path):
     original = (DATA / "star_counts.rds").read_bytes()
     (path := tmp_path / "counts.rds").write_bytes(original)
     assert (cli("export", path, "--out", path).code, path.read_bytes()) == (2, original)
+
+
+PARTS = """clinical <- data.frame(OS = c(1, 0, 1), OS.time = c(500, 600, 700), row.names = c("a", "b", "c"))
+genes <- matrix(1:36 + 0.5, 12, dimnames = list(paste0("G", 1:12), c("c", "a", "b")))
+wide <- data.frame(ID = c("a", "b", "c"), clinical, AGE = 60, t(genes)[c("a", "b", "c"), ], row.names = NULL)
+"""
+
+
+def made_in_r(code, path):
+    r_call(f"function(path) {{ {PARTS}\n{code}; NULL }}", path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("code", "name"),
+    [
+        ("save(clinical, genes2, file = path)", "x.RData"),
+        ("save(wide, file = path, compress = 'xz')", "x.rda"),
+        ("saveRDS(list(pheno = clinical, expr = t(genes), about = 'ours', fit = mean), path)", "x.rds"),
+    ],
+)
+def test_lists_of_a_cohorts_parts(code, name, tmp_path):
+    cohort = load_cohort(made_in_r(f"genes2 <- genes; {code}", tmp_path / name))
+    assert cohort.layers["mrna"].shape == (3, 12)
+    assert cohort.layers["mrna"]["G1"].to_dict() == {"a": 13.5, "b": 25.5, "c": 1.5}
+    assert cohort.outcome("OS")["time"].to_dict() == {"a": 500, "b": 600, "c": 700}
+
+
+def test_a_list_of_cohorts(tmp_path):
+    code = "sets <- list(one = wide, two = list(clinical = clinical, cnv = -genes)); save(sets, file = path)"
+    path = made_in_r(code, tmp_path / "x.RData")
+    assert {cohort.name: list(cohort.layers) for cohort in load_cohorts([path])} == {"one": ["mrna"], "two": ["cnv"]}
+    assert load_table(f"{path}#one").shape == (3, 16)
+    with pytest.raises(InputError, match="several cohorts: one, two"):
+        load_cohort(path)
+    with pytest.raises(InputError, match="It has: one, two"):
+        load_cohort(f"{path}#three")
+
+
+def test_a_promise_in_a_file_is_not_run(tmp_path):
+    code = "delayedAssign('x', file.create(paste0(path, '.ran'))); save(x, wide, file = path, eval.promises = FALSE)"
+    assert len(load_cohort(made_in_r(code, tmp_path / "x.RData"))) == 3
+    assert not list(tmp_path.glob("*.ran"))
+
+
+def test_containers_that_bioconductor_made(needs, tmp_path):
+    code = f"""library(MultiAssayExperiment); library(Biobase); {PARTS}
+    probes <- AnnotatedDataFrame(data.frame(Gene.Symbol = rep(LETTERS[1:6], 2), row.names = rownames(genes)))
+    array <- ExpressionSet(genes, AnnotatedDataFrame(clinical[colnames(genes), ]), probes)
+    saveRDS(list(GSE1_series_matrix.txt.gz = array), "array.rds")
+    copies <- `colnames<-`(-genes, c("s1", "s2", "s3"))
+    map <- listToMap(list(RNAseq = data.frame(primary = colnames(genes), colname = colnames(genes)),
+                          gistic = data.frame(primary = c("b", "c", "a"), colname = colnames(copies))))
+    saveRDS(MultiAssayExperiment(list(RNAseq = array, gistic = copies), clinical, map), "all.rds")"""
+    (tmp_path / "make.R").write_text(code)
+    script = shutil.which("Rscript", path="/usr/bin")
+    clean = {name: value for name, value in os.environ.items() if not name.startswith("R_")}
+    needs(script and not subprocess.run([script, "make.R"], cwd=tmp_path, env=clean).returncode, "MultiAssayExperiment")
+    for cohort in (load_cohort(tmp_path / "array.rds"), load_cohort(tmp_path / "all.rds")):
+        assert cohort.layers["mrna"]["A"].to_dict() == {"a": 16.5, "b": 28.5, "c": 4.5}
+        assert cohort.outcome("OS")["time"].to_dict() == {"a": 500, "b": 600, "c": 700}
+    assert cohort.layers["cnv"]["G1"].to_dict() == {"a": -25.5, "b": -1.5, "c": -13.5}
+
+
+def test_an_export_that_was_extended_in_r(tmp_path):
+    cohort = simulate_cohort(12, features={"mrna": 4})
+    write_rds(cohort, tmp_path / "cohort.rds")
+    extended = """x$layers$protein <- t(x$layers$mrna[12:3, 1:2])
+      x$endpoints$RFS <- data.frame(time = c(NA, 2:12), event = 0:1, row.names = rownames(x$clinical))
+      x$clinical <- merge(x$clinical, data.frame(site = rep("A", 11), row.names = rownames(x$clinical)[-12]), by = 0)
+      x$model <- lm(dist ~ speed, cars); x$notes <- NULL; x"""
+    back = load_cohort(saved(extended, tmp_path / "more.rds", tmp_path / "cohort.rds"))
+    assert back.layers["protein"].equals(cohort.layers["mrna"].iloc[2:11, :2])
+    assert back.outcome("RFS")["event"].tolist() == [True, False] * 5
+    assert back.clinical["site"].to_dict() == dict.fromkeys(cohort.patients[:11], "A")
