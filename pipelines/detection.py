@@ -18,7 +18,7 @@ from omics.clinical.patients import table_cohort
 from omics.clinical.times import follow_up_columns
 from omics.core.cells import as_numbers
 from omics.core.columns import find_column, require_column
-from omics.core.outputs import check_not_input, output_folder, write_table
+from omics.core.outputs import check_not_input, output_file, output_folder, write_table
 from omics.core.presets import check_preset
 from omics.core.resampling import assign_folds
 from omics.errors import InputError
@@ -161,7 +161,8 @@ def predict_scans(
             radiomics.extract_sheet(path, features, settings, label=label, align_mask=align_mask, cores=cores)
             rows = load_table(features)
     predictions = predict_rows(fitted, table_cohort(rows, str(path)))
-    write_table(predictions, out)
+    with output_file(out) as path:
+        write_table(predictions, path)
     return predictions
 
 
@@ -178,7 +179,8 @@ def write_stability(tables: Sequence[str | Path], out: str | Path) -> pd.DataFra
     check_not_input(out, *tables)
     parts = [load_table(path) for path in tables]
     recorded_extraction(pd.concat(part.filter(["extraction"]) for part in parts), " with ".join(map(str, tables)))
-    write_table(result := feature_stability(parts), out)
+    with output_file(out) as path:
+        write_table(result := feature_stability(parts), path)
     cases, stable = result["cases"][0], result["stable"].sum()
     logger.info(
         "In the %d cases that have every segmentation, %d of %d features are stable.", cases, stable, len(result)

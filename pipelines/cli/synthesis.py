@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -82,6 +82,8 @@ def synthesize(
         synthesis.sample_saved(path, out, rows, class_ratio, seed)
         typer.echo(out / "synthetic.tsv")
         return
+    types: dict[str, Any] = dict.fromkeys(options.names(categorical) or (), "category")
+    types |= dict.fromkeys(options.names(numeric) or (), "number")
     generator = make_generator(
         method,
         seed=seed,

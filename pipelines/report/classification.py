@@ -1,6 +1,7 @@
 """Report sections on a comparison of classifiers."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,9 @@ from omics.classification.study import Evaluation, Study
 from omics.classification.task import Task
 from omics.classification.training import BASELINE, PLAIN, WEIGHTED, Variant
 from omics.core.resampling import group_numbers
+from omics.plots import plot_decision_curves
 from omics.plots.classification import plot_intervals, plot_reliability, plot_roc, plot_shap
+from omics.stats import net_benefit
 from pipelines.report.document import Report, with_interval
 
 _FEW_EVENTS = 50
@@ -57,6 +60,12 @@ def interval_warning(task: Task) -> str:
 def add_study(report: Report, study: Study) -> None:
     """Add the answers, scores and explanation of a study."""
     _answer(report, study)
+    report.method(
+        "Classifiers were compared with logistic regression by stratified cross-validation, with all preprocessing "
+        "inside the folds, bootstrap intervals, and DeLong's test.",
+        "DeLong ER et al. Biometrics 1988;44:837",
+        uses=["scikit-learn"],
+    )
     for evaluation in study.evaluations:
         _add_scores(report, study, evaluation)
     if study.recipe.sampler is not None:
@@ -117,7 +126,11 @@ def _answer(report: Report, study: Study) -> None:
     else:
         verdict = f"{where}, {best} has an AUC of {interval(scores, 'auc')}."
         verdict += "" if scores["auc_lower"] > 0.5 else " That is not clearly better than chance."
-    report.answer(f"How well is the outcome ({final.task.outcome}) predicted?", verdict + interval_warning(final.task))
+    report.answer(
+        f"How well is the outcome ({final.task.outcome}) predicted?",
+        verdict + interval_warning(final.task),
+        "roc_test" if final.name == "test" else "roc",
+    )
     if pd.notna(scores["auc_gain"]):
         word = "Yes" if scores["auc_gain_lower"] > 0 else "No" if scores["auc_gain_upper"] < 0 else "Not clearly"
         gain = f"{word}. The paired gain in AUC of {best} is {interval(scores, 'auc_gain')}."
@@ -163,17 +176,25 @@ def _add_scores(report: Report, study: Study, evaluation: Evaluation) -> None:
         for variant, values in evaluation.predictions.items()
         if variant.augmentation == PLAIN or variant == study.best
     }
-    suffix = "_test" if is_test else ""
-    section.figure(plot_roc(task.y, shown), f"roc{suffix}", "ROC curves.")
+    suffix, rows = "_test" if is_test else "", dict[str, Any](weights=task.weights, groups=task.groups)
+    section.figure(plot_roc(task.y, shown, **rows), f"roc{suffix}", "ROC curves.")
     section.figure(
         plot_reliability(task.y, shown, weights=task.weights),
         f"calibration{suffix}",
         "A calibrated model follows the diagonal.",
     )
+    chosen = {name: shown[name] for name in (str(study.best), BASELINE)}
+    section.figure(
+        plot_decision_curves(net_benefit(task.y, chosen, **rows)),
+        f"decision{suffix}",
+        "A model is of use at the thresholds where it lies above both acting on all and on none.",
+    )
     if study.recipe.sampler is not None:
         for model in dict.fromkeys(variant.model for variant in evaluation.predictions):
             own = {str(one): values for one, values in evaluation.predictions.items() if one.model == model}
-            section.figure(plot_roc(task.y, own), f"roc_{model}{suffix}", f"{model}, with and without augmentation.")
+            section.figure(
+                plot_roc(task.y, own, **rows), f"roc_{model}{suffix}", f"{model}, with and without augmentation."
+            )
     if len(evaluation.comparisons):
         pairs = interval_table(evaluation.comparisons, ["model", "versus"], ["auc_gain", "p_value"])
         section.table(pairs, "DeLong's tests, not adjusted for their number", folded=True)

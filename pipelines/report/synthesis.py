@@ -16,6 +16,7 @@ _NO_HOLDOUT = "Not measured: no patients were held out (that takes 10 of each cl
 def write_report(result: Synthesis, folder: Path, source: str) -> list[tuple[str, str]]:
     """Write ``report.html``, and return its questions and answers."""
     report = Report("Synthetic patients", folder, source)
+    report.method(f"Synthetic patients were drawn by {result.generator!r}, and compared with the real ones.")
     _add_effects(report, result)
     _answer(report, result)
     section = report.section("Measures")
@@ -60,7 +61,7 @@ def _add_effects(report: Report, result: Synthesis) -> None:
     section.table(effects, f"Log {unit} ratios in one model of all terms; the gap is in standard errors")
     if result.generator.adjust:
         section.text("The generator aims at these coefficients. Interactions and other curved effects may differ.")
-    report.answer("Would an analysis of them find the same?", f"{'Yes' if is_same else 'No'}. {verdict}")
+    report.answer("Would an analysis of them find the same?", f"{'Yes' if is_same else 'No'}. {verdict}", "effects")
 
 
 def _answer(report: Report, result: Synthesis) -> None:
@@ -71,6 +72,7 @@ def _answer(report: Report, result: Synthesis) -> None:
         f"Their quality score is {own.fidelity.score:.3f}; independent columns score {floor.fidelity.score:.3f}."
         + ("" if own.fidelity.score > floor.fidelity.score else " On this score the generator adds nothing.")
         + ("" if np.isnan(own.detector_auc) else detector),
+        "densities",
     )
     if result.source.task and result.source.roles.time is None:
         report.answer("Can a model be trained on them?", _usefulness(result.trial and result.trial.utility))
@@ -158,7 +160,7 @@ def _add_privacy(report: Report, result: Synthesis) -> None:
 
 def _add_generator(report: Report, result: Synthesis) -> None:
     source, section = result.source, report.section("The generator and its data")
-    section.text(f"{result.generator!r} learnt from {len(result.real):,} of {len(source.table):,} real rows.")
+    section.text(f"The generator learnt from {len(result.real):,} of {len(source.table):,} real rows.")
     if result.trial and len(result.real) == len(source.table):
         section.text("Distances and usefulness are those of a second fit, which did not see a fifth of the patients.")
     if source.notes:

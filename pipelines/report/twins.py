@@ -29,6 +29,12 @@ def write_report(results: TwinResults, task: Task, folder: Path, source: str) ->
     protocol = ", by the paper's protocol" if results.study.paper else ""
     report = Report(f"Digital twins{protocol}", folder, subtitle(task, source))
     _answer(report, results)
+    report.method(
+        "Outcomes were predicted by a vote of the most similar synthetic patients, and compared in held-out patients "
+        "with votes of real patients and with logistic regression.",
+        "Li et al. BioData Min 2025;18:30",
+        uses=["scikit-learn", "scikit-network"],
+    )
     _add_scores(report, results.study)
     _add_network(report, results)
     _add_patient(report, results)
@@ -50,7 +56,7 @@ def _answer(report: Report, results: TwinResults) -> None:
     if not lead["auc_lower"] > 0.5:
         verdict += " That is not clearly better than chance."
     verdict += interval_warning(study.test.subset(study.trial.scored))
-    report.answer(f"How well is the outcome ({study.train.outcome}) predicted?", verdict)
+    report.answer(f"How well is the outcome ({study.train.outcome}) predicted?", verdict, "roc")
     real = scores.loc["design_A" if study.paper else "without_synthetic"]
     report.answer(
         "Did the synthetic patients add anything?",
@@ -62,7 +68,7 @@ def _answer(report: Report, results: TwinResults) -> None:
         f"Their gain in AUC is {interval(scores.loc['real_neighbours'], 'auc_gain')} over the nearest real neighbours, "
         f"and {interval(scores.loc['logistic'], 'auc_gain')} over logistic regression.",
     )
-    report.answer("Is the cohort large enough?", _size_verdict(study, lead))
+    report.answer("Is the cohort large enough?", _size_verdict(study, lead), "learning_curve")
 
 
 def _gain_verdict(line: pd.Series, paper: bool) -> str:
@@ -114,7 +120,7 @@ def _add_scores(report: Report, study: TwinStudy) -> None:
     names = [f"design_{letter}" for letter in DESIGNS] if study.paper else list(_METHODS)[:4]
     names.sort(key=lambda name: name != study.lead)
     shown = {name.replace("_", " "): study.trial.predictions[name] for name in names}
-    section.figure(plot_roc(test.y, shown), "roc", "ROC curves.")
+    section.figure(plot_roc(test.y, shown, weights=test.weights, groups=test.groups), "roc", "ROC curves.")
     if not study.paper:
         section.figure(
             plot_reliability(test.y, {name: shown[name] for name in ("twins", "logistic")}, weights=test.weights),
