@@ -1,16 +1,18 @@
 """The quality of synthetic patients, and whether they help a classifier."""
 
 import numpy as np
+import pandas as pd
 from sklearn.pipeline import make_pipeline
 
 from benchmarks.clinical_tables import SYNTHESIS_TABLES, load, split
 from benchmarks.experiments import main
+from benchmarks.timing import DATA
 from omics.classification import Recipe, make_classifier, validate_recipe
 from omics.classification.study import evaluate
 from omics.classification.training import WEIGHTED, Variant
 from omics.clinical.encoder import TableEncoder
 from omics.stats import auc
-from omics.synthesis import METHODS, assess, make_generator, make_sampler, membership
+from omics.synthesis import METHODS, SequentialTrees, assess, make_generator, make_sampler, membership
 
 MODELS = ("logistic", "random_forest")
 
@@ -53,6 +55,43 @@ def default():
         yield {"table": name} | dict(zip(MODELS, np.mean(gaps, axis=0), strict=True))
 
 
+def survival():
+    """The largest gap of a log hazard ratio, in standard errors, over five seeds; lifelines fits the complete cases."""
+    from lifelines import CoxPHFitter
+
+    for name, event in {"veteran": 1, "pbc": 2, "lung": 2, "colon_os": 1}.items():
+        real = pd.read_csv(DATA / f"tabular/r_survival/{name}.csv", index_col=0).drop(columns="id", errors="ignore")
+        roles, rng = {"outcome": "status", "time": "time", "positive": [event]}, np.random.default_rng(0)
+        columns = real.columns.drop(["time", "status"])
+
+        def gap(synthetic, chosen, real=real, event=event):
+            tables = [
+                one[[*chosen, "time"]].assign(status=one["status"] == event).dropna() for one in (real, synthetic)
+            ]
+            first, second = (
+                CoxPHFitter(penalizer=1e-4).fit(
+                    pd.get_dummies(one, drop_first=True), "time", "status", fit_options={"step_size": 0.5}
+                )
+                for one in tables
+            )
+            return ((second.params_ - first.params_) / first.standard_errors_).abs().max()
+
+        for adjust in (True, False):
+            whole, parts, nearer, copies = [], [], [], 0
+            for seed in range(5):
+                generator = SequentialTrees(adjust=adjust, random_state=seed)
+                synthetic = generator.fit(real, **roles).sample()
+                whole.append(gap(synthetic, columns))
+                parts += [gap(synthetic, rng.choice(columns, 3, replace=False)) for _ in range(4)]
+                copies += len(synthetic.merge(real))
+                train = real.groupby("status").sample(frac=0.7, random_state=seed)
+                nearer.append(
+                    membership(generator.fit(train, **roles).sample(), train, real.drop(train.index)).difference
+                )
+            line = {"table": name, "adjusted": adjust, "all columns": max(whole), "copies": copies}
+            yield line | {"three columns, share within 1": np.mean(np.less(parts, 1)), "nearer": 0.5 + np.mean(nearer)}
+
+
 def augment():
     """The paired gain in AUC from added rows, on Ljubljana."""
     task = load("ljubljana")
@@ -79,4 +118,4 @@ def divide():
 
 
 if __name__ == "__main__":
-    main(generators, default, augment, divide)
+    main(generators, default, survival, augment, divide)

@@ -22,7 +22,7 @@ from tests.docs.manual import PAGES, ROOT, examples, words
 BIN = Path(sys.executable).parent
 HAS_R = importlib.util.find_spec("rpy2") is not None
 NEEDS = {
-    r"--engine r\b|--cross-check|prognomics export|exported/|wrappers\.r": ("R", HAS_R),
+    r"library\(prognomics|--engine r\b|--cross-check|prognomics export|exported/|wrappers\.r": ("R", HAS_R),
     r"deseq2": ("DESeq2", Path("/usr/lib/R/site-library/DESeq2").is_dir()),
     r"--engine varscan": ("VarScan", shutil.which("varscan")),
 }
@@ -86,10 +86,17 @@ def run(store, portal, cli, tmp_path, monkeypatch):
         else:  # A part of a workflow's config.
             check_settings({"cohort": ".", **yaml.safe_load(code)}, tmp_path / "config.yaml")
 
+    def r_script(code):
+        (library := store / "r-library").mkdir(exist_ok=True)
+        monkeypatch.setenv("R_LIBS", str(library))
+        if not any(library.iterdir()):
+            subprocess.run(["R", "CMD", "INSTALL", "--no-docs", ROOT / "r"], check=True)
+        subprocess.run(["Rscript", "-"], input=code, text=True, check=True)
+
     runners = {
         "sh": command,
         "python": lambda code: exec(code, namespace),
-        "r": lambda code: subprocess.run(["Rscript", "-"], input=code, text=True, check=True),
+        "r": r_script,
         "yaml": config,
         "text": lambda code: None,
     }
@@ -114,12 +121,6 @@ def test_the_examples_of_a_page_run(page, run, needs):
         lacking |= absent
     for name in sorted(lacking):
         needs(False, name)
-
-
-@pytest.mark.parametrize("page", [page for page in PAGES if any(re.search(ELSEWHERE, c) for _, c in examples(page))])
-def test_examples_for_other_machines_are_named_as_not_run(page):
-    left = [found[0].strip() for _, code in examples(page) if (found := re.search(ELSEWHERE, code))]
-    pytest.skip(f"{page}: not run for lack of the tool: {', '.join(dict.fromkeys(left))}")
 
 
 def test_ci_runs_the_commands_that_open_the_readme():
