@@ -6,31 +6,62 @@ from scipy.special import expit
 
 from omics.core.cohort import Scale
 
+SEQUENCED_LAYERS = ("mrna", "mirna")
+"""The layers whose linear or log values may be counts in another form."""
+
 _REFERENCE_FEATURES = 2000
+_FEWEST_SAMPLES, _FEWEST_FEATURES = 5, 20
+_FOLLOWING_SHARE = 0.8
 
 
-def working_scale(values: np.ndarray, scale: Scale) -> np.ndarray:
-    """Return counts and linear values as log2(x + 1), M-values as beta values, and the rest as they are."""
+def working_scale(values: np.ndarray, scale: Scale, depth: np.ndarray | None = None) -> np.ndarray:
+    """Return counts and linear values as log2(x + 1), M-values as beta values, and the rest as they are.
+
+    Counts, linear and log values are first divided by ``depth``, a column with a value for each sample.
+    """
+    if scale == "log" and depth is not None:
+        return np.log2(as_counts(values, scale) / depth + np.float32(1)) + np.minimum(values, 0)
     if scale in ("counts", "linear"):
-        return np.log2(np.maximum(values, 0) + np.float32(1))
+        return np.log2(np.maximum(values if depth is None else values / depth, 0) + np.float32(1))
     return expit(values * np.float32(np.log(2))) if scale == "mvalue" else values
 
 
-def typical_counts(counts: pd.DataFrame) -> pd.Series:
-    """Return the typical sample's counts of the most abundant features, against which depth is measured."""
-    typical = np.expm1(np.log1p(counts).mean())
+def as_counts(values: np.ndarray, scale: Scale) -> np.ndarray:
+    """Return the counts that these values would be, taking logs to be log2(count + 1)."""
+    return np.exp2(values.clip(0, 60)) - np.float32(1) if scale == "log" else np.maximum(values, 0)
+
+
+def library_sizes(values: np.ndarray, scale: Scale) -> np.ndarray | None:
+    """Return each sample's total count if the values follow it, and None if they are normalised.
+
+    Whole, fractional and logged counts all show depth in one way: nearly every abundant feature rises with the total.
+    """
+    if scale not in ("counts", "linear", "log") or len(values) < _FEWEST_SAMPLES:
+        return None
+    counts = np.nan_to_num(as_counts(values, scale), copy=False)
+    abundant = np.log1p(counts[:, np.argsort(-counts.sum(axis=0))[:_REFERENCE_FEATURES]])
+    abundant = abundant[:, abundant.mean(axis=0) > 1]
+    totals = counts.sum(axis=1, dtype=float)
+    rises = (pd.Series(totals).rank().to_numpy() - (len(totals) + 1) / 2) @ abundant > 0
+    return totals if len(rises) >= _FEWEST_FEATURES and rises.mean() >= _FOLLOWING_SHARE else None
+
+
+def typical_counts(layer: pd.DataFrame, scale: Scale, *, sequenced: bool = True) -> pd.Series:
+    """Return the typical sample's counts of the most abundant features, or none if the values have no depth."""
+    if scale != "counts" and (not sequenced or library_sizes(layer.to_numpy(), scale) is None):
+        return pd.Series(dtype=np.float32)
+    typical = np.expm1(pd.DataFrame(np.log1p(as_counts(layer.to_numpy(), scale)), columns=layer.columns).mean())
     return typical[typical >= min(10, typical.max() / 2)].nlargest(_REFERENCE_FEATURES)
 
 
-def depths(counts: np.ndarray, typical: pd.Series) -> np.ndarray:
+def depths(values: np.ndarray, scale: Scale, typical: pd.Series) -> np.ndarray:
     """Return, as a column, each sample's median ratio to the typical counts of the same features."""
-    ratios = pd.DataFrame(counts) / typical.to_numpy()
+    ratios = pd.DataFrame(as_counts(values, scale)) / typical.to_numpy()
     return ratios.where(ratios > 0).median(axis=1).fillna(1).to_numpy(np.float32)[:, None]
 
 
-def comparable_values(values: np.ndarray, scale: Scale) -> np.ndarray:
-    """Return counts divided by each sample's depth, and these and linear values as log2(x + 1)."""
-    if scale == "counts":
-        typical = typical_counts(pd.DataFrame(values))
-        values = values / depths(values[:, typical.index], typical)
-    return values if scale == "mvalue" else working_scale(values, scale)
+def comparable_values(values: np.ndarray, scale: Scale, *, sequenced: bool = True) -> np.ndarray:
+    """Return counts in any form divided by each sample's depth, and these and linear values as log2(x + 1)."""
+    typical = typical_counts(pd.DataFrame(values), scale, sequenced=sequenced)
+    depth = depths(values[:, typical.index], scale, typical) if len(typical) else None
+    return values if scale == "mvalue" else working_scale(values, scale, depth)

@@ -11,7 +11,7 @@ from omics.core.cohort import Scale
 from omics.core.kernels import kernel
 from omics.core.storage import State
 from omics.errors import InputError
-from omics.preprocessing.depth import depths, typical_counts, working_scale
+from omics.preprocessing.depth import SEQUENCED_LAYERS, depths, typical_counts, working_scale
 from omics.preprocessing.identifiers import match_features
 from omics.preprocessing.scales import LARGEST_LOG
 
@@ -24,6 +24,7 @@ MIN_PATIENTS_TO_ADAPT = 20
 _KNOTS = 64
 _LEVELS = (np.arange(_KNOTS) + 0.5) / _KNOTS
 _SCORES = ndtri(np.linspace(_LEVELS[0], _LEVELS[-1], 2 * _KNOTS - 1))  # At each knot, and half way to the next.
+_PATIENTS_IN_BLOCK = 5
 _BLOCK_CELLS = 4_000_000
 _MIN_PATIENTS_FOR_SHIFT = 10
 _PATIENT_BLOCK = 64
@@ -35,9 +36,9 @@ class ScaleMismatchError(InputError):
 
 
 class LayerNormalizer:
-    """Selects a layer's most variable features and turns each into a normal score.
+    """Selects a layer's most variable features and turns each into a centred score.
 
-    Counts are first divided by the sample's depth (its median ratio to a reference of the training patients).
+    Counts in any form are first divided by the sample's depth (its median ratio to a reference of the training patients).
     A value's score is the normal quantile of its rank among the training patients, so that outliers have bounded
     weight, and a missing value scores zero. Each patient is transformed without reference to the others.
 
@@ -47,6 +48,8 @@ class LayerNormalizer:
         The layer's name, for messages.
     max_features
         How many features to keep, by variance on the `working_scale`.
+    ranks
+        If false, the score is the value itself, held within the training range, so that features keep their spread.
 
     Attributes
     ----------
@@ -54,9 +57,11 @@ class LayerNormalizer:
         The names of the kept features, and their standard deviations on the working scale.
     """
 
-    def __init__(self, name: str = "layer", max_features: int = 5000) -> None:
+    def __init__(self, name: str = "layer", max_features: int = 5000, *, ranks: bool = True) -> None:
         self.name = name
         self.max_features = max_features
+        self.ranks = ranks
+        self.gain_ = 1.0
 
     def fit(self, layer: pd.DataFrame, scale: Scale) -> Self:
         """Learn the features and their distributions from a table of patients by features."""
@@ -69,14 +74,19 @@ class LayerNormalizer:
         values, depth = layer.to_numpy(np.float32), self._depth(layer, scale)
         width = max(_BLOCK_CELLS // max(len(values), 1), 1)
         blocks = (values[:, start : start + width] for start in range(0, values.shape[1], width))
-        spread = np.concatenate([_spread(working_scale(block / depth, scale)) for block in blocks])
+        spread = np.concatenate([_spread(working_scale(block, scale, depth)) for block in blocks])
         kept = np.sort(np.argsort(-spread, kind="stable")[: min(self.max_features, int((spread > 0).sum()))])
         self.features_, self.spread_ = layer.columns[kept].astype(str), spread[kept]
-        return self._centred(self._learn_distributions(working_scale(_columns(values, kept) / depth, scale)))
+        return self._centred(self._learn_distributions(working_scale(_columns(values, kept), scale, depth)))
 
     def transform(self, layer: pd.DataFrame, scale: Scale) -> np.ndarray:
         """Return the scores, float32 with shape (patients, features). Features that the layer lacks score zero."""
-        return self._centred(_normal_scores(self._working_values(layer, scale), self.knots_, _SCORES))
+        return self._centred(self._scores(self._working_values(layer, scale)))
+
+    def _scores(self, values: np.ndarray) -> np.ndarray:
+        if self.ranks:
+            return _normal_scores(values, self.knots_, _SCORES)
+        return values.clip(self.knots_[:, 0], self.knots_[:, -1]) * np.float32(self.gain_)
 
     def _centred(self, scores: np.ndarray) -> np.ndarray:
         scores -= self.centre_
@@ -123,7 +133,7 @@ class LayerNormalizer:
         return float(np.sqrt(max(np.mean(scores.mean(axis=0) ** 2 - scores.var(axis=0, ddof=1) / len(scores)), 0)))
 
     def adapted(self, layer: pd.DataFrame, scale: Scale) -> Self:
-        """Return a copy that ranks the same features within another cohort, whatever its platform or scale."""
+        """Return a copy that scores the same features within another cohort, whatever its platform or scale."""
         if len(layer) < MIN_PATIENTS_TO_ADAPT:
             raise InputError(
                 f"Adapting to a cohort's {self.name} scale needs {MIN_PATIENTS_TO_ADAPT} patients, and it has "
@@ -131,14 +141,19 @@ class LayerNormalizer:
             )
         other = copy.copy(self)
         other._learn_depth(layer, scale)
-        other._learn_distributions(other._working_values(layer, scale))
+        values = other._working_values(layer, scale)
+        spread = _spread(values)
+        other.gain_ = float(np.linalg.norm(self.spread_[spread > 0]) / max(np.linalg.norm(spread), 1e-12))
+        other._learn_distributions(values)
         return other
 
     def to_state(self) -> State:
-        """Return the fitted state as plain data. It holds each feature's quantiles, and no patient's row."""
+        """Return the fitted state as plain data. It holds each feature's smoothed quantiles, and no patient's value."""
         return {
             "name": self.name,
             "max_features": self.max_features,
+            "ranks": self.ranks,
+            "gain": self.gain_,
             "scale": self.scale_,
             "features": self.features_.to_numpy(str),
             "spread": self.spread_,
@@ -151,7 +166,8 @@ class LayerNormalizer:
     @classmethod
     def from_state(cls, state: State) -> Self:
         """Rebuild a fitted normalizer."""
-        self = cls(state["name"], state["max_features"])
+        self = cls(state["name"], state["max_features"], ranks=state.get("ranks", True))
+        self.gain_ = state.get("gain", 1.0)
         self.scale_, self.features_, self.spread_ = state["scale"], pd.Index(state["features"]), state["spread"]
         self.knots_, self.centre_ = np.ascontiguousarray(state["knots"], np.float32), state["centre"]
         if (self.knots_.shape, self.centre_.shape) != ((len(self.features_), _KNOTS), self.features_.shape):
@@ -161,20 +177,18 @@ class LayerNormalizer:
 
     def _learn_depth(self, layer: pd.DataFrame, scale: Scale) -> None:
         self.scale_ = scale
-        self.reference_ = typical_counts(layer).rename(index=str) if scale == "counts" else pd.Series(dtype=np.float32)
+        self.reference_ = typical_counts(layer, scale, sequenced=self.name in SEQUENCED_LAYERS).rename(index=str)
 
-    def _depth(self, layer: pd.DataFrame, scale: Scale) -> np.ndarray:
-        if self.reference_.empty or scale not in ("counts", "linear"):
-            return np.ones((len(layer), 1), dtype=np.float32)
-        return depths(select_features(layer, self.reference_.index), self.reference_)
+    def _depth(self, layer: pd.DataFrame, scale: Scale) -> np.ndarray | None:
+        if self.reference_.empty or scale not in ("counts", "linear", self.scale_):
+            return None
+        return depths(select_features(layer, self.reference_.index), scale, self.reference_)
 
     def _working_values(self, layer: pd.DataFrame, scale: Scale) -> np.ndarray:
         alike = {scale, self.scale_} <= {"log", "zscore", "mvalue"}
         if alike or (scale == "log" and self._may_look_log(len(layer))):
             scale = self.scale_  # A few patients are too few to tell these apart, so the training scale is presumed.
-        values = select_features(layer, self.features_)
-        values /= self._depth(layer, scale)
-        return working_scale(values, scale)
+        return working_scale(select_features(layer, self.features_), scale, self._depth(layer, scale))
 
     def _may_look_log(self, patients: int) -> bool:
         """Tell whether large linear values were so few in training that this many patients may have none."""
@@ -186,10 +200,20 @@ class LayerNormalizer:
         ordered.sort(axis=1)
         position = np.outer(np.maximum(np.isfinite(ordered).sum(axis=1) - 1, 0), _LEVELS)
         below, above = (np.take_along_axis(ordered, cut(position).astype(int), axis=1) for cut in (np.floor, np.ceil))
-        self.knots_ = (below + (above - below) * (position % 1)).astype(np.float32, order="C")
-        scores = _normal_scores(values, self.knots_, _SCORES)
+        quantiles = below + (above - below) * (position % 1)
+        self.knots_ = (quantiles @ _smoother(len(values))).astype(np.float32, order="C")
+        scores = self._scores(values)
         self.centre_ = (np.nansum(scores, axis=0) / np.maximum(np.isfinite(scores).sum(axis=0), 1)).astype(np.float32)
         return scores
+
+
+def _smoother(patients: int) -> np.ndarray:
+    """Return the matrix that redraws quantiles through the means of a few blocks, so that none is a patient's value."""
+    blocks = np.array_split(np.arange(_KNOTS), np.clip(patients // _PATIENTS_IN_BLOCK, 2, _KNOTS // 2))
+    means = np.array([np.isin(np.arange(_KNOTS), block) / len(block) for block in blocks])
+    at, wanted = means @ ndtri(_LEVELS), ndtri(_LEVELS)
+    left = (np.searchsorted(at, wanted) - 1).clip(0, len(at) - 2)  # The outer knots continue the outer lines.
+    return means[left].T + (means[left + 1] - means[left]).T * (wanted - at[left]) / (at[left + 1] - at[left])
 
 
 def select_features(layer: pd.DataFrame, features: pd.Index) -> np.ndarray:

@@ -1,16 +1,19 @@
-"""Standardised layers, rotated into their row spaces and joined in a few components that weigh them equally."""
+"""Standardised layers, rotated into their row spaces and joined in a few components."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import eigh, orth
-from scipy.special import chdtrc
+from scipy.linalg import eigh
 
 WIDTH = 24
 """The number of joint components, and the most that one layer contributes."""
 
+LEADING_LAYER = "mrna"
+"""Expression names programs, and is often all that a new patient has, so it outweighs the other layers."""
+
+_LEADING_SHARE = 2 / 3
 _NOISE_KEPT = 0.05
 # The Tracy-Widom quantile that the largest component of noise passes about once in 100 layers.
 _NOISE_QUANTILE = 2.02
@@ -48,49 +51,29 @@ class Components:
         The joint components in terms of the layers' components.
     signals
         For each layer, how many of its components are larger than noise would make them.
-    removed
-        For each layer, the nuisances whose direction in it is not used.
+    ridge
+        What is added to each component's variance when missing layers are regressed on it.
     """
 
     loadings: dict[str, np.ndarray]
     covariance: np.ndarray
     axes: np.ndarray
     signals: dict[str, int]
-    removed: dict[str, list[str]]
+    ridge: float = 0.0
 
     @classmethod
-    def fit(
-        cls, layers: Mapping[str, pd.DataFrame], nuisances: pd.DataFrame, always: Sequence[str] = ()
-    ) -> "Components":
-        """Learn the map.
-
-        Parameters
-        ----------
-        layers
-            Centred and without missing values, each with the rows of the patients who have it.
-        nuisances
-            For all patients, traits that must not define subtypes: 0, 1, or NaN if unknown.
-        always
-            The nuisances that are removed whether or not they go with a large shift. They may hold any numbers.
-        """
-        loadings, signals, removed = {}, {}, {}
-        for name, layer in layers.items():
-            values, traits = layer.to_numpy(), nuisances.loc[layer.index]
-            loading, signals[name] = _layer_loadings(values)
-            scores = values @ loading
-            removed[name] = [t for t in traits if t in always or _is_shifted(scores, traits[t].to_numpy())]
-            if removed[name]:
-                standard = ((traits - traits.mean()) / traits.std())[removed[name]].fillna(0)
-                directions = orth(values.T @ standard.to_numpy(values.dtype), rcond=1e-4)
-                loading, signals[name] = _layer_loadings(values - values @ directions @ directions.T)
-            # A layer that few patients have must not set the axes on which all are placed.
-            loadings[name] = loading * np.float32(np.sqrt(len(layer) / len(nuisances)))
+    def fit(cls, layers: Mapping[str, pd.DataFrame]) -> "Components":
+        """Learn the map from layers that are centred and complete, each with the rows of the patients who have it."""
+        loadings, signals = {}, {}
+        for name, weight in layer_weights(layers).items():
+            values = layers[name].to_numpy()
+            loadings[name], signals[name] = _layer_loadings(values) * np.float32(weight), _count_signals(values)
         scores = _side_by_side(layers, loadings).to_numpy()
         known = np.nan_to_num(scores) / np.sqrt(np.isfinite(scores).sum(0))
         covariance = known.T @ known
         values, vectors = _leading(covariance)
         axes = np.pad(vectors / np.sqrt(values[0]), [(0, 0), (0, WIDTH - len(values))])
-        return cls(loadings, covariance, axes, signals, removed)
+        return cls(loadings, covariance, axes, signals)
 
     def transform(self, layers: Mapping[str, pd.DataFrame]) -> Inputs:
         """Return the joint components of the patients in ``layers``.
@@ -116,33 +99,42 @@ class Components:
         return Inputs(table.index, joint, unknown)
 
 
-def _layer_loadings(values: np.ndarray) -> tuple[np.ndarray, int]:
+def layer_weights(layers: Mapping[str, pd.DataFrame]) -> dict[str, float]:
+    """Return what each layer is multiplied by once its total variance is 1."""
+    others, most = max(len(layers) - 1, 1), max(map(len, layers.values()))
+    shares = {name: _LEADING_SHARE if name == LEADING_LAYER else (1 - _LEADING_SHARE) / others for name in layers}
+    # A layer that few patients have must not set the axes on which all are placed.
+    return {name: float(np.sqrt(shares[name] * len(layer) / most)) for name, layer in layers.items()}
+
+
+def _layer_loadings(values: np.ndarray) -> np.ndarray:
     """Find a layer's components, each scaled to the share of the layer's variance that it has beyond noise."""
-    rows, columns = values.shape
-    wide = rows <= columns
-    gram = (values @ values.T if wide else values.T @ values).astype(float)
+    gram, variances = _gram(values), np.square(values).sum(0, dtype=float)
     sizes, vectors = _leading(gram)
     shares = sizes / np.trace(gram)
-    loadings = values.T @ (vectors / np.sqrt(sizes)).astype(values.dtype) if wide else vectors
-    # Johnstone (2001): the centre and spread of the largest eigenvalue of independent features.
-    n, p = np.sqrt(rows - 1), np.sqrt(columns)
-    edge = ((n + p) / (n * p)) ** 2
-    spread = (n + p) * (1 / n + 1 / p) ** (1 / 3) / (n * p) ** 2
+    is_wide = len(values) <= values.shape[1]
+    loadings = values.T @ (vectors / np.sqrt(sizes)).astype(values.dtype) if is_wide else vectors
+    edge, _ = _noise_edge(len(values), variances.sum() ** 2 / np.square(variances).sum())
     kept = np.maximum(shares - edge, 0) + _NOISE_KEPT * shares
-    signals = int((shares > edge + _NOISE_QUANTILE * spread).sum())
-    return (loadings * np.sqrt(kept * rows / sizes)).astype(np.float32), signals
+    return (loadings * np.sqrt(kept * len(values) / sizes)).astype(np.float32)
 
 
-def _is_shifted(scores: np.ndarray, trait: np.ndarray) -> bool:
-    """Tell whether the two sides of a trait differ beyond chance, and by enough to draw a split to themselves."""
-    sizes = np.array([(trait == 1).sum(), (trait == 0).sum()])
-    if sizes.min() < max(5, 0.1 * len(trait)):
-        return False
-    shift, variance = scores[trait == 1].mean(0) - scores[trait == 0].mean(0), scores.var(0)
-    chance = (1 / sizes).sum()
-    strong = variance > 0.1 * variance.max()
-    p_value = chdtrc(strong.sum(), (shift**2 / variance)[strong].sum() / chance)
-    return bool(p_value < 1e-4 and shift @ shift - chance * variance.sum() > variance.max())
+def _count_signals(values: np.ndarray) -> int:
+    """Count the components above noise, on bounded features of equal spread, so that none makes a component alone."""
+    bounded = np.tanh(values / values.std(0).clip(1e-12))
+    gram = _gram((bounded - bounded.mean(0)) / bounded.std(0).clip(1e-12))
+    edge, spread = _noise_edge(*values.shape)
+    return int((np.linalg.eigvalsh(gram) / np.trace(gram) > edge + _NOISE_QUANTILE * spread).sum())
+
+
+def _gram(values: np.ndarray) -> np.ndarray:
+    return (values @ values.T if len(values) <= values.shape[1] else values.T @ values).astype(float)
+
+
+def _noise_edge(rows: int, columns: float) -> tuple[float, float]:
+    """Return the centre and spread of the largest share of variance among independent features (Johnstone 2001)."""
+    n, p = np.sqrt(rows - 1), np.sqrt(columns)
+    return ((n + p) / (n * p)) ** 2, (n + p) * (1 / n + 1 / p) ** (1 / 3) / (n * p) ** 2
 
 
 def _leading(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
