@@ -15,6 +15,7 @@ from omics.core.cohort import Cohort, Scale
 from omics.errors import InputError
 from omics.expression.two_groups import moderated_t_test, rank_sum_test
 from omics.preprocessing.depth import comparable_values
+from omics.preprocessing.scales import are_whole
 
 CountTest = Callable[[np.ndarray, np.ndarray, Sequence[tuple[int, int]]], list[np.ndarray]]
 """An engine for raw counts, such as `omics.expression.counts.deseq2`."""
@@ -74,7 +75,7 @@ class Differences:
 
 
 def differential_expression(
-    layer: pd.DataFrame, groups: pd.Series, scale: Scale, *, count_test: CountTest | None = None
+    layer: pd.DataFrame, groups: pd.Series, scale: Scale, *, sequenced: bool = True, count_test: CountTest | None = None
 ) -> Differences:
     """Compare each pair of groups on each feature of a layer.
 
@@ -89,6 +90,8 @@ def differential_expression(
         Each sample's group, matched by identifier. Groups of fewer than 3 samples are left out.
     scale
         The scale of the values. Counts that have fractions or gaps are normalised and tested as other values are.
+    sequenced
+        Whether linear or log values may be counts in another form. If they follow depth, it is then corrected.
     count_test
         The engine for raw counts. By default, PyDESeq2.
     """
@@ -101,7 +104,7 @@ def differential_expression(
     if scale == "counts" and _are_raw_counts(values):
         tested, results, test = _test_counts(values, group, pairs, count_test)
     else:
-        tested, results, test = _test_values(comparable_values(values, scale), group, pairs, scale)
+        tested, results, test = _test_values(comparable_values(values, scale, sequenced=sequenced), group, pairs, scale)
     tables = []
     for (first, second), result in zip(pairs, results, strict=True):
         names = pd.DataFrame({"feature": layer.columns[tested], "group": labels[first], "reference": labels[second]})
@@ -143,7 +146,7 @@ def comparable_groups(groups: pd.Series, layer: pd.DataFrame, scale: Scale) -> p
 
 
 def _are_raw_counts(values: np.ndarray) -> bool:
-    return bool(((values >= 0) & (values == np.floor(values))).all())
+    return bool(np.isfinite(values).all() and are_whole(values))
 
 
 def _test_counts(
@@ -158,7 +161,7 @@ def _test_counts(
         from omics.expression.counts import deseq2
 
         count_test = deseq2
-    return tested, count_test(counts[:, tested].astype(np.int64), group, pairs), "DESeq2 Wald test"
+    return tested, count_test(counts[:, tested].round().clip(0).astype(np.int64), group, pairs), "DESeq2 Wald test"
 
 
 def _test_values(

@@ -1,13 +1,16 @@
 """Over-representation of gene sets, such as GO terms or Reactome pathways, in a list of genes."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.stats import false_discovery_control, hypergeom
 
+from omics.core.columns import find_column
 from omics.errors import InputError
+from omics.io.tables.reader import read_table
 from omics.io.tables.records import open_text
 from omics.preprocessing.identifiers import match_features
 
@@ -36,8 +39,40 @@ def read_gmt(path: str | Path) -> dict[str, list[str]]:
         if genes and sets.setdefault(key, genes) != genes:
             raise InputError(f"{path} has different gene sets named '{name}'. Give each a name of its own.")
     if not sets:
-        raise InputError(f"{path} holds no gene sets. Each line needs a name, a description and then the genes.")
+        raise InputError(
+            f"{path} holds no gene sets. Each line needs a name, a description and then the genes; or give a table "
+            "with the columns 'set' and 'gene'."
+        )
     return sets
+
+
+def read_gene_sets(path: str | Path) -> dict[str, list[str]]:
+    """Read gene sets from a GMT file, or from a table with a row for each gene of each set.
+
+    Parameters
+    ----------
+    path
+        A table needs a header with the columns ``set`` and ``gene``, or those of msigdbr or clusterProfiler.
+
+    Returns
+    -------
+    dict
+        The genes of each set.
+
+    Examples
+    --------
+    >>> read_gene_sets("signatures.tsv")["Basal"]  # doctest: +SKIP
+    ['KRT5', 'KRT6A', 'KRT14']
+    """
+    if ".gmt" not in Path(path).name.lower():
+        table = pd.DataFrame()
+        with suppress(InputError):  # The lines of a GMT file have different lengths.
+            table = read_table(path, text=True)
+        name = find_column(table, "set", "gene_set", "signature", "gs_name", "term", "pathway", "name")
+        gene = find_column(table, "gene", "gene_symbol", "symbol", "genes")
+        if name is not None and gene is not None and table[gene].count():
+            return table.dropna(subset=gene).groupby(name, sort=False)[gene].unique().map(list).to_dict()
+    return read_gmt(path)
 
 
 def _unquoted(cell: str) -> str:
@@ -85,15 +120,18 @@ def over_representation(
         ``adjusted_p`` (over all sets tested, including those with no overlap) and the overlapping ``genes``.
     """
     measured = pd.Index(list(background)).unique()
-    chosen = measured.isin(list(genes))
-    members = measured_members(gene_sets, measured)
+    return enriched_sets(measured_members(gene_sets, measured), measured.isin(list(genes)), sizes)
+
+
+def enriched_sets(members: pd.DataFrame, chosen: np.ndarray, sizes: tuple[int, int]) -> pd.DataFrame:
+    """Return the table of `over_representation`, from `measured_members` and a mark on each background gene."""
     set_size = members.groupby("gene_set").size()
     table = set_size[set_size.between(*sizes)].to_frame("set_size")
     hits = members[chosen[members["position"]]].groupby("gene_set")["gene"]
     table["overlap"] = hits.size().reindex(table.index, fill_value=0)
     table["expected"] = table["set_size"] * chosen.mean()
     table["fold_enrichment"] = table["overlap"] / table["expected"]
-    p_values = hypergeom.sf(table["overlap"] - 1, len(measured), table["set_size"], chosen.sum())
+    p_values = hypergeom.sf(table["overlap"] - 1, len(chosen), table["set_size"], chosen.sum())
     table["p_value"] = np.where(table["overlap"] > 0, p_values, 1.0)
     table["adjusted_p"] = false_discovery_control(table["p_value"])
     table["genes"] = hits.agg(",".join).reindex(table.index, fill_value="")

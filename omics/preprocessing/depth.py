@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from omics.core.cohort import Scale
+from omics.core.cohort import Cohort, Scale
 
 SEQUENCED_LAYERS = ("mrna", "mirna")
 """The layers whose linear or log values may be counts in another form."""
@@ -44,6 +44,15 @@ def library_sizes(values: np.ndarray, scale: Scale) -> np.ndarray | None:
     totals = counts.sum(axis=1, dtype=float)
     rises = (pd.Series(totals).rank().to_numpy() - (len(totals) + 1) / 2) @ abundant > 0
     return totals if len(rises) >= _FEWEST_FEATURES and rises.mean() >= _FOLLOWING_SHARE else None
+
+
+def depth_table(cohort: Cohort) -> pd.DataFrame:
+    """Return, as ``depth (LAYER)``, the centred log2 library size in each layer that is not normalised."""
+    table = pd.DataFrame(index=cohort.patients)
+    for name, layer in cohort.layers.items():
+        if name in SEQUENCED_LAYERS and (sizes := library_sizes(layer.to_numpy(), cohort.scales[name])) is not None:
+            table[f"depth ({name})"] = pd.Series(np.log2((sizes + 1) / np.median(sizes + 1)), layer.index)
+    return table
 
 
 def typical_counts(layer: pd.DataFrame, scale: Scale, *, sequenced: bool = True) -> pd.Series:

@@ -147,6 +147,12 @@ class LayerNormalizer:
         other._learn_distributions(values)
         return other
 
+    def subset(self, kept: np.ndarray) -> Self:
+        """Return a copy for some of the features."""
+        other = copy.copy(self)
+        vars(other).update({name: vars(self)[name][kept] for name in ("features_", "spread_", "knots_", "centre_")})
+        return other
+
     def to_state(self) -> State:
         """Return the fitted state as plain data. It holds each feature's smoothed quantiles, and no patient's value."""
         return {
@@ -186,7 +192,7 @@ class LayerNormalizer:
 
     def _working_values(self, layer: pd.DataFrame, scale: Scale) -> np.ndarray:
         alike = {scale, self.scale_} <= {"log", "zscore", "mvalue"}
-        if alike or (scale == "log" and self._may_look_log(len(layer))):
+        if alike or self.scale_ == "other" or (scale == "log" and self._may_look_log(len(layer))):
             scale = self.scale_  # A few patients are too few to tell these apart, so the training scale is presumed.
         return working_scale(select_features(layer, self.features_), scale, self._depth(layer, scale))
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from omics.core.cohort import GENOMIC, LISTS, Cohort, Scale
 from omics.errors import InputError
-from omics.preprocessing.depth import SEQUENCED_LAYERS, comparable_values, working_scale
+from omics.preprocessing.depth import SEQUENCED_LAYERS, comparable_values, depth_table, working_scale
 from omics.preprocessing.identifiers import match_features
 
 SOURCE = "source_cohort"
@@ -97,7 +97,7 @@ def pool_cohorts(cohorts: Sequence[Cohort]) -> Cohort:
     records = {kind: [table for c in cohorts if (table := getattr(c, kind)) is not None] for kind in (*GENOMIC, *LISTS)}
     return replace(
         cohorts[0],
-        clinical=pd.concat([cohort.clinical.assign(**{SOURCE: cohort.name}) for cohort in cohorts]),
+        clinical=pd.concat([c.clinical.assign(**{SOURCE: c.name}, **depth_table(c)) for c in cohorts]),
         layers={name: layer for name, (layer, _) in pooled.items()},
         scales={name: scale for name, (_, scale) in pooled.items()},
         endpoints={name: _joined([c.endpoints[name] for c in cohorts if name in c.endpoints]) for name in endpoints},

@@ -7,43 +7,80 @@ import pandas as pd
 
 from omics.core.cohort import Scale
 from omics.errors import InputError
+from omics.preprocessing.depth import SEQUENCED_LAYERS
 
 _SAMPLED_CELLS = 500_000
 LARGEST_LOG = 50
-_EXPRESSION = ("mrna", "mirna")
+_FEWEST_TO_DOUBT = 10
+_BOUNDS = {"counts": np.inf, "beta": 1}
 
 
 def settle_scale(name: str, layer: pd.DataFrame, declared: Scale | None = None) -> Scale:
-    """Return the scale of a table of patients by features. A declared scale that the values rule out is an error."""
-    values = layer.to_numpy()[:, :: layer.size // _SAMPLED_CELLS + 1]
-    known = values[np.isfinite(values)]
-    if not len(known):
-        return declared or "other"
-    low, high = known.min(), known.max()
-    is_whole = low >= 0 and bool(np.all(known == np.floor(known)))
-    is_fraction = low >= 0 and high <= 1
-    if (declared == "counts" and not is_whole) or (declared == "beta" and not is_fraction):
-        expected = "whole numbers from 0" if declared == "counts" else "between 0 and 1"
+    """Return the scale of a table of patients by features. A few stray cells decide nothing.
+
+    A declared scale that the values rule out is an error, and so are values that two scales fit.
+    """
+    known = (values := _sampled(layer))[np.isfinite(values)]
+    if declared in _BOUNDS and not _holds((known >= 0) & (known <= _BOUNDS[declared])):
         raise InputError(
-            f"The layer '{name}' is declared as {declared}, but its values ({low:.4g} to {high:.4g}) are not all "
-            f"{expected}. Correct the scale, or leave it out to have it detected."
+            f"The layer '{name}' is declared as {declared}, but its values ({known.min():.4g} to {known.max():.4g}) "
+            f"are not all from 0 to {_BOUNDS[declared]}. Correct the scale, or leave it out to have it detected."
         )
-    if declared:
-        return declared
-    if name == "methylation":
-        if low >= 0:
-            return "beta" if is_fraction else "linear"
-        return "zscore" if _is_standardised(values) else "mvalue"
-    if name not in _EXPRESSION:
+    if scale := declared or evident_scale(name, layer):
+        return scale
+    raise InputError(
+        f"The {name} values ({known.min():.3g} to {known.max():.3g}) are as small as logarithms, but spread as linear "
+        f"values do. Declare their scale in cohort.yaml, with 'scales: {{{name}: linear}}' or 'scales: {{{name}: log}}'."
+    )
+
+
+def evident_scale(name: str, layer: pd.DataFrame) -> Scale | None:
+    """Return the scale that the values show, or None if they may be linear as well as log."""
+    known = (values := _sampled(layer))[np.isfinite(values)]
+    if not len(known) or name not in (*SEQUENCED_LAYERS, "methylation", "cnv", "protein"):
         return "other"
-    if is_whole:
+    is_positive = _holds(known >= 0)
+    if name == "methylation":
+        if is_positive:
+            return "beta" if _holds(known <= 1) else "linear"
+        return "zscore" if _is_standardised(values) else "mvalue"
+    if name == "cnv":  # Copies, GISTIC's calls, or log ratios.
+        return "linear" if is_positive else "other" if are_whole(np.abs(known)) else "log"
+    if name in SEQUENCED_LAYERS and are_whole(known):
         return "counts"
-    if low >= 0:
-        return "linear" if high > LARGEST_LOG else "log"
-    # Batch correction leaves a few negative values among linear ones.
-    if np.quantile(known, 0.9) > LARGEST_LOG and np.mean(known < 0) < 0.1:
+    is_large = not _holds(known <= LARGEST_LOG)
+    if is_large and np.mean(known < 0) < 0.1:  # Batch correction leaves a few negative values among linear ones.
         return "linear"
-    return "zscore" if _is_standardised(values) else "log"
+    if is_positive:
+        return None if _spreads_as_linear(values) else "log"
+    return "zscore" if _is_standardised(values) else "other" if is_large else "log"
+
+
+def _sampled(layer: pd.DataFrame) -> np.ndarray:
+    return layer.to_numpy()[:, :: layer.size // _SAMPLED_CELLS + 1]
+
+
+def are_whole(values: np.ndarray) -> bool:
+    """Tell whether values are whole numbers from 0, but for a few stray cells."""
+    return _holds((values >= 0) & (values == np.floor(values)))
+
+
+def _holds(cells: np.ndarray) -> bool:
+    """Tell whether a statement is true of all cells but a few: one in 1,000, or up to three of a small table."""
+    return bool(cells.size - np.count_nonzero(cells) <= max(cells.size // 1000, min(cells.size // 10, 3)))
+
+
+def _spreads_as_linear(values: np.ndarray) -> bool:
+    """Tell whether features' spread grows with their level and leans upwards, which a logarithm would have undone."""
+    values = values[:, np.isfinite(values).all(axis=0)]
+    if min(values.shape) < _FEWEST_TO_DOUBT:
+        return False
+    low, level, high = np.quantile(values, [0.1, 0.5, 0.9], axis=0)
+    upper = (low > 0) & (high > low) & (level >= np.median(level))  # Near zero, log(x + 1) is linear too.
+    if upper.sum() < _FEWEST_TO_DOUBT or np.ptp(level[upper]) == 0:
+        return False
+    slope = np.polyfit(np.log(level[upper]), np.log((high - low)[upper]), 1)[0]
+    return bool(slope > 0.5 and np.mean((high - level > level - low)[upper]) > 0.7)
 
 
 def _is_standardised(values: np.ndarray) -> bool:

@@ -1,5 +1,7 @@
 """What subtypes might reflect other than biology, and how closely they follow it."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 from scipy.linalg import orth
@@ -8,10 +10,18 @@ from omics.clinical.barcodes import parse_barcode
 from omics.clinical.covariates import choose_covariates
 from omics.core.cohort import Cohort
 from omics.core.columns import find_column
+from omics.preprocessing.depth import depth_table
+from omics.preprocessing.pooling import SOURCE, source_cohorts
 
 STRONG_EFFECT = 0.3
 """An association of this size is called strong, if it is also significant."""
 
+SET_ASIDE_EFFECT = 0.5
+"""A direction of the latent space that follows a nuisance this closely cannot define subtypes."""
+MIN_BATCH = 5
+"""The fewest patients that a batch needs to be corrected."""
+
+_FEWEST_KNOWN = 10
 _PERMUTATIONS = 1999
 _COLUMNS = {"site": ("tissue_source_site", "centre", "center"), "plate": ("plate_id",)}
 
@@ -45,19 +55,36 @@ def purity(cohort: Cohort) -> pd.Series:
     """Return each patient's tumour purity, from the purity table or else a clinical column; NaN where unknown."""
     if cohort.purity is not None:
         return cohort.purity.groupby("patient")["purity"].first().astype(float).reindex(cohort.patients)
-    column = find_column(cohort.clinical, "purity", "tumor_purity", "tumour_purity")
-    values = pd.Series(np.nan, cohort.patients) if column is None else cohort.clinical[column]
-    return pd.to_numeric(values, errors="coerce").astype(float)
+    numbers = cohort.clinical.filter(regex=r"(?i)(?<!im)purity").apply(pd.to_numeric, errors="coerce").astype(float)
+    return numbers[numbers.nunique().idxmax()] if len(numbers.columns) else pd.Series(np.nan, cohort.patients)
 
 
 def nuisance_factors(cohort: Cohort) -> pd.DataFrame:
-    """Return each patient's plates, batch, site, purity, sex and missing layers, as far as the cohort records them."""
+    """Return what subtypes might follow other than biology, as far as the cohort records it.
+
+    Parameters
+    ----------
+    cohort
+        Site and plate come from clinical columns of those names, or else from TCGA barcodes.
+
+    Returns
+    -------
+    pandas.DataFrame
+        By patient: plates, batch, site, own cohort, purity, depth, sex and missing layers, where they vary.
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> list(nuisance_factors(simulate_cohort()))
+    ['sex']
+    """
     plates = {f"plate ({layer})": batch_labels(cohort, "plate", layer) for layer in cohort.layers}
     factors = {"plate": batch_labels(cohort, "plate")}
     if factors["plate"].empty:
         factors = plates
     factors |= {name: batch_labels(cohort, name) for name in ("batch", "site")}
-    factors |= {"purity": purity(cohort), "sex": sex(cohort).astype(object)}
+    factors |= {"cohort": source_cohorts(cohort), "purity": purity(cohort), "sex": sex(cohort).astype(object)}
+    factors |= dict(cohort.clinical.filter(regex=r"^depth \(") if SOURCE in cohort.clinical else depth_table(cohort))
     for name, layer in cohort.layers.items():
         factors[f"missing {name}"] = pd.Series(~cohort.patients.isin(layer.index), cohort.patients)
     table = pd.DataFrame({name: values.reindex(cohort.patients) for name, values in factors.items()})
@@ -85,10 +112,51 @@ def associations(subtypes: pd.Series, factors: pd.DataFrame, *, seed: int = 0) -
     return table.assign(strong=(table["p_adjusted"] < 0.05) & (table["effect"] >= STRONG_EFFECT))
 
 
+def set_aside(
+    points: pd.DataFrame, factors: pd.DataFrame, always: Collection[str] = ()
+) -> tuple[np.ndarray, list[str]]:
+    """Return the matrix that takes out of the points what follows a nuisance, and the nuisances concerned.
+
+    What is taken out is a direction of the points themselves, so a new patient's nuisances need not be known.
+    """
+    directions, names = [], []
+    for name, values in factors.reindex(points.index).items():
+        values = values.dropna()
+        if not pd.api.types.is_float_dtype(values):
+            values = values[values.map(values.value_counts()) >= MIN_BATCH]
+        if len(values) < _FEWEST_KNOWN or values.nunique() < 2:
+            continue
+        known = points.loc[values.index].to_numpy()[:, : len(values) // 4]
+        inverse, levels = np.linalg.pinv(known - known.mean(0), rcond=1e-4), basis(values)
+        fitted = (known - known.mean(0)) @ inverse @ levels
+        squares, turns = np.linalg.eigh(fitted.T @ fitted)
+        # Wachter (1980): the largest squared canonical correlation that chance gives.
+        ours, theirs = np.array([known.shape[1], levels.shape[1]]) / (len(values) - 1)
+        chance = (np.sqrt(ours * (1 - theirs)) + np.sqrt(theirs * (1 - ours))) ** 2
+        strong = (squares - chance >= SET_ASIDE_EFFECT**2 * (1 - chance)) | (name in always)
+        if strong.any():
+            names.append(str(name))
+            directions.append(
+                np.pad(inverse @ levels @ turns[:, strong], [(0, points.shape[1] - len(inverse)), (0, 0)])
+            )
+    if not names:
+        return np.eye(points.shape[1]), names
+    axes, centred = np.hstack(directions), (points - points.mean()).to_numpy()
+    # Two nuisances that share a direction, as plates of two layers may, cost only that one.
+    return np.eye(len(axes)) - axes @ np.linalg.lstsq(centred @ axes, centred, rcond=0.1)[0], names
+
+
+def basis(values: pd.Series) -> np.ndarray:
+    """Return centred, orthonormal columns for a factor: of its ranks if it is floating-point, else of its levels."""
+    columns = (values.rank().to_frame() if pd.api.types.is_float_dtype(values) else pd.get_dummies(values)).to_numpy(
+        float
+    )
+    return orth(columns - columns.mean(0), rcond=1e-8)
+
+
 def _association(groups: pd.Series, values: pd.Series, rng: np.random.Generator) -> tuple[float, float]:
     """Pillai's trace, which is Pearson's chi-square over n for categories, and Kruskal-Wallis's H over n - 1."""
-    columns = values.rank().to_frame() if pd.api.types.is_float_dtype(values) else pd.get_dummies(values)
-    left, right = (orth(x - x.mean(0)) for x in (pd.get_dummies(groups).to_numpy(float), columns.to_numpy(float)))
+    left, right = basis(groups.astype(object)), basis(values)
     observed = np.square(left.T @ right).sum()
     chance = np.array([np.square(left[rng.permutation(len(left))].T @ right).sum() for _ in range(_PERMUTATIONS)])
     room = min(left.shape[1], right.shape[1]) - chance.mean()

@@ -1,4 +1,4 @@
-"""Trained encoders, which need only NumPy, and the ensemble of autoencoders that Keras trains as one model."""
+"""Trained encoders, which need only NumPy, and the ensemble of masked autoencoders that Keras trains as one model."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -19,6 +19,7 @@ MIN_LATENT_SD = 1e-3
 _SIZES = (WIDTH, 24, LATENT, 24, WIDTH)
 _INPUT_SD = 0.5
 _WEIGHT_DECAY = 0.003
+_AGREEMENT = 2.0
 _RATES = 0.04 * np.minimum(1, np.linspace(2, 0, 160))
 
 
@@ -38,12 +39,21 @@ class Encoders:
     biases: list[np.ndarray]
     tanh: list[bool]
 
+    def after(self, matrix: np.ndarray) -> "Encoders":
+        """Return the encoders whose inputs are first multiplied by a matrix."""
+        return Encoders([matrix @ self.kernels[0], *self.kernels[1:]], self.biases, self.tanh)
+
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """Return the codes, members by patients by latent features."""
         for kernel, bias, tanh in zip(self.kernels, self.biases, self.tanh, strict=True):
             values = values @ kernel + bias
             values = np.tanh(values) if tanh else values
         return values
+
+
+def linear(matrix: np.ndarray) -> Encoders:
+    """Return one encoder that multiplies by a matrix."""
+    return Encoders([matrix[None]], [np.zeros((1, 1, matrix.shape[1]))], [False])
 
 
 def principal_components(values: np.ndarray, size: int) -> Encoders:
@@ -63,19 +73,22 @@ def check_not_collapsed(codes: np.ndarray) -> None:
         )
 
 
-def train_ensemble(components: np.ndarray, members: int, rng: np.random.Generator) -> Encoders:
+def train_ensemble(components: np.ndarray, masked: np.ndarray, members: int, rng: np.random.Generator) -> Encoders:
     """Train autoencoders from different random weights, and turn their codes into one frame.
+
+    Each patient is seen twice, as ``components`` and ``masked`` down to one layer. Both codes must rebuild all layers,
+    and lie close together, so that a patient with that layer alone gets the code of all.
 
     Weight decay on both halves fixes a code up to a rotation, and silences the directions that carry little.
     Rotating each code onto the leading components keeps its distances, and lets the codes be averaged.
     """
-    start = []
+    start, gain = [], _INPUT_SD / components.std(0).max()
     for inputs, outputs in pairwise(_SIZES):
         start += [rng.normal(0, 0.5 / np.sqrt(inputs), (members, inputs, outputs)), np.zeros((members, 1, outputs))]
     [[weights]] = train(
         [_reconstruction_loss(members)],
         [start],
-        [components * _INPUT_SD],
+        [np.vstack([components, masked]) * gain],
         steps=len(_RATES),
         learning_rate=_RATES,
         betas=(0.9, 0.99),
@@ -84,11 +97,12 @@ def train_ensemble(components: np.ndarray, members: int, rng: np.random.Generato
     hidden_kernel, hidden_bias, kernel, bias = (array.astype(float) for array in weights[:4])
 
     def encoders(kernel: np.ndarray, bias: np.ndarray) -> Encoders:
-        return Encoders([hidden_kernel * _INPUT_SD, kernel], [hidden_bias, bias], [True, False])
+        return Encoders([hidden_kernel * gain, kernel], [hidden_bias, bias], [True, False])
 
     codes = encoders(kernel, bias)(components)
     means = codes.mean(1, keepdims=True)
-    turns = np.stack([orthogonal_procrustes(code, components[:, :LATENT])[0] for code in codes - means]) / _INPUT_SD
+    frame = np.linalg.eigh(components.T @ components)[1][:, : -LATENT - 1 : -1]
+    turns = np.stack([orthogonal_procrustes(code, components @ frame)[0] for code in codes - means]) / gain
     return encoders(kernel @ turns, (bias - means) @ turns)
 
 
@@ -107,16 +121,19 @@ def _reconstruction_loss(members: int) -> Loss:
             ]
             self.built = True
 
-        def call(self, values: Any) -> Any:
-            for depth, (kernel, bias) in enumerate(self.dense):
-                values = tf.matmul(values, kernel) + bias
-                values = values if depth % 2 else tf.tanh(values)
-            return values
+        def call(self, values: Any) -> list[Any]:
+            outputs = []  # The code, and what it rebuilds.
+            for (first, first_bias), (second, second_bias) in (self.dense[:2], self.dense[2:]):
+                values = tf.matmul(tf.tanh(tf.matmul(values, first) + first_bias), second) + second_bias
+                outputs.append(values)
+            return outputs
 
     model = Ensemble()
 
     def loss(networks: list[list[Any]], data: tuple[Any, ...], step: Any, seed: Any) -> Any:
-        rebuilt, _ = model.stateless_call(networks[0], [], data[0])
-        return tf.nn.l2_loss(rebuilt - data[0]) / tf.cast(tf.shape(data[0])[0], tf.float32)
+        (codes, rebuilt), _ = model.stateless_call(networks[0], [], data[0])
+        error = tf.nn.l2_loss(rebuilt - tf.tile(tf.split(data[0], 2)[0], [2, 1]))
+        apart = tf.nn.l2_loss(tf.subtract(*tf.split(codes, 2, axis=1)))
+        return (error + _AGREEMENT * apart) / tf.cast(tf.shape(data[0])[0], tf.float32)
 
     return loss

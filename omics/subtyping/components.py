@@ -1,10 +1,11 @@
-"""Standardised layers, rotated into their row spaces and joined in a few components."""
+"""Centred layers, rotated into their row spaces and joined in a few components."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.linalg import eigh
 
 WIDTH = 24
@@ -39,7 +40,7 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Components:
-    """A linear map from standardised layers to joint components, the largest of which has variance 1.
+    """A linear map from centred layers to joint components, the largest of which has variance 1.
 
     Attributes
     ----------
@@ -51,15 +52,12 @@ class Components:
         The joint components in terms of the layers' components.
     signals
         For each layer, how many of its components are larger than noise would make them.
-    ridge
-        What is added to each component's variance when missing layers are regressed on it.
     """
 
     loadings: dict[str, np.ndarray]
     covariance: np.ndarray
     axes: np.ndarray
     signals: dict[str, int]
-    ridge: float = 0.0
 
     @classmethod
     def fit(cls, layers: Mapping[str, pd.DataFrame]) -> "Components":
@@ -74,6 +72,14 @@ class Components:
         values, vectors = _leading(covariance)
         axes = np.pad(vectors / np.sqrt(values[0]), [(0, 0), (0, WIDTH - len(values))])
         return cls(loadings, covariance, axes, signals)
+
+    @property
+    def n_signals(self) -> int:
+        """The number of directions above noise. One that several layers share counts once."""
+        above = np.concatenate([np.arange(part.shape[1]) < self.signals[name] for name, part in self.loadings.items()])
+        covariance = self.covariance[np.ix_(above, above)]
+        spread = np.sqrt(np.diag(covariance))
+        return int((np.linalg.eigvalsh(covariance / np.outer(spread, spread)) > 0.5).sum())
 
     def transform(self, layers: Mapping[str, pd.DataFrame]) -> Inputs:
         """Return the joint components of the patients in ``layers``.
@@ -123,17 +129,20 @@ def _count_signals(values: np.ndarray) -> int:
     """Count the components above noise, on bounded features of equal spread, so that none makes a component alone."""
     bounded = np.tanh(values / values.std(0).clip(1e-12))
     gram = _gram((bounded - bounded.mean(0)) / bounded.std(0).clip(1e-12))
-    edge, spread = _noise_edge(*values.shape)
-    return int((np.linalg.eigvalsh(gram) / np.trace(gram) > edge + _NOISE_QUANTILE * spread).sum())
+    sizes = np.linalg.eigvalsh(gram)[::-1]
+    taken = np.arange(min(WIDTH, min(values.shape) // 2))  # Each is tested against what the larger ones leave.
+    edge, spread = _noise_edge(len(values) - taken, values.shape[1] - taken)
+    left = (sizes.sum() - sizes.cumsum() + sizes)[taken]
+    return int(np.cumprod(sizes[taken] > (edge + _NOISE_QUANTILE * spread) * left + 1e-5 * sizes[0]).sum())
 
 
 def _gram(values: np.ndarray) -> np.ndarray:
     return (values @ values.T if len(values) <= values.shape[1] else values.T @ values).astype(float)
 
 
-def _noise_edge(rows: int, columns: float) -> tuple[float, float]:
+def _noise_edge(rows: ArrayLike, columns: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """Return the centre and spread of the largest share of variance among independent features (Johnstone 2001)."""
-    n, p = np.sqrt(rows - 1), np.sqrt(columns)
+    n, p = np.sqrt(np.subtract(rows, 1)), np.sqrt(columns)
     return ((n + p) / (n * p)) ** 2, (n + p) * (1 / n + 1 / p) ** (1 / 3) / (n * p) ** 2
 
 

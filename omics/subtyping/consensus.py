@@ -17,22 +17,23 @@ class Consensus:
     Attributes
     ----------
     voters
-        Centres of shape (members, resamples, groups, latent features used).
-    used
-        The positions of the latent features that the centres refer to.
+        Centres of shape (members, resamples, groups, dimensions).
+    axes
+        Latent features by dimensions: the space in which the centres lie.
     draws
         Standard normal draws, one for each member, that stand in for what a patient's missing layers would add.
     centres
-        If given, the nearest of these decides on the members' mean code, and the votes only give the confidence.
+        The nearest of these decides on the members' mean code, and the votes give the confidence. Most models of
+        format 1 have none, and there the majority decides.
     """
 
     voters: np.ndarray
-    used: np.ndarray
+    axes: np.ndarray
     draws: np.ndarray
     centres: np.ndarray | None = None
 
     @classmethod
-    def fit(cls, codes: np.ndarray, used: np.ndarray, start: Split, rng: np.random.Generator) -> "Consensus":
+    def fit(cls, codes: np.ndarray, axes: np.ndarray, start: Split, rng: np.random.Generator) -> "Consensus":
         """Fit the voters, and number their groups as in ``start``.
 
         Each voter sees half of the patients, which varies its centres as much as a new cohort would. It keeps the
@@ -41,9 +42,9 @@ class Consensus:
         k, labels = len(start.centres), start.labels[start.core]
         # Small cohorts get more voters, since there one patient on the fence counts for more.
         pairs = int(np.clip(60_000 // (len(codes) * len(labels)), 2, 50))
-        voters = [_fit_voters(code[start.core][:, used].astype(np.float32), labels, k, pairs, rng) for code in codes]
+        voters = [_fit_voters((code[start.core] @ axes).astype(np.float32), labels, k, pairs, rng) for code in codes]
         draws = rng.standard_normal((len(codes) // 2, WIDTH))
-        return cls(np.stack(voters), used, np.vstack([draws, -draws, np.zeros((len(codes) % 2, WIDTH))]))
+        return cls(np.stack(voters), axes, np.vstack([draws, -draws, np.zeros((len(codes) % 2, WIDTH))]), start.centres)
 
     def renumbered(self, order: np.ndarray) -> "Consensus":
         """Return the consensus whose group ``i`` is this one's group ``order[i]``."""
@@ -55,7 +56,7 @@ class Consensus:
         """Return each patient's group, and the share of voters who agree."""
         codes = encoders(inputs.values)
         shares = self._shares(codes)
-        labels = shares.argmax(0) if self.centres is None else nearest(codes.mean(0)[:, self.used], self.centres)
+        labels = shares.argmax(0) if self.centres is None else nearest(codes.mean(0) @ self.axes, self.centres)
         for rows, expected, root in inputs.unknown:
             guesses = expected + (self.draws @ root)[:, None]
             shares[:, rows] = self._shares(encoders(guesses))
@@ -63,7 +64,7 @@ class Consensus:
 
     def _shares(self, codes: np.ndarray) -> np.ndarray:
         groups = np.arange(self.voters.shape[2])[:, None, None]
-        votes = (nearest(code[:, self.used], voters) for code, voters in zip(codes, self.voters, strict=True))
+        votes = (nearest(code @ self.axes, voters) for code, voters in zip(codes, self.voters, strict=True))
         return np.mean([(vote == groups).mean(1) for vote in votes], axis=0)
 
 

@@ -2,28 +2,32 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 
 import pandas as pd
 
 from omics.core.cohort import Cohort
 from omics.core.storage import State
 from omics.errors import InputError
+from omics.preprocessing.identifiers import match_features
 from omics.preprocessing.layer import MIN_FEATURE_SHARE, LayerNormalizer, usable_rows
-from omics.subtyping.artefacts import batch_labels, purity, sex
+from omics.subtyping.artefacts import MIN_BATCH, batch_labels
 from omics.subtyping.components import Components, Inputs
 
 logger = logging.getLogger(__name__)
 
+Scores = dict[str, pd.DataFrame]
+"""For each layer, the centred scores of the patients who have it."""
+
 MIN_PATIENTS = 10
 """The fewest patients that a layer needs to be used."""
-MIN_BATCH = 5
-"""The fewest patients that a batch needs to be corrected."""
+
+_FEWEST_TO_ADAPT = 200  # This many of a model's features place a patient, whatever share of them they are.
 
 
 @dataclass(frozen=True)
 class JointFeatures:
-    """Normal scores of each layer's most variable features, less batch means, as joint components.
+    """Each layer's most variable features, less batch means, as joint components.
 
     Attributes
     ----------
@@ -37,21 +41,13 @@ class JointFeatures:
     components: Components
 
     @classmethod
-    def fit_transform(cls, cohort: Cohort, max_features: int, batch: str | None) -> tuple["JointFeatures", Inputs]:
-        """Learn from a cohort, and return its inputs too."""
-        always = {}
-        if batch is not None and batch.casefold() == "purity":
-            always, batch = {"purity": purity(cohort)}, None
-            if always["purity"].count() < MIN_PATIENTS or always["purity"].nunique() < 2:
-                raise InputError(
-                    f"Removing purity needs {MIN_PATIENTS} patients whose purity is known and varies. "
-                    f"Add a purity table to {cohort.name}."
-                )
+    def fit_scores(cls, cohort: Cohort, max_features: int, batch: str | None) -> tuple["JointFeatures", Scores]:
+        """Learn from a cohort, and return its layers' scores too."""
         normalizers, layers = {}, {}
         for name, layer in sorted(cohort.layers.items()):
             layer = measured(layer)
             if len(layer) >= MIN_PATIENTS:
-                normalizer = LayerNormalizer(name, max_features)
+                normalizer = LayerNormalizer(name, max_features, ranks=cohort.scales[name] == "other")
                 scores = normalizer.fit_transform(layer, cohort.scales[name])
                 if len(normalizer.features_):
                     normalizers[name], layers[name] = normalizer, pd.DataFrame(scores, index=layer.index)
@@ -64,12 +60,7 @@ class JointFeatures:
                 "or 'site' or 'plate' if the samples have TCGA barcodes that show them."
             )
         layers = {name: scores - scores.mean() for name, scores in _corrected(layers, offsets, cohort, batch).items()}
-        patients = cohort.patients[cohort.patients.isin(set().union(*(layer.index for layer in layers.values())))]
-        nuisances = {f"missing {name}": 1.0 - patients.isin(layer.index) for name, layer in layers.items()}
-        traits = pd.DataFrame(nuisances, index=patients).assign(sex=sex(cohort), **always)
-        components = Components.fit(layers, traits, [*always])
-        self = cls(normalizers, batch, offsets, components)
-        return self, components.transform(layers)
+        return cls(normalizers, batch, offsets, Components.fit(layers)), layers
 
     @property
     def features(self) -> dict[str, pd.Index]:
@@ -78,20 +69,30 @@ class JointFeatures:
 
     def transform(self, cohort: Cohort) -> Inputs:
         """Return the inputs of the patients who have a usable layer."""
+        return self.components.transform(self.scores(cohort))
+
+    def scores(self, cohort: Cohort) -> Scores:
+        """Return the scores of the features, for each usable layer."""
         layers = {}
         for name, layer in usable_layers(cohort, self.features).items():
             self.normalizers[name].check_scale(layer, cohort.scales[name])
             layers[name] = _scores(self.normalizers[name], layer, cohort)
-        return self.components.transform(_corrected(layers, self.offsets, cohort, self.batch))
+        return _corrected(layers, self.offsets, cohort, self.batch)
 
     def adapted(self, cohort: Cohort) -> "JointFeatures":
-        """Return a copy that ranks features, and corrects batches, within another cohort."""
-        usable = usable_layers(cohort, self.features)
-        normalizers = {name: self.normalizers[name].adapted(usable[name], cohort.scales[name]) for name in usable}
+        """Return a copy that centres features, and corrects batches, within another cohort."""
+        normalizers, loadings = dict(self.normalizers), dict(self.components.loadings)
+        for name in normalizers.keys() & cohort.layers.keys():
+            present = match_features(normalizers[name].features_, cohort.layers[name].columns) >= 0
+            if present.mean() < MIN_FEATURE_SHARE and present.sum() >= _FEWEST_TO_ADAPT:
+                normalizers[name] = normalizers[name].subset(present)
+                loadings[name] = loadings[name][present] / present.mean()
+        usable = usable_layers(cohort, {name: normalizer.features_ for name, normalizer in normalizers.items()})
+        normalizers |= {name: normalizers[name].adapted(usable[name], cohort.scales[name]) for name in usable}
         layers = {name: _scores(normalizers[name], layer, cohort) for name, layer in usable.items()}
         offsets = {} if self.batch is None else _batch_means(layers, cohort, self.batch)
         kept = {name: means for name, means in self.offsets.items() if name not in usable}
-        return replace(self, normalizers=self.normalizers | normalizers, offsets=kept | offsets)
+        return JointFeatures(normalizers, self.batch, kept | offsets, replace(self.components, loadings=loadings))
 
     def to_state(self) -> State:
         """Return the fitted state as plain data."""
@@ -109,7 +110,7 @@ class JointFeatures:
             {name: LayerNormalizer.from_state(saved) for name, saved in state["normalizers"].items()},
             state["batch"],
             {name: pd.DataFrame(means, index=batches) for name, (batches, means) in state["offsets"].items()},
-            Components(**state["components"]),
+            Components(*(state["components"][field.name] for field in fields(Components))),
         )
 
 

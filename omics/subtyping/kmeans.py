@@ -68,11 +68,11 @@ def refine(points: np.ndarray, centres: np.ndarray, weights: np.ndarray) -> np.n
     return centres
 
 
-def kmeans(points: np.ndarray, k: int, engine: KMeans | None = None, restarts: int = _RESTARTS) -> np.ndarray:
+def kmeans(points: np.ndarray, k: int, engine: KMeans | None = None) -> np.ndarray:
     """Return the centres of the best of many runs from k-means++ starts, which depend on the points alone."""
     if engine is not None:
         return group_means(points, np.asarray(engine(points, k, seed=0)), k)
-    rng = np.random.default_rng(0)
+    rng, restarts = np.random.default_rng(0), min(_RESTARTS, 5 * k * points.shape[1])
     points = points.astype(np.float32)
     lengths = (points**2).sum(1)
     centres = points[rng.integers(len(points), size=(restarts, 1))]

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,12 @@ from omics.core.cohort import Cohort
 from omics.core.progress import track
 from omics.core.resampling import assign_folds
 from omics.errors import InputError
+from omics.preprocessing.pooling import source_cohorts
 from omics.stats.nonparametric import LogRank, logrank_test
-from omics.subtyping.guidance import MIN_EVENTS, check_events, guided_split, worst_first
+from omics.subtyping.guidance import MIN_EVENTS, Outcome, check_events, guided_split, worst_first
 from omics.subtyping.kmeans import nearest
 from omics.subtyping.subtyper import Subtyper
+from omics.subtyping.tables import Layers, as_cohort
 
 logger = logging.getLogger(__name__)
 
@@ -28,55 +31,85 @@ _FOLDS = 5
 
 @dataclass(frozen=True)
 class OutOfFold:
-    """Guided subtypes, each from a fit that never saw the patient, and their log-rank test for each endpoint."""
+    """Guided subtypes, each from a fit that never saw the patient or, ``by_cohort``, their cohort, and their tests."""
 
     labels: pd.Series
     tests: dict[str, LogRank]
+    by_cohort: bool
 
 
-def out_of_fold(subtyper: Subtyper, cohort: Cohort, *, permutations: int = 199, seed: int = 0) -> OutOfFold:
-    """Cross-validate a fitted, guided Subtyper on its training cohort, in five folds.
+def out_of_fold(subtyper: Subtyper, cohort: Layers, *, permutations: int = 199, seed: int = 0) -> OutOfFold:
+    """Cross-validate guided subtypes: in five folds, or leaving out each of several cohorts in turn.
 
     Each patient's outcome shapes the other folds' subtypes, so the usual log-rank p-value would be too small. Here
-    outcomes are shuffled among patients, and screening, clustering and numbering are repeated for every shuffle.
+    outcomes are shuffled within each cohort, and guidance, clustering and numbering are repeated for every shuffle.
+
+    Parameters
+    ----------
+    subtyper, cohort
+        A fitted, guided Subtyper and what it was fitted on.
+    permutations, seed
+        The number of shuffles, and the seed of these and of the folds.
+
+    Returns
+    -------
+    OutOfFold
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> cohort = simulate_cohort()
+    >>> out_of_fold(Subtyper(guided=True).fit(cohort), cohort, permutations=19).tests["OS"].p_value
+    0.05
     """
     if not subtyper.guided:
         raise InputError("Only guided subtypes need testing out of fold. Use logrank_test for the others.")
-    patients, k = subtyper.labels_.index.sort_values(), subtyper.n_subtypes_
-    time, event = subtyper.outcome(cohort, patients)
-    check_events(event, 2 * MIN_EVENTS)
-    [folds] = assign_folds(event, folds=_FOLDS, seed=seed)
+    cohort, patients, k = as_cohort(cohort), subtyper.labels_.index.sort_values(), subtyper.n_subtypes_
+    outcome = Outcome.of(cohort, subtyper.endpoint_, patients)
+    check_events(outcome.event, 2 * MIN_EVENTS)
+    by_cohort = (np.bincount(outcome.strata, outcome.event) >= MIN_EVENTS).sum() > 1
+    folds = outcome.strata if by_cohort else assign_folds(outcome.event, folds=_FOLDS, seed=seed)[0]
     latents, chi_square = [], partial(logrank_test, permutations=0)
-    for fold in track(range(_FOLDS), "Refitting without each fold"):
+    for fold in track(np.unique(folds), "Refitting without each fold"):
         model = clone(subtyper).fit(cohort.subset(patients[folds != fold]))
         latents.append(model.transform(cohort).reindex(patients, fill_value=0).to_numpy())
 
     def statistics(order: np.ndarray) -> tuple[np.ndarray, dict[str, LogRank | None]]:
         labels = np.empty(len(patients), int)
         for fold, latent in enumerate(latents):
-            seen = folds != fold
-            labels[~seen] = _held_out_labels(latent[seen], latent[~seen], k, time[order][seen], event[order][seen])
+            seen, known = folds != fold, outcome.take(order[folds != fold])
+            axes, found = guided_split(latent[seen], k, known, screen=subtyper.preset == "paper")
+            labels[~seen] = nearest(latent[~seen] @ axes, found.centres[worst_first(found.labels, k, known)])
         groups = pd.Series(labels, patients[order])
         return labels, {name: survival_test(cohort, name, groups, chi_square) for name in cohort.endpoints}
 
-    rng, known = np.random.default_rng(seed), np.isfinite(time)
-    order = np.arange(len(patients))
+    rng, order = np.random.default_rng(seed), np.arange(len(patients))
     labels, observed = statistics(order)
     tests = {name: test for name, test in observed.items() if test is not None}
     as_large = dict.fromkeys(tests, 1)
     for _ in track(range(permutations), "Shuffling outcomes"):
-        order[known] = rng.permutation(order[known])
+        for stratum in np.unique(outcome.strata):
+            rows = np.isfinite(outcome.time) & (outcome.strata == stratum)
+            order[rows] = rng.permutation(order[rows])
         shuffled = statistics(order)[1]
         for name, test in tests.items():
             as_large[name] += getattr(shuffled[name], "statistic", 0) >= test.statistic
     for name, count in as_large.items():
         tests[name] = replace(tests[name], p_value=count / (permutations + 1), permutations=permutations)
-    return OutOfFold(pd.Series(labels + 1, patients, name="subtype").loc[subtyper.labels_.index], tests)
+    return OutOfFold(pd.Series(labels + 1, patients, name="subtype").loc[subtyper.labels_.index], tests, by_cohort)
 
 
-def _held_out_labels(seen: np.ndarray, unseen: np.ndarray, k: int, time: np.ndarray, event: np.ndarray) -> np.ndarray:
-    used, found = guided_split(seen, k, time, event)
-    return nearest(unseen[:, used], found.centres[worst_first(found.labels, k, time, event)])
+def contrasts(cohort: Cohort, subtypes: pd.Series) -> pd.DataFrame:
+    """Return the hazard ratio of the first subtype against the last, by endpoint, in each own cohort and in all."""
+    ends, rows = subtypes[subtypes.isin([1, subtypes.max()])], []
+    sources = source_cohorts(cohort)[ends.index]
+    parts = [*ends.groupby(sources), ("all", ends)] if sources.nunique() > 1 else [(cohort.name, ends)]
+    for endpoint, (name, part) in product(cohort.endpoints, parts):
+        outcome, is_first = Outcome.of(cohort, endpoint, part.index), (part == 1).to_numpy()
+        if outcome.event[is_first].any() and outcome.event[~is_first].any():
+            ratio = outcome.hazard_ratio(is_first.astype(float))
+            rows.append({"endpoint": endpoint, "cohort": name, "subtypes": f"1 vs {subtypes.max()}", **ratio})
+    return pd.DataFrame(rows)
 
 
 def survival_test(
@@ -108,8 +141,13 @@ def compare_methods(subtyper: Subtyper, cohort: Cohort, *, fits: int = 1) -> pd.
         methods |= {f"{name} alone": {"layers": [name]} for name in layers}
     rows = []
     for method, repeat in track([(m, r) for m in methods for r in range(fits)], "Fitting the baselines"):
-        settings = {"guided": False, "random_state": (subtyper.random_state or 0) + repeat, **methods[method]}
-        if settings.items() <= subtyper.get_params().items():
+        settings = {
+            "guided": False,
+            "programs": None,
+            "random_state": (subtyper.random_state or 0) + repeat,
+            **methods[method],
+        }
+        if subtyper.get_params() | settings == subtyper.get_params():
             labels = subtyper.labels_
         else:
             try:

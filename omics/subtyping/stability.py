@@ -1,9 +1,11 @@
 """Whether subtypes return when the patients are resampled, and whether they are clusters or cuts in a continuum."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy.stats import binom
 from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
 
@@ -11,7 +13,9 @@ from omics.core.cohort import Cohort
 from omics.core.progress import track
 from omics.errors import InputError
 from omics.subtyping.features import JointFeatures
-from omics.subtyping.kmeans import costs, kmeans, smallest_allowed
+from omics.subtyping.kmeans import NoSplitError, costs, refine, smallest_allowed, split
+from omics.subtyping.programs import closest_programs
+from omics.subtyping.spaces import learn_programs
 from omics.subtyping.subtyper import Subtyper
 from omics.subtyping.tables import Layers, as_cohort
 
@@ -23,7 +27,9 @@ STABLE_AGREEMENT = 0.6
 """The mean adjusted Rand index across subsamples from which subtypes are called stable."""
 
 _REFIT_MEMBERS = 2
-_NULL_SAMPLES = 99
+_GAP_FOLDS = 5
+_HALF_WINDOW = 0.2
+_NOISE = "no layer holds more structure than noise would"
 _ISOLATES = "splitting only isolates a few outliers"
 
 
@@ -40,9 +46,12 @@ class Stability:
     jaccard
         For each subtype, its mean Jaccard overlap with the closest subtype of a subsample.
     p_continuum
-        How often a single Gaussian cloud splits as cleanly. A small value is evidence of separate clusters.
+        Of the test for a gap between subtypes. A small value is evidence of separate clusters.
     problem
         Why the subtypes cannot be trusted, or None if they are stable.
+    programs
+        For each program, its mean correlation with the closest program of a subsample (``stability``), and the mean
+        adjusted Rand index of the two groups that each gives (``split_stability``).
     """
 
     agreements: np.ndarray
@@ -50,6 +59,7 @@ class Stability:
     jaccard: pd.Series
     p_continuum: float
     problem: str | None
+    programs: pd.DataFrame
 
     @property
     def stable(self) -> bool:
@@ -58,42 +68,109 @@ class Stability:
 
 
 def measure_stability(subtyper: Subtyper, cohort: Layers, *, resamples: int = 20, seed: int = 0) -> Stability:
-    """Refit every step of a fitted Subtyper on subsamples of its training cohort, with the same number of subtypes.
+    """Refit every step on subsamples of the training cohort, with the same number of subtypes.
 
-    Each refit trains two autoencoders, which is quicker than the whole consensus and errs on the unstable side.
+    Parameters
+    ----------
+    subtyper, cohort
+        A fitted Subtyper and what it was fitted on. Each refit trains two autoencoders, which is quicker than all and
+        errs on the unstable side. Chosen programs are replaced by their closest counterparts in the subsample.
+    resamples, seed
+        The number of random 80% of the patients, and their seed.
+
+    Returns
+    -------
+    Stability
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> cohort = simulate_cohort()
+    >>> measure_stability(Subtyper(method="pca").fit(cohort), cohort, resamples=2).stable
+    True
     """
-    labels, k = subtyper.labels_, subtyper.n_subtypes_
-    cohort = as_cohort(cohort)
+    labels, k, cohort = subtyper.labels_, subtyper.n_subtypes_, as_cohort(cohort)
+    cohort = replace(cohort, layers={name: cohort.layers[name] for name in subtyper.features_.features})
     check_size(cohort, resamples)
-    noise = None if _has_signal(subtyper, cohort) else "no layer holds more structure than noise would"
-    if k == 1:
-        return Stability(np.array([]), pd.DataFrame(), pd.Series(dtype=float), np.nan, noise or _ISOLATES)
-    rng = np.random.default_rng(seed)
-    refits = np.zeros((resamples, len(labels)), int)  # 0 marks a patient who was left out.
-    for refit in track(refits, "Resampling patients"):
+    rng, rounds = np.random.default_rng(seed), []
+    for _ in track(range(resamples if k > 1 or len(subtyper.program_scores_.columns) else 0), "Resampling patients"):
         kept = rng.permutation(labels.index.sort_values())[: round(SUBSAMPLE * len(labels))]
-        model = clone(subtyper).set_params(
-            n_subtypes=k, n_members=_REFIT_MEMBERS, random_state=int(rng.integers(2**31))
-        )
-        try:
-            found = model.fit_predict(cohort.subset(kept))
-        except InputError:  # A subsample without an allowed split counts as one that disagrees.
-            found = pd.Series(1, index=kept)
-        refit[:] = found.reindex(labels.index, fill_value=0)
+        rounds.append(_refit(subtyper, cohort.subset(kept), int(rng.integers(2**31))))
+    programs = _program_stability(subtyper.program_scores_, [scores for _, scores in rounds])
+    problem = (
+        None if _has_signal(subtyper, cohort) else _NOISE + " once nuisances are set aside" * bool(subtyper.set_aside_)
+    )
+    if k == 1:
+        return Stability(np.array([]), pd.DataFrame(), pd.Series(dtype=float), np.nan, problem or _ISOLATES, programs)
+    refits = np.array([found.reindex(labels.index, fill_value=0) for found, _ in rounds])  # 0: left out.
     agreements = np.array([adjusted_rand_score(labels[refit > 0], refit[refit > 0]) for refit in refits])
-    problem = noise
-    if problem is None and labels.value_counts().min() < smallest_allowed(len(labels) - len(subtyper.outliers_), k):
+    # Patients near a boundary may have crossed it since the first split, which had the smallest size allowed.
+    if problem is None and labels.value_counts().min() < 0.8 * smallest_allowed(len(labels), k):
         problem = _ISOLATES
     if problem is None and agreements.mean() < STABLE_AGREEMENT:
         problem = "they change when the patients are resampled"
-    core = subtyper.latent_.drop(subtyper.outliers_).sort_index().to_numpy()
+    core = subtyper.latent_.drop(subtyper.outliers_).sort_index().to_numpy() @ subtyper.consensus_.axes
     return Stability(
         agreements,
         pd.DataFrame(_together(refits), labels.index, labels.index),
         pd.concat([_jaccard(labels[refit > 0], refit[refit > 0]) for refit in refits], axis=1).mean(axis=1),
-        _continuum_test(core, k, rng),
+        gap_test(core, subtyper.consensus_.centres, rng),
         problem,
+        programs,
     )
+
+
+def _refit(subtyper: Subtyper, part: Cohort, seed: int) -> tuple[pd.Series, pd.DataFrame]:
+    """Return a subsample's subtypes and programs. One without an allowed split counts as one that disagrees."""
+    labels, scores, k = pd.Series(1, part.patients), pd.DataFrame(index=part.patients), subtyper.n_subtypes_
+    with suppress(InputError):
+        if k > 1 and not subtyper.programs:
+            model = clone(subtyper).set_params(n_subtypes=k, n_members=_REFIT_MEMBERS, random_state=seed).fit(part)
+            return model.labels_, model.program_scores_
+        _, _, inputs, weights = learn_programs(part, subtyper)
+        scores = pd.DataFrame(inputs.values @ weights, inputs.patients)
+        if subtyper.programs and not scores.empty:
+            chosen = subtyper.program_scores_.iloc[:, np.unique(subtyper.programs) - 1]
+            labels = pd.Series(
+                split(scores[closest_programs(chosen, scores)["match"]].to_numpy(), k).labels + 1, scores.index
+            )
+    return labels, scores
+
+
+def _program_stability(scores: pd.DataFrame, refits: list[pd.DataFrame]) -> pd.DataFrame:
+    halves, rows = scores.apply(_halves), []
+    for refit in refits:
+        ours = halves.loc[refit.index].to_numpy().T
+        for (name, match, correlation), whole in zip(closest_programs(scores, refit).itertuples(), ours, strict=True):
+            has_split = match is not None and whole.any()
+            rows.append((name, correlation, adjusted_rand_score(whole, _halves(refit[match])) if has_split else 0.0))
+    table = pd.DataFrame(rows, columns=["program", "stability", "split_stability"]).set_index("program").astype(float)
+    return table.groupby("program", sort=False).mean()
+
+
+def _halves(scores: pd.Series) -> np.ndarray:
+    with suppress(NoSplitError):
+        return split(scores.to_numpy()[:, None], 2).labels
+    return np.zeros(len(scores), int)
+
+
+def gap_test(points: np.ndarray, centres: np.ndarray, rng: np.random.Generator) -> float:
+    """Return the p-value of a gap between some two groups, whose null is any single-peaked or flat gradient.
+
+    On the line between two centres, a window in the middle must hold fewer patients than an equal window at each
+    centre, which a single peak cannot give. Each patient is placed by centres that were refitted without them.
+    """
+    folds, k = rng.permutation(len(points)) % _GAP_FOLDS, len(centres)
+    counts = np.zeros((k, k, 3))
+    for fold in range(_GAP_FOLDS):
+        own, held_out = refine(points, centres, (folds != fold).astype(float)), points[folds == fold]
+        first, second = np.sort(np.argsort(costs(held_out, own), axis=0)[:2], axis=0)
+        line = own[second] - own[first]
+        along = ((held_out - own[first]) * line).sum(1) / np.square(line).sum(1).clip(1e-12)
+        np.add.at(counts, (first, second), np.abs(along[:, None] - [0, 0.5, 1]) < _HALF_WINDOW)
+    left, middle, right = counts[np.triu_indices(k, 1)].T
+    p_values = binom.cdf(middle, middle + np.minimum(left, right), 0.5)
+    return float(min(p_values.min() * len(p_values), 1))
 
 
 def check_size(cohort: Cohort, resamples: int) -> None:
@@ -105,11 +182,9 @@ def check_size(cohort: Cohort, resamples: int) -> None:
 
 
 def _has_signal(subtyper: Subtyper, cohort: Cohort) -> bool:
-    features = subtyper.features_
-    if not isinstance(features, JointFeatures):
-        layers = {name: cohort.layers[name] for name in features.features}
-        features, _ = JointFeatures.fit_transform(replace(cohort, layers=layers), subtyper.max_features, None)
-    return any(features.components.signals.values())
+    if subtyper.has_signal_ is not None:
+        return subtyper.has_signal_
+    return JointFeatures.fit_scores(cohort, subtyper.max_features, None)[0].components.n_signals > 0
 
 
 def _together(refits: np.ndarray) -> np.ndarray:
@@ -122,15 +197,3 @@ def _together(refits: np.ndarray) -> np.ndarray:
 def _jaccard(labels: pd.Series, refit: np.ndarray) -> pd.Series:
     both = pd.crosstab(labels.to_numpy(), refit)
     return (both / (np.add.outer(both.sum(axis=1).to_numpy(), both.sum().to_numpy()) - both)).max(axis=1)
-
-
-def _continuum_test(latent: np.ndarray, k: int, rng: np.random.Generator) -> float:
-    """The test of SigClust (Liu et al., JASA 2008), on latent vectors and for k groups."""
-
-    def within_share(points: np.ndarray) -> float:
-        points = points - points.mean(0)
-        return float(1 + costs(points, kmeans(points, k, restarts=5)).min(0).sum() / np.square(points).sum())
-
-    spreads = np.linalg.svd(latent - latent.mean(0), compute_uv=False)
-    null = [within_share(rng.standard_normal((len(latent), len(spreads))) * spreads) for _ in range(_NULL_SAMPLES)]
-    return float((1 + (np.array(null) <= within_share(latent)).sum()) / (1 + _NULL_SAMPLES))

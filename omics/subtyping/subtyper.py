@@ -16,13 +16,14 @@ from omics.core.cohort import Cohort
 from omics.core.presets import check_preset
 from omics.core.storage import State
 from omics.errors import InputError
-from omics.subtyping import autoencoder, paper_network
+from omics.subtyping.autoencoder import Encoders, check_not_collapsed
 from omics.subtyping.components import Inputs
 from omics.subtyping.consensus import Consensus
-from omics.subtyping.features import MIN_PATIENTS, JointFeatures, chosen_layers
-from omics.subtyping.guidance import MIN_EVENTS, check_events, guided_split, worst_first
-from omics.subtyping.kmeans import KMeans, Split, group_means, plain_split, silhouettes, smallest_allowed, split
+from omics.subtyping.features import JointFeatures, chosen_layers
+from omics.subtyping.guidance import MIN_EVENTS, Outcome, check_events, guided_split, worst_first
+from omics.subtyping.kmeans import KMeans, Split, group_means, nearest, plain_split, split
 from omics.subtyping.paper_features import PaperFeatures
+from omics.subtyping.spaces import Space, default_space, paper_space
 from omics.subtyping.tables import Layers, as_cohort
 
 _thread_pools = cache(ThreadpoolController)
@@ -30,7 +31,7 @@ _LIMITS = {"n_subtypes": (2, 20), "n_members": (1, 500), "max_features": (1, 10*
 
 
 class Subtyper(TransformerMixin, BaseEstimator):
-    """Finds molecular subtypes in a cohort's omics layers, and assigns new patients to them.
+    """Finds programs and molecular subtypes in omics layers, and places new patients on them.
 
     Subtypes are numbered from 1, which has the worst prognosis, or is the largest if no outcome is known. Results
     cover the patients who have at least one usable layer. Whether the subtypes can be trusted is a separate
@@ -40,23 +41,27 @@ class Subtyper(TransformerMixin, BaseEstimator):
     ----------
     n_subtypes
         By default the number is chosen from the data, from 2 to 6; it is 1 if the layers hold only noise.
-        The paper's preset and the guided mode default to 2.
+        The paper's preset, the guided mode and chosen programs default to 2.
     preset
-        "default" is a consensus of autoencoders. "paper" is the paper's filters, network and K-means.
+        "default" is a consensus of masked autoencoders. "paper" is the paper's filters, network and K-means.
     n_members
         The number of autoencoders in the default consensus.
     method
         "pca" puts principal components in the place of the autoencoders, as a baseline.
     layers
         The layers to use; by default all.
+    programs
+        Split along these programs, numbered from 1, whatever they follow.
     guided
-        Cluster only the latent features that a Cox model links to the endpoint. The training patients' survival
+        Split along the direction that a Cox model links to the endpoint. The training patients' survival
         then differs by construction: judge it with `omics.subtyping.out_of_fold`.
     endpoint
         The outcome that numbers the subtypes and guides them. By default OS, or else the cohort's first.
     batch
-        Remove batch means first: a clinical column, or "site" or "plate" of TCGA barcodes. "purity" removes the
-        direction along which each layer changes with tumour purity. Default preset only.
+        Remove batch means first: a clinical column, or "site" or "plate" of TCGA barcodes. "purity" sets aside
+        what follows tumour purity, however weakly. Default preset only.
+    keep_nuisance
+        Let what follows purity, depth, site, plate, sex or a missing layer define subtypes too.
     max_features
         How many of each layer's most variable features the default preset uses.
     kmeans
@@ -68,14 +73,22 @@ class Subtyper(TransformerMixin, BaseEstimator):
     ----------
     n_subtypes_
         The number of subtypes.
-    labels_, confidence_, latent_
-        The training patients' subtypes, confidence and latent vectors. They are not saved.
+    labels_, confidence_, latent_, program_scores_
+        The training patients' subtypes, confidence, latent vectors and programs. They are not saved.
+    set_aside_, has_signal_
+        The nuisances whose directions cannot define subtypes, and whether more than noise is left. Not saved.
     outliers_
-        Training patients who were assigned but shaped nothing, since a subtype would have isolated them. Not saved.
+        Training patients who shaped no subtype, since a subtype would have isolated them. Not saved.
     silhouettes_
         The mean silhouette width of each number of subtypes, if that was chosen from the data.
     endpoint_
         The endpoint that numbered the subtypes, if any.
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> Subtyper(method="pca").fit(simulate_cohort()).n_subtypes_
+    2
     """
 
     features_: JointFeatures | PaperFeatures
@@ -86,12 +99,14 @@ class Subtyper(TransformerMixin, BaseEstimator):
         n_subtypes: int | None = None,
         *,
         preset: str = "default",
-        n_members: int = 20,
+        n_members: int = 10,
         method: Literal["autoencoder", "pca"] = "autoencoder",
         layers: Sequence[str] | None = None,
+        programs: Sequence[int] | None = None,
         guided: bool = False,
         endpoint: str | None = None,
         batch: str | None = None,
+        keep_nuisance: bool = False,
         max_features: int = 5000,
         kmeans: KMeans | None = None,
         random_state: int | None = 0,
@@ -101,15 +116,17 @@ class Subtyper(TransformerMixin, BaseEstimator):
         self.n_members = n_members
         self.method = method
         self.layers = layers
+        self.programs = programs
         self.guided = guided
         self.endpoint = endpoint
         self.batch = batch
+        self.keep_nuisance = keep_nuisance
         self.max_features = max_features
         self.kmeans = kmeans
         self.random_state = random_state
 
     def fit(self, cohort: Layers, y: object = None) -> Self:
-        """Learn the subtypes of a Cohort, of a table of patients by features, or of such tables by layer."""
+        """Learn the subtypes of a Cohort or a list of them, of a table of patients by features, or of tables by layer."""
         self._check_settings()
         cohort = as_cohort(cohort)
         # The matrices are small: more threads are slower, and change the last digits of the result.
@@ -124,6 +141,11 @@ class Subtyper(TransformerMixin, BaseEstimator):
         """Return each patient's latent vector: the mean of the members' codes."""
         cohort = self._new_cohort(cohort)
         return self._latent(self.features_.transform(cohort), cohort)
+
+    def program_scores(self, cohort: Layers) -> pd.DataFrame:
+        """Return each patient's score on each program, in training SDs. Noise and the paper's preset have none."""
+        cohort = self._new_cohort(cohort)
+        return self._programs(self.features_.transform(cohort), cohort)
 
     def predict(self, cohort: Layers) -> pd.Series:
         """Return each patient's subtype, which does not depend on the other patients."""
@@ -145,22 +167,17 @@ class Subtyper(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return np.array([f"latent_{n + 1}" for n in range(self.encoders_.kernels[-1].shape[-1])], dtype=object)
 
-    def outcome(self, cohort: Cohort, patients: pd.Index) -> tuple[np.ndarray, np.ndarray]:
-        """Return these patients' times (NaN if unknown) and events, for the endpoint that numbers the subtypes."""
-        if self.endpoint_ is None:
-            return np.full(len(patients), np.nan), np.zeros(len(patients), bool)
-        known = cohort.outcome(self.endpoint_)
-        return known["time"].reindex(patients).to_numpy(float), patients.isin(known.index[known["event"].astype(bool)])
-
     def to_state(self) -> State:
         """Return the fitted model as plain data, without any patient's identifier or row."""
         check_is_fitted(self)
-        settings = self.get_params() | {"kmeans": None, "layers": None if self.layers is None else [*self.layers]}
+        settings = self.get_params() | {"kmeans": None}
+        settings |= {name: np.ravel(settings[name]).tolist() for name in ("layers", "programs") if settings[name]}
         return {
             "settings": settings,
             "n_subtypes": self.n_subtypes_,
             "endpoint": self.endpoint_,
             "features": self.features_.to_state(),
+            "programs": self.programs_,
             "encoders": dict(vars(self.encoders_)),
             "consensus": dict(vars(self.consensus_)),
         }
@@ -171,8 +188,11 @@ class Subtyper(TransformerMixin, BaseEstimator):
         self = cls(**state["settings"])
         self.n_subtypes_, self.endpoint_ = state["n_subtypes"], state["endpoint"]
         self.features_ = (PaperFeatures if self.preset == "paper" else JointFeatures).from_state(state["features"])
-        self.encoders_ = autoencoder.Encoders(**state["encoders"])
-        self.consensus_ = Consensus(**state["consensus"])
+        self.encoders_ = Encoders(**state["encoders"])
+        self.programs_, consensus = state.get("programs"), dict(state["consensus"])
+        if "used" in consensus:  # Format 1 names the latent features by their positions.
+            consensus["axes"] = np.eye(self.encoders_.kernels[-1].shape[-1])[:, consensus.pop("used")]
+        self.consensus_ = Consensus(**consensus)
         return self
 
     def _new_cohort(self, data: Layers) -> Cohort:
@@ -191,6 +211,8 @@ class Subtyper(TransformerMixin, BaseEstimator):
             raise InputError(f"method must be 'autoencoder' or 'pca', not {self.method!r}.")
         if self.batch is not None and self.preset == "paper":
             raise InputError("The paper's preset has no batch correction. Use the default preset, or drop the batch.")
+        if self.programs and (self.guided or self.preset == "paper"):
+            raise InputError("`programs` goes with neither `guided` nor the paper's preset. Choose one of them.")
 
     def _find_endpoint(self, cohort: Cohort) -> str | None:
         with_events = [name for name, outcome in cohort.endpoints.items() if outcome["event"].any()]
@@ -201,72 +223,37 @@ class Subtyper(TransformerMixin, BaseEstimator):
     def _fit(self, cohort: Cohort) -> Self:
         self.endpoint_ = self._find_endpoint(cohort)
         rng = np.random.default_rng(self.random_state)
-        self.silhouettes_: dict[int, float] = {}
-        self.outliers_ = cohort.patients[:0]
-        inputs, start = self._fit_paper(cohort, rng) if self.preset == "paper" else self._fit_default(cohort, rng)
-        self._fit_consensus(inputs, start, cohort, rng)
-        if self.preset == "paper" or len(self.outliers_):
-            inputs = self.features_.transform(cohort)
-        labels, _ = self.consensus_.assign(self.encoders_, inputs)
-        order = worst_first(labels, self.n_subtypes_, *self.outcome(cohort, inputs.patients))
+        space = (paper_space if self.preset == "paper" else default_space)(cohort, self, rng)
+        self.features_, self.encoders_, self.programs_ = space.features, space.encoders, space.programs
+        self.set_aside_, self.silhouettes_, self.has_signal_ = space.set_aside, space.silhouettes, space.has_signal
+        axes, start = self._split(space, Outcome.of(cohort, self.endpoint_, space.inputs.patients))
+        self.consensus_ = Consensus.fit(space.encoders(space.inputs.values), axes, start, rng)
+        self.outliers_, self.n_subtypes_ = space.inputs.patients[~start.core], space.k
+        inputs = self.features_.transform(cohort) if self.preset == "paper" else space.inputs
+        labels = nearest(self.encoders_(inputs.values).mean(0) @ axes, start.centres)
+        order = worst_first(labels, space.k, Outcome.of(cohort, self.endpoint_, inputs.patients))
         self.consensus_ = self.consensus_.renumbered(order)
         assigned = self._assign(inputs, cohort)
         self.labels_, self.confidence_ = assigned["subtype"], assigned["confidence"]
-        self.latent_ = self._latent(inputs, cohort)
+        self.latent_, self.program_scores_ = self._latent(inputs, cohort), self._programs(inputs, cohort)
         return self
 
-    def _fit_paper(self, cohort: Cohort, rng: np.random.Generator) -> tuple[Inputs, Split]:
-        self.features_, inputs = PaperFeatures.fit_transform(cohort)
-        self.n_subtypes_ = self.n_subtypes or 2
-        if self.n_subtypes_ > len(inputs.patients) // 3:
-            raise InputError(f"{len(inputs.patients)} patients are too few for {self.n_subtypes_} subtypes.")
-        if self.method == "pca":
-            self.encoders_ = autoencoder.principal_components(inputs.values, paper_network.LATENT)
-        else:
-            self.encoders_ = paper_network.train_paper_network(inputs.values, rng)
-        return inputs, plain_split(self._codes(inputs)[0], self.n_subtypes_, self.kmeans)
-
-    def _fit_default(self, cohort: Cohort, rng: np.random.Generator) -> tuple[Inputs, Split]:
-        inputs, start = self._fit_components(cohort)
-        if not start.core.all() and start.core.sum() >= MIN_PATIENTS:  # The outliers bent the components as well.
-            self.outliers_ = inputs.patients[~start.core]
-            inputs, start = self._fit_components(cohort.subset(inputs.patients[start.core]))
-        self.outliers_ = self.outliers_.append(inputs.patients[~start.core])
-        if self.method == "pca":
-            self.encoders_ = autoencoder.principal_components(inputs.values[start.core], autoencoder.LATENT)
-        else:
-            self.encoders_ = autoencoder.train_ensemble(inputs.values[start.core], self.n_members, rng)
-        return inputs, start
-
-    def _fit_components(self, cohort: Cohort) -> tuple[Inputs, Split]:
-        """Find the components, the number of subtypes and a first split. No seed changes any of them."""
-        features, inputs = JointFeatures.fit_transform(cohort, self.max_features, self.batch)
-        self.features_, self.n_subtypes_ = features, self.n_subtypes or 2
-        if self.n_subtypes is None and not self.guided:
-            self.silhouettes_ = silhouettes(inputs.values) if any(features.components.signals.values()) else {}
-            self.n_subtypes_ = max(self.silhouettes_, key=self.silhouettes_.__getitem__, default=1)
-        return inputs, split(inputs.values, self.n_subtypes_, self.kmeans)
-
-    def _codes(self, inputs: Inputs) -> np.ndarray:
-        codes = self.encoders_(inputs.values)
-        autoencoder.check_not_collapsed(codes)
-        return codes
-
-    def _fit_consensus(self, inputs: Inputs, start: Split, cohort: Cohort, rng: np.random.Generator) -> None:
-        codes, k = self._codes(inputs), self.n_subtypes_
-        latent, used = codes.mean(0), np.arange(codes.shape[2])
+    def _split(self, space: Space, outcome: Outcome) -> tuple[np.ndarray, Split]:
+        """Return the axes of the latent space along which the patients are split, and the split."""
+        codes, is_paper = space.encoders(space.inputs.values), self.preset == "paper"
+        check_not_collapsed(codes)
+        latent, axes = codes.mean(0), np.eye(codes.shape[2])
         if self.guided:
-            time, event = self.outcome(cohort, inputs.patients)
-            check_events(event, MIN_EVENTS)
-            used, start = guided_split(latent, k, time, event, self.kmeans)
-        self.consensus_ = Consensus.fit(codes, used, start, rng)
-        if self.guided or self.preset == "paper":
-            self.consensus_ = replace(self.consensus_, centres=start.centres)
-            return
-        sizes = np.bincount(self.consensus_.assign(self.encoders_, inputs)[0], minlength=k)
-        if sizes.min() < smallest_allowed(len(latent), k):  # The votes have drained a group that the split allowed.
-            centres = group_means(latent[start.core], start.labels[start.core], k)
-            self.consensus_ = replace(self.consensus_, centres=centres)
+            check_events(outcome.event, MIN_EVENTS)
+            return guided_split(latent, space.k, outcome, screen=is_paper, engine=self.kmeans)
+        if (start := space.start) is not None:
+            return axes, replace(start, centres=group_means(latent[start.core], start.labels[start.core], space.k))
+        axes = axes[:, np.unique(self.programs) - 1] if self.programs else axes
+        return axes, (plain_split if is_paper else split)(latent @ axes, space.k, self.kmeans)
+
+    def _programs(self, inputs: Inputs, cohort: Cohort) -> pd.DataFrame:
+        scores = None if self.programs_ is None else inputs.values @ self.programs_
+        return _in_order(pd.DataFrame(scores, inputs.patients).rename(columns=lambda n: f"program_{n + 1}"), cohort)
 
     def _assign(self, inputs: Inputs, cohort: Cohort) -> pd.DataFrame:
         labels, confidence = self.consensus_.assign(self.encoders_, inputs)

@@ -1,6 +1,6 @@
 """Plain tables as the input of a Subtyper."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -9,10 +9,11 @@ import pandas as pd
 from omics.core.cohort import Cohort
 from omics.errors import InputError
 from omics.io.layers import layer_of_features
+from omics.preprocessing.pooling import pool_cohorts
 from omics.preprocessing.scales import settle_scale
 
-Layers: TypeAlias = Cohort | pd.DataFrame | np.ndarray | Mapping[str, pd.DataFrame]
-"""A cohort, one table of patients by features, or such tables by the name of their layer."""
+Layers: TypeAlias = Cohort | Sequence[Cohort] | pd.DataFrame | np.ndarray | Mapping[str, pd.DataFrame]
+"""A cohort or several, one table of patients by features, or such tables by the name of their layer."""
 
 
 def as_cohort(data: Layers, known: Collection[str] = ()) -> Cohort:
@@ -22,6 +23,8 @@ def as_cohort(data: Layers, known: Collection[str] = ()) -> Cohort:
     """
     if isinstance(data, Cohort):
         return data
+    if isinstance(data, list | tuple) and all(isinstance(one, Cohort) for one in data):
+        return pool_cohorts(data)
     if isinstance(data, pd.DataFrame | np.ndarray):
         table = pd.DataFrame(data)
         if len(known) > 1:
