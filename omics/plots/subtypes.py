@@ -1,19 +1,75 @@
-"""The latent map and the consensus heat map."""
+"""The heat map of programs, the latent map and the consensus heat map."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
-from matplotlib.patches import Rectangle
+from matplotlib.patches import Patch, Rectangle
 
 from omics.errors import InputError
-from omics.plots.style import GREY, axes, color, literal
+from omics.plots.style import COLORS, GREY, axes, color, literal
 
 UNSURE = 0.8
 _MAX_DRAWN = 1500
 _MARKERS = "os^Dvp"
+
+
+def plot_programs(
+    scores: pd.DataFrame, subtypes: pd.Series, tracks: pd.DataFrame | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw a heat map of programs under annotation tracks, with the patients in order of subtype.
+
+    Parameters
+    ----------
+    scores, subtypes
+        Indexed by patient, as a `Subtyper` returns them.
+    tracks
+        Further columns to draw above the subtype: floating-point ones from light to dark, the others by colour.
+    ax
+        Where to draw; by default in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> ax = plot_programs(pd.DataFrame({"basal": [1.0, -1.0]}), pd.Series([1, 2]), pd.DataFrame({"purity": [0.2, 0.7]}))
+    """
+    subtypes = _shared(subtypes, scores.index)
+    scores = scores.loc[subtypes.index]
+    means = scores.groupby(subtypes).mean()
+    along = scores @ (means.iloc[-1] - means.iloc[0]) if len(means) > 1 else scores.iloc[:, 0]
+    order = scores.index[np.lexsort((along, pd.factorize(subtypes, sort=True)[0]))]
+    tracks = pd.DataFrame(tracks).reindex(order).assign(subtype=subtypes.astype(object))
+    ax = axes(ax, (9.0, 1.3 + 0.2 * (scores.shape[1] + tracks.shape[1])))
+    draw = partial(ax.imshow, aspect="auto", interpolation="nearest")
+    image = draw(scores.loc[order].T, "RdBu_r", vmin=-2.5, vmax=2.5, extent=(0, len(order), scores.shape[1] - 0.5, -0.5))
+    rows, keys = np.arange(-tracks.shape[1], 0) - 0.4, []
+    for row, (name, values) in zip(rows, tracks.items(), strict=True):
+        if pd.api.types.is_float_dtype(values):
+            colours = colormaps["Purples"](0.15 + 0.85 * values.rank(pct=True).to_numpy())
+        else:
+            levels = sorted(values.value_counts().index[: len(COLORS)], key=str)
+            first = 0 if name == "subtype" else len(keys) + len(means)
+            palette = {level: color(first + position) for position, level in enumerate(levels)}
+            colours = to_rgba_array([palette.get(value, "none") for value in values])
+            keys += [Patch(color=shade, label=literal(f"{name}: {level}", 36)) for level, shade in palette.items()]
+        draw(colours[None], extent=(0, len(order), row + 0.42, row - 0.42))
+    ax.vlines(subtypes.groupby(subtypes).size().cumsum().iloc[:-1], -0.5, scores.shape[1] - 0.5, color="black", linewidth=1)
+    ax.set_yticks([*rows, *range(scores.shape[1])], [literal(name, 40) for name in (*tracks, *scores)], fontsize=8)
+    ax.set(xticks=[], xlim=(0, len(order)), ylim=(scores.shape[1] - 0.5, rows[0] - 0.5))
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    ax.legend(handles=keys, frameon=False, fontsize=7, loc="upper left", bbox_to_anchor=(1, 1), handlelength=1)
+    label = f"Score in SDs, of {len(order):,} patients"
+    ax.figure.colorbar(image, ax=ax, location="bottom", fraction=0.04, shrink=0.3, pad=0.02, label=label)
+    return ax
 
 
 def plot_latent(

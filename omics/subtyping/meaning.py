@@ -23,6 +23,7 @@ from omics.subtyping.subtyper import Subtyper
 from omics.subtyping.tables import Layers, as_cohort
 
 LEADING_FEATURES = 50
+FEATURE_COLUMNS = ["program", "layer", "feature", "weight", "correlation"]
 REPLICATION = 0.4
 """The correlation of weights from which a program that one cohort gives alone counts as the same."""
 
@@ -86,11 +87,11 @@ def describe_programs(subtyper: Subtyper, cohort: Layers, gene_sets: GeneSets | 
     main_layer = (shares * pd.Series(layer_weights(layers)) ** 2).idxmax(axis=1)
     naming = features[features["layer"] == features["program"].map(main_layer)].groupby("program").head(3)
     table = shares.add_prefix("share_")
-    table.insert(0, "name", naming.groupby("program")["feature"].agg(lambda names: ", ".join(symbols(names))))
+    table.insert(0, "name", naming.groupby("program")["feature"].agg(lambda names: ", ".join(_symbols(names))))
     likeness = _correlated(scores, tissue_scores(cohort)).rename_axis(columns="kind").stack().rename("r").reset_index()
     table["resembles"] = likeness[likeness["r"] >= _RESEMBLANCE].groupby("program")["kind"].agg(", ".join)
     found = _associations(scores, nuisance_factors(cohort))
-    strong = found[(found["effect"] >= STRONG_EFFECT) & (found["p_value"] * len(found) < 0.05)]
+    strong = found[_is_strong(found)]
     table["follows"] = strong.sort_values("effect", ascending=False).groupby("program")["factor"].agg(", ".join)
     removed = found[found["factor"].isin(subtyper.set_aside_) & (found["effect"] >= SET_ASIDE_EFFECT)]
     table["set_aside"] = table.index.isin(removed["program"])
@@ -108,7 +109,15 @@ def describe_programs(subtyper: Subtyper, cohort: Layers, gene_sets: GeneSets | 
     )
 
 
-def symbols(features: pd.Series) -> list[str]:
+def describe_split(subtypes: pd.Series, scores: pd.DataFrame) -> pd.DataFrame:
+    """Return the scores that differ strongly between subtypes, strongest first: ``effect`` and ``highest_in``."""
+    scores = scores[scores.index.isin(subtypes.index)]
+    effects = _associations(scores, subtypes.astype(object).to_frame()).set_index("program")
+    table = effects[_is_strong(effects)].sort_values("effect", ascending=False)[["effect"]]
+    return table.assign(highest_in=scores[table.index].groupby(subtypes).mean().idxmax() if len(table) else [])
+
+
+def _symbols(features: pd.Series) -> list[str]:
     """Return the features' gene symbols, or their whole names where they hold none."""
     found = gene_identifiers(pd.Index(features))["symbol"]
     return [str(symbol if "|" in str(name) and symbol else name) for name, symbol in found.items()]
@@ -130,8 +139,8 @@ def _leading_features(layers: Scores, scores: pd.DataFrame, weights: pd.DataFram
         agreement, own = _correlated(layer, scores), weights.loc[name]
         for program in scores:
             top = own[program].abs().nlargest(LEADING_FEATURES).index
-            found = {"feature": top, "weight": own[program][top], "correlation": agreement[program][top]}
-            tables.append(pd.DataFrame({"program": program, "layer": name, **found}))
+            found = program, name, top, own[program][top], agreement[program][top]
+            tables.append(pd.DataFrame(dict(zip(FEATURE_COLUMNS, found, strict=True))))
     return pd.concat(tables).sort_values("program", key=scores.columns.get_indexer, kind="stable", ignore_index=True)
 
 
@@ -156,6 +165,10 @@ def _associations(scores: pd.DataFrame, factors: pd.DataFrame) -> pd.DataFrame:
             effects = np.sqrt((explained - (1 - explained) * used / left).clip(0))
             rows += zip(scores, [name] * len(effects), effects, beta.sf(explained, used / 2, left / 2), strict=True)
     return pd.DataFrame(rows, columns=["program", "factor", "effect", "p_value"])
+
+
+def _is_strong(found: pd.DataFrame) -> pd.Series:
+    return (found["effect"] >= STRONG_EFFECT) & (found["p_value"] * len(found) < 0.05)
 
 
 def _replication(subtyper: Subtyper, cohort: Cohort, weights: pd.DataFrame) -> pd.DataFrame:

@@ -19,8 +19,10 @@ from omics.expression.enrichment import (
     GeneSets,
     measured_members,
     over_representation,
-    read_gmt,
+    read_gene_sets,
 )
+from omics.preprocessing.depth import SEQUENCED_LAYERS
+from omics.subtyping.artefacts import purity
 from pipelines.report.document import unused_path
 
 logger = logging.getLogger(__name__)
@@ -56,10 +58,10 @@ class Biology:
 
 
 def load_gene_sets(path: str | Path, cohort: Cohort) -> GeneSets:
-    """Read a GMT file, and check before any long analysis that its genes are this cohort's."""
+    """Read gene sets, and check before any long analysis that its genes are this cohort's."""
     if GENE_LAYER not in cohort.layers:
         raise InputError(f"Gene sets need an '{GENE_LAYER}' layer, and {cohort.name} has none. Leave out {path}.")
-    gene_sets = read_gmt(path)
+    gene_sets = read_gene_sets(path)
     measured_members(gene_sets, cohort.layers[GENE_LAYER].columns)
     return gene_sets
 
@@ -94,7 +96,7 @@ def analyse_biology(
         if compared < subtypes.nunique():
             notes.append(f"Subtypes with fewer than {MIN_GROUP} patients in the {name} layer are not compared in it.")
         if compared > 1:
-            differences[name] = differential_expression(layer, subtypes, cohort.scales[name], count_test=count_test)
+            differences[name] = differential_expression(layer, subtypes, cohort.scales[name], sequenced=name in SEQUENCED_LAYERS, count_test=count_test)
     markers = _markers(differences)
     enrichment = None if gene_sets is None else _enrichment(markers, differences, gene_sets, notes)
     clinical = clinical_associations(_variables(cohort, covariates), subtypes, seed=seed)
@@ -153,6 +155,4 @@ def _variables(cohort: Cohort, covariates: pd.DataFrame | None) -> pd.DataFrame:
         covariates = covariate_table(cohort.clinical, choose_covariates(cohort.clinical)[0])
     if "sex" in covariates:
         covariates = covariates.assign(sex=covariates["sex"].astype(object).replace({0: "female", 1: "male"}))
-    if cohort.purity is not None and "purity" not in covariates:
-        covariates = covariates.assign(purity=cohort.purity.groupby("patient")["purity"].first())
-    return covariates
+    return covariates if "purity" in covariates else covariates.assign(purity=purity(cohort))

@@ -4,7 +4,7 @@ import pandas as pd
 
 from omics.expression.differential import FDR
 from omics.plots.expression import plot_enrichment, plot_markers, plot_volcano, short_name
-from omics.preprocessing.depth import comparable_values
+from omics.preprocessing.depth import SEQUENCED_LAYERS, comparable_values
 from pipelines.biology.analysis import GENE_LAYER, Biology
 from pipelines.report.document import Report, Section
 
@@ -72,8 +72,8 @@ def _marker_values(biology: Biology) -> pd.DataFrame:
     columns: dict[int, pd.Series] = {}
     for name, features in shown.groupby("layer")["feature"]:
         layer, scale = biology.cohort.layers[name], biology.cohort.scales[name]
-        source = layer if scale == "counts" else layer[features]  # A sample's depth comes from all its counts.
-        values = pd.DataFrame(comparable_values(source.to_numpy(), scale), source.index, source.columns)
+        source = layer if name in SEQUENCED_LAYERS or scale == "counts" else layer[features]  # Depth needs all counts.
+        values = pd.DataFrame(comparable_values(source.to_numpy(), scale, sequenced=source is layer), source.index, source.columns)
         columns |= {row: values[feature].rename(f"{feature} ({name})") for row, feature in features.items()}
     return pd.concat([columns[row] for row in shown.index], axis=1)
 

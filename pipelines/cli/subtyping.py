@@ -14,7 +14,7 @@ SubtypeCount = Annotated[
 ]
 Layers = Annotated[str | None, typer.Option("--layers", metavar="A,B", help="Layers to use.", show_default="all")]
 Guided = Annotated[
-    bool, typer.Option("--guided", help="Cluster only latent features tied to survival; tested out of fold.")
+    bool, typer.Option("--guided", help="Split along what is tied to survival; tested out of fold.")
 ]
 Batch = Annotated[
     str | None,
@@ -30,15 +30,27 @@ Compare = Annotated[
 
 @app.command()
 def subtype(
-    cohort: options.CohortPath,
+    cohorts: Annotated[list[Path], typer.Argument(metavar="COHORT...", help="One cohort, or several to learn from.")],
     out: options.OutFolder,
     k: SubtypeCount = None,
     preset: options.Preset = options.PresetName.default,
     layers: Layers = None,
+    program: Annotated[
+        list[str] | None, typer.Option(metavar="N", help="Split along these programs, as in 3 or 3,7.")
+    ] = None,
     guided: Guided = False,
     endpoint: options.Endpoint = None,
     batch: Batch = None,
+    keep_nuisance: Annotated[
+        bool, typer.Option("--keep-nuisance", help="Let what follows purity, depth, site or sex define subtypes.")
+    ] = False,
     compare: Compare = None,
+    gene_sets: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Gene sets to score: GMT, or a table of set and gene.")
+    ] = None,
+    templates: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Gene sets that mark published subtypes, to assign.")
+    ] = None,
     resamples: Annotated[
         int | None, typer.Option(min=1, max=1000, help="Subsamples for stability.", show_default="20; paper: 5")
     ] = None,
@@ -50,25 +62,33 @@ def subtype(
     seed: options.Seed = 0,
     cores: options.Cores = None,
 ) -> None:
-    """Find molecular subtypes, and check that they are stable and no artefact."""
-    from pipelines.cohorts import load_cohort, load_table
+    """Find programs and molecular subtypes, and check that they are stable and no artefact."""
+    from pipelines.cohorts import load_cohorts, load_table
 
-    data = load_cohort(cohort, exclude=exclude, keep_flagged=keep_flagged)
+    chosen = [name.casefold().removeprefix("program_") for text in program or () for name in options.names(text) or ()]
+    if not all(name.isdecimal() for name in chosen):
+        raise typer.BadParameter("Give the numbers of programs, as in 3 or 3,7.", param_hint="--program")
+    loaded = load_cohorts(cohorts, exclude, keep_flagged)
     from threadpoolctl import threadpool_limits
 
+    from omics.preprocessing import pool_cohorts
     from omics.subtyping import Subtyper
-    from pipelines import subtyping
+    from pipelines import biology, subtyping
 
+    data = pool_cohorts(loaded)
+    sets = None if gene_sets is None else biology.load_gene_sets(gene_sets, data)
     references = None if compare is None else subtyping.reference_labels(load_table(compare), data, compare)
     subtyper = Subtyper(
         k,
         preset=preset.value,
         layers=options.names(layers),
+        programs=[*map(int, chosen)] or None,
         guided=guided,
         endpoint=endpoint,
         batch=batch,
+        keep_nuisance=keep_nuisance,
         random_state=seed,
     )
     with threadpool_limits(cores):
-        subtyping.subtype(data, out, subtyper, resamples=resamples, fits=fits, references=references)
+        subtyping.subtype(data, out, subtyper, resamples=resamples, fits=fits, references=references, gene_sets=sets, templates=options.names(templates))
     typer.echo(out / "report.html")

@@ -1,6 +1,7 @@
 """The fit of subtypes, its checks, and their tables."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,11 +14,16 @@ from omics.clinical.barcodes import patient_id
 from omics.core.cohort import Cohort
 from omics.core.outputs import write_table
 from omics.errors import InputError
+from omics.expression.enrichment import GeneSets
+from omics.expression.signatures import gene_set_scores, nearest_templates
+from omics.preprocessing.pooling import SOURCE
 from omics.stats import BUILTIN, Engine, LogRank
 from omics.subtyping import Subtyper
 from omics.subtyping.artefacts import associations, nuisance_factors
-from omics.subtyping.outcomes import OutOfFold, compare_methods, out_of_fold, survival_test
+from omics.subtyping.meaning import FEATURE_COLUMNS, ProgramSummary, describe_programs
+from omics.subtyping.outcomes import OutOfFold, compare_methods, contrasts, out_of_fold, survival_test
 from omics.subtyping.stability import Stability, check_size, measure_stability
+from omics.subtyping.tables import as_cohort
 
 logger = logging.getLogger(__name__)
 
@@ -35,11 +41,17 @@ class SubtypeAnalysis:
     tests
         The log-rank test of `survival_groups` for each endpoint.
     associations
-        With plate, site, purity, sex and missing layers.
+        With plate, site, purity, depth, sex and missing layers.
     methods
         Significant splits over repeated fits, beside the baselines.
     references, reference_agreement
         Other labels of the same patients, and how each agrees with the subtypes.
+    factors, hazard_ratios
+        Each patient's nuisances; the first of `survival_groups` against the last.
+    programs
+        What the programs are, if there are any.
+    gene_set_scores, templates
+        Each patient's score for the gene sets that were given, and nearest template.
     """
 
     cohort: Cohort
@@ -51,6 +63,11 @@ class SubtypeAnalysis:
     methods: pd.DataFrame
     references: pd.DataFrame
     reference_agreement: pd.DataFrame
+    factors: pd.DataFrame
+    hazard_ratios: pd.DataFrame
+    programs: ProgramSummary | None
+    gene_set_scores: pd.DataFrame
+    templates: pd.DataFrame
 
     @property
     def subtypes(self) -> pd.Series:
@@ -64,18 +81,22 @@ class SubtypeAnalysis:
 
 
 def analyse_subtypes(
-    cohort: Cohort,
+    cohort: Cohort | Sequence[Cohort],
     subtyper: Subtyper | None = None,
     *,
     resamples: int | None = None,
     fits: int = 1,
     references: pd.DataFrame | None = None,
+    gene_sets: GeneSets | None = None,
+    templates: Sequence[str] | None = None,
     statistics: Engine = BUILTIN,
 ) -> SubtypeAnalysis:
-    """Fit subtypes, and check their stability, their artefacts and their survival.
+    """Fit programs and subtypes, and check their stability, their artefacts and their survival.
 
     Parameters
     ----------
+    cohort
+        One, or several to learn from together.
     subtyper
         The settings, as an unfitted Subtyper. Its ``random_state`` seeds the checks too.
     resamples
@@ -84,13 +105,27 @@ def analyse_subtypes(
         Fits of each method in the comparison with the baselines; 0 leaves it out.
     references
         Other labels to compare the subtypes with, as `reference_labels` returns them.
+    gene_sets, templates
+        Sets to score and to put beside the programs, and the names of those that mark published subtypes.
     statistics
         The engine whose ``logrank_test`` is used.
+
+    Returns
+    -------
+    SubtypeAnalysis
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> analyse_subtypes(simulate_cohort(), Subtyper(method="pca"), resamples=2, fits=0).stability.stable
+    True
     """
-    subtyper = clone(subtyper or Subtyper())
+    cohort, subtyper = as_cohort(cohort), clone(subtyper or Subtyper())
     resamples = (5 if subtyper.preset == "paper" else 20) if resamples is None else resamples
     check_size(cohort, resamples)
-    seed, labels = subtyper.random_state or 0, subtyper.fit(cohort).labels_
+    seed = subtyper.random_state or 0
+    set_scores, nearest = _published(cohort, gene_sets, templates, seed)
+    labels, factors = subtyper.fit(cohort).labels_, nuisance_factors(cohort)
     stability = measure_stability(subtyper, cohort, resamples=resamples, seed=seed)
     if stability.stable:
         logger.info("Found %d stable subtypes in %d patients.", subtyper.n_subtypes_, len(labels))
@@ -103,17 +138,38 @@ def analyse_subtypes(
     else:
         tests = held_out.tests
     references = pd.DataFrame() if references is None else references
+    if len(nearest):
+        references = pd.concat([references, nearest["template"].rename("nearest template")], axis=1)
     return SubtypeAnalysis(
         cohort.listing(cohort.patients[~cohort.patients.isin(labels.index)], "no usable omics layer", "subtypes"),
         subtyper,
         stability,
         held_out,
         tests,
-        associations(labels, nuisance_factors(cohort), seed=seed),
+        associations(labels, factors, seed=seed),
         compare_methods(subtyper, cohort, fits=fits if tests else 0),
         references,
         _agreement(labels, references, seed),
+        factors,
+        contrasts(cohort, labels if held_out is None else held_out.labels),
+        None if subtyper.program_scores_.empty else describe_programs(subtyper, cohort, gene_sets),
+        set_scores,
+        nearest,
     )
+
+
+def _published(
+    cohort: Cohort, gene_sets: GeneSets | None, templates: Sequence[str] | None, seed: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    if gene_sets is None:
+        if templates:
+            raise InputError("`templates` names gene sets. Give their file as `gene_sets`.")
+        return pd.DataFrame(), pd.DataFrame()
+    if "mrna" not in cohort.layers:
+        raise InputError(f"Gene sets need an 'mrna' layer, and {cohort.name} has none.")
+    layer, scale = cohort.layers["mrna"], cohort.scales["mrna"]
+    nearest = nearest_templates(layer, scale, gene_sets, templates, seed=seed) if templates else pd.DataFrame()
+    return gene_set_scores(layer, gene_sets), nearest
 
 
 def reference_labels(table: pd.DataFrame, cohort: Cohort, source: str | Path = "The table") -> pd.DataFrame:
@@ -142,18 +198,21 @@ def _agreement(labels: pd.Series, references: pd.DataFrame, seed: int) -> pd.Dat
 
 
 def write_subtypes(analysis: SubtypeAnalysis, folder: Path) -> None:
-    """Write ``subtypes.tsv``, ``latent.tsv`` and the tables of the checks into a folder."""
+    """Write ``subtypes.tsv``, ``latent.tsv``, ``programs.tsv`` and the tables of the checks into a folder."""
     subtyper, stability = analysis.subtyper, analysis.stability
     table = pd.DataFrame({"subtype": subtyper.labels_, "confidence": subtyper.confidence_.round(4)})
     table = table.assign(stable=stability.stable, outlier=table.index.isin(subtyper.outliers_))
     if analysis.out_of_fold is not None:
         table["out_of_fold_subtype"] = analysis.out_of_fold.labels
+    if SOURCE in analysis.cohort.clinical:
+        table["cohort"] = analysis.cohort.clinical[SOURCE]
     write_table(table, folder / "subtypes.tsv", index=True)
     write_table(subtyper.latent_.round(5) + 0.0, folder / "latent.tsv", index=True)
     tests = [(name, test.statistic, test.df, test.p_value) for name, test in analysis.tests.items()]
     checks = {
         "stability": pd.DataFrame(enumerate(stability.agreements, 1), columns=["subsample", "adjusted_rand"]),
         "survival": pd.DataFrame(tests, columns=["endpoint", "logrank", "df", "p_value"]),
+        "hazard_ratios": analysis.hazard_ratios,
         "associations": analysis.associations,
         "methods": analysis.methods,
         "references": analysis.reference_agreement,
@@ -161,3 +220,19 @@ def write_subtypes(analysis: SubtypeAnalysis, folder: Path) -> None:
     for name, check in checks.items():
         if len(check):
             write_table(check.round(6), folder / f"subtype_{name}.tsv")
+    for name, table in {"gene_set_scores": analysis.gene_set_scores, "templates": analysis.templates}.items():
+        if not table.empty:
+            write_table(table.round(5).rename_axis(index="patient"), folder / f"{name}.tsv", index=True)
+    _write_programs(analysis, folder)
+
+
+def _write_programs(analysis: SubtypeAnalysis, folder: Path) -> None:
+    write_table(analysis.subtyper.program_scores_.round(5) + 0.0, folder / "programs.tsv", index=True)
+    if (programs := analysis.programs) is None:
+        write_table(pd.DataFrame(columns=FEATURE_COLUMNS), folder / "program_features.tsv")
+        return
+    write_table(programs.features.round(5), folder / "program_features.tsv")
+    write_table(programs.table.join(analysis.stability.programs).reset_index(), folder / "program_summary.tsv")
+    for name, table in {"associations": programs.associations, "gene_sets": programs.enrichment}.items():
+        if len(table):
+            write_table(table, folder / f"program_{name}.tsv")

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from omics.plots.subtypes import plot_consensus, plot_latent
 from omics.plots.survival import format_p, plot_survival
-from omics.stats import hazard_ratios
-from omics.subtyping.features import MIN_BATCH, JointFeatures
+from omics.subtyping.artefacts import MIN_BATCH
+from omics.subtyping.features import JointFeatures
 from omics.subtyping.outcomes import LEVEL
 from omics.subtyping.stability import STABLE_AGREEMENT
-from pipelines.report.document import Report, Section
+from pipelines.report.document import Report, Section, with_interval
 from pipelines.subtyping.analysis import SubtypeAnalysis
+from pipelines.subtyping.program_report import add_programs, meaning_answer
 
 
 def add_subtypes(report: Report, analysis: SubtypeAnalysis, endpoints: Sequence[str] | None = None) -> None:
@@ -21,7 +21,11 @@ def add_subtypes(report: Report, analysis: SubtypeAnalysis, endpoints: Sequence[
     tested = [name for name in analysis.tests if wanted is None or name.casefold() in wanted]
     report.answer("Are the subtypes stable?", stability_answer(analysis))
     report.answer("Do they differ in survival?", survival_answer(analysis, tested))
-    _add_structure(report.section("Subtypes"), analysis)
+    if analysis.subtyper.n_subtypes_ > 1 and analysis.programs is not None:
+        report.answer("What sets them apart?", meaning_answer(analysis, analysis.programs))
+    section = report.section("Subtypes")
+    add_programs(section, analysis)
+    _add_structure(section, analysis)
     if tested:
         _add_survival(report.section("Survival by subtype"), analysis, tested)
     if analysis.subtyper.n_subtypes_ > 1:
@@ -64,7 +68,7 @@ def survival_answer(analysis: SubtypeAnalysis, endpoints: Sequence[str]) -> str:
     kind = "Permutation" if analysis.out_of_fold is None else "Out-of-fold permutation"
     tests = "; ".join(f"{name} {format_p(analysis.tests[name])}" for name in endpoints)
     doubt = "" if analysis.stability.stable else " The groups are not stable, so this may not repeat."
-    return f"{verdict} {kind} log-rank tests: {tests}.{doubt}"
+    return f"{verdict} {kind} log-rank tests: {tests}.{_ratio(analysis, endpoints[0], ' ')}{doubt}"
 
 
 def _add_structure(section: Section, analysis: SubtypeAnalysis) -> None:
@@ -86,7 +90,7 @@ def _add_structure(section: Section, analysis: SubtypeAnalysis) -> None:
         "counterpart in the subsamples.",
     )
     section.text(
-        f"Against a single Gaussian cloud, the latent vectors split with {format_p(stability.p_continuum)}"
+        f"Against any flat or single-peaked gradient, the test for a gap gives {format_p(stability.p_continuum)}"
         f"{', which is evidence of separate clusters' if stability.p_continuum < LEVEL else ': no gap is shown'}."
     )
     if subtyper.silhouettes_:
@@ -96,15 +100,17 @@ def _add_structure(section: Section, analysis: SubtypeAnalysis) -> None:
 
 def _method(analysis: SubtypeAnalysis) -> str:
     subtyper = analysis.subtyper
-    encoder = (
-        "the paper's 500-100-500 autoencoder" if subtyper.preset == "paper" else f"{subtyper.n_members} autoencoders"
-    )
+    space = f"the latent vectors of {subtyper.n_members} masked autoencoders"
+    if subtyper.programs:
+        space = f"the scores of program {_listed(subtyper.programs)}"
+    elif subtyper.preset == "paper" and subtyper.method != "pca":
+        space = "the latent vectors of the paper's 500-100-500 autoencoder"
+    elif subtyper.method == "pca" or subtyper.guided:
+        space = "principal components"
     layers = _listed([f"{name} ({len(kept):,} features)" for name, kept in subtyper.features_.features.items()])
-    text = f"K-means on the latent vectors of {'PCA' if subtyper.method == 'pca' else encoder}, from {layers}."
+    text = f"K-means on {space}, from {layers}."
     if subtyper.guided:
-        return (
-            f"{text} It uses only those latent features ({len(subtyper.consensus_.used)}) tied to {subtyper.endpoint_}."
-        )
+        return f"{text} It uses only what a Cox model ties to {subtyper.endpoint_}."
     if subtyper.endpoint_ is None:
         return f"{text} Subtype 1 is the largest."
     return f"{text} Outcomes only number the subtypes: subtype 1 has the worst {subtyper.endpoint_}."
@@ -115,7 +121,7 @@ def _safeguards(analysis: SubtypeAnalysis) -> list[str]:
     if len(subtyper.outliers_):
         notes.append(
             f"{len(subtyper.outliers_)} patients would have made a subtype of their own, too small to count. They "
-            "were left out of the fit and then given the nearest subtype; subtypes.tsv marks them as outliers."
+            "were left out of the split and then given the nearest subtype; subtypes.tsv marks them as outliers."
         )
     if not isinstance(features, JointFeatures):
         if "mrna" in features.features and "mrna" not in analysis.cohort.normals:
@@ -125,9 +131,11 @@ def _safeguards(analysis: SubtypeAnalysis) -> list[str]:
                 "The paper kept only protein-coding genes. This cohort has no gene types, so all are candidates."
             )
         return [*notes, "The paper's preset trains one network, so another seed can give other subtypes."]
-    removed = [f"{_listed(traits)} in {layer}" for layer, traits in features.components.removed.items() if traits]
-    if removed:
-        notes.append(f"So that they cannot define subtypes, these directions were removed: {'; '.join(removed)}.")
+    if subtyper.set_aside_:
+        notes.append(
+            f"What follows {_listed(subtyper.set_aside_)} was set aside, so that it cannot define subtypes, along with "
+            "any biology that goes with it. `subtype --program N` splits along any program."
+        )
     if features.offsets:
         notes.append(
             f"The means of each '{features.batch}' batch of {MIN_BATCH} or more patients were removed from "
@@ -138,22 +146,25 @@ def _safeguards(analysis: SubtypeAnalysis) -> list[str]:
 
 def _add_survival(section: Section, analysis: SubtypeAnalysis, endpoints: Sequence[str]) -> None:
     guided, seed = analysis.out_of_fold is not None, analysis.subtyper.random_state or 0
-    if guided:
+    if analysis.out_of_fold is not None:
+        unit = "cohort" if analysis.out_of_fold.by_cohort else "fold"
         section.caution(
             "Outcomes guided these subtypes, so their own patients would differ in survival by construction. The "
-            "curves show subtypes assigned out of fold, and each permutation repeats the guidance."
+            f"curves show subtypes from fits without the patient's {unit}, and each permutation repeats the guidance."
         )
+    last = analysis.survival_groups.max()
     for name in endpoints:
         ax = plot_survival(analysis.cohort, analysis.survival_groups, name, test=not guided, seed=seed)
         if guided:
-            title = (
-                f"Out-of-fold permutation log-rank {format_p(analysis.tests[name])}{_held_out_ratio(analysis, name)}"
-            )
+            title = f"Out-of-fold permutation log-rank {format_p(analysis.tests[name])}" + _ratio(analysis, name, "\n")
             ax.set_title(title, fontsize="small", loc="left")
-        caption = f"{name} by subtype, with 95% bands and censor marks."
+        caption = f"{name} of subtypes 1 to {last}, with 95% bands. Hazard ratios are against subtype {last}."
         if name == analysis.subtyper.endpoint_ and analysis.subtyper.n_subtypes_ > 2 and not guided:
             caption += " The reference is the subtype that did best, which inflates the hazard ratios but not p."
         section.figure(ax, f"survival_{name}", caption)
+    if len(ratios := analysis.hazard_ratios) and ratios["cohort"].nunique() > 1:
+        caption = f"Subtype 1 against subtype {last} in each cohort{', learnt on the others' * guided}, and stratified."
+        section.table(ratios[ratios["endpoint"].isin(endpoints)], caption)
     methods = analysis.methods[analysis.methods["endpoint"].isin(endpoints)]
     if len(methods):
         rows: dict[str, dict[str, object]] = {}
@@ -167,11 +178,13 @@ def _add_survival(section: Section, analysis: SubtypeAnalysis, endpoints: Sequen
         )
 
 
-def _held_out_ratio(analysis: SubtypeAnalysis, endpoint: str) -> str:
-    groups = analysis.survival_groups
-    ends = (groups[groups.isin([1, groups.max()])] == 1).to_frame()
-    ratio = hazard_ratios(ends, analysis.cohort.outcome(endpoint))["hazard_ratio"].iloc[0]
-    return "" if np.isnan(ratio) else f"\nHazard ratio {ratio:.2f}, Subtype 1 vs Subtype {groups.max()}"
+def _ratio(analysis: SubtypeAnalysis, endpoint: str, before: str) -> str:
+    """Give the hazard ratio of the first subtype against the last, in all patients, if it can be estimated."""
+    rows = [row for row in analysis.hazard_ratios.itertuples() if row.endpoint == endpoint]
+    if not rows:
+        return ""
+    ratio = with_interval(rows[-1].hazard_ratio, rows[-1].lower, rows[-1].upper, ".2f")
+    return f"{before}Hazard ratio for {endpoint}, subtype {rows[-1].subtypes}: {ratio}."
 
 
 def _add_artefacts(section: Section, analysis: SubtypeAnalysis) -> None:
@@ -179,10 +192,10 @@ def _add_artefacts(section: Section, analysis: SubtypeAnalysis) -> None:
     if len(found):
         section.table(
             found.set_axis(["Factor", "Patients", "Effect", "p", "Adjusted p", "Strong"], axis=1),
-            "Effects run from 0 to 1: Cramér's V, or for purity the correlation ratio of ranks, less chance.",
+            "Effects run from 0 to 1: Cramér's V, or for purity and depth the correlation ratio of ranks, less chance.",
         )
     unknown = [
-        name for name in ("plate", "site", "purity", "sex") if not any(f.startswith(name) for f in found["factor"])
+        name for name in ("plate", "site", "purity", "depth", "sex") if not any(f.startswith(name) for f in found["factor"])
     ]
     if unknown:
         section.text(f"Not checked, being unrecorded or constant: {_listed(unknown)}.")
