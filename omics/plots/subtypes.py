@@ -39,7 +39,7 @@ def plot_programs(
 
     Examples
     --------
-    >>> ax = plot_programs(pd.DataFrame({"basal": [1.0, -1.0]}), pd.Series([1, 2]), pd.DataFrame({"purity": [0.2, 0.7]}))
+    >>> ax = plot_programs(pd.DataFrame({"basal": [1, -1]}), pd.Series([1, 2]), pd.DataFrame({"age": [52.0, 70.0]}))
     """
     subtypes = _shared(subtypes, scores.index)
     scores = scores.loc[subtypes.index]
@@ -49,8 +49,11 @@ def plot_programs(
     tracks = pd.DataFrame(tracks).reindex(order).assign(subtype=subtypes.astype(object))
     ax = axes(ax, (9.0, 1.3 + 0.2 * (scores.shape[1] + tracks.shape[1])))
     draw = partial(ax.imshow, aspect="auto", interpolation="nearest")
-    image = draw(scores.loc[order].T, "RdBu_r", vmin=-2.5, vmax=2.5, extent=(0, len(order), scores.shape[1] - 0.5, -0.5))
-    rows, keys = np.arange(-tracks.shape[1], 0) - 0.4, []
+    image = draw(
+        scores.loc[order].T, "RdBu_r", vmin=-2.5, vmax=2.5, extent=(0, len(order), scores.shape[1] - 0.5, -0.5)
+    )
+    rows = np.arange(-tracks.shape[1], 0) - 0.4
+    keys: list[Patch] = []
     for row, (name, values) in zip(rows, tracks.items(), strict=True):
         if pd.api.types.is_float_dtype(values):
             colours = colormaps["Purples"](0.15 + 0.85 * values.rank(pct=True).to_numpy())
@@ -61,7 +64,9 @@ def plot_programs(
             colours = to_rgba_array([palette.get(value, "none") for value in values])
             keys += [Patch(color=shade, label=literal(f"{name}: {level}", 36)) for level, shade in palette.items()]
         draw(colours[None], extent=(0, len(order), row + 0.42, row - 0.42))
-    ax.vlines(subtypes.groupby(subtypes).size().cumsum().iloc[:-1], -0.5, scores.shape[1] - 0.5, color="black", linewidth=1)
+    ax.vlines(
+        subtypes.groupby(subtypes).size().cumsum().iloc[:-1], -0.5, scores.shape[1] - 0.5, color="black", linewidth=1
+    )
     ax.set_yticks([*rows, *range(scores.shape[1])], [literal(name, 40) for name in (*tracks, *scores)], fontsize=8)
     ax.set(xticks=[], xlim=(0, len(order)), ylim=(scores.shape[1] - 0.5, rows[0] - 0.5))
     ax.tick_params(length=0)

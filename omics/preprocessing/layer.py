@@ -38,7 +38,7 @@ class ScaleMismatchError(InputError):
 class LayerNormalizer:
     """Selects a layer's most variable features and turns each into a centred score.
 
-    Counts in any form are first divided by the sample's depth (its median ratio to a reference of the training patients).
+    Counts in any form are first divided by the sample's depth (its median ratio to the typical training patient).
     A value's score is the normal quantile of its rank among the training patients, so that outliers have bounded
     weight, and a missing value scores zero. Each patient is transformed without reference to the others.
 

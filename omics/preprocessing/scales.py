@@ -30,7 +30,7 @@ def settle_scale(name: str, layer: pd.DataFrame, declared: Scale | None = None) 
         return scale
     raise InputError(
         f"The {name} values ({known.min():.3g} to {known.max():.3g}) are as small as logarithms, but spread as linear "
-        f"values do. Declare their scale in cohort.yaml, with 'scales: {{{name}: linear}}' or 'scales: {{{name}: log}}'."
+        f"values do. Declare which in cohort.yaml, with 'scales: {{{name}: linear}}' or 'scales: {{{name}: log}}'."
     )
 
 

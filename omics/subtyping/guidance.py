@@ -43,7 +43,8 @@ class Outcome(NamedTuple):
         """Return the score and information of a Cox model with a baseline for each cohort."""
         strata = [np.isfinite(self.time) & (self.strata == stratum) for stratum in np.unique(self.strata[self.event])]
         parts = [PartialLikelihood(X[rows], self.time[rows], self.event[rows]).derivatives(coef) for rows in strata]
-        return sum(score for score, _ in parts), sum(information for _, information in parts)
+        score, information = (np.sum(terms, axis=0) for terms in zip(*parts, strict=True))
+        return score, information
 
     def cox(self, X: np.ndarray, penalty: float, steps: int = 25) -> tuple[np.ndarray, np.ndarray]:
         """Return that model's ridge estimates and their standard errors, by Newton steps of bounded length."""
@@ -58,7 +59,7 @@ class Outcome(NamedTuple):
         return coef, np.sqrt(np.diag(covariance))
 
     def hazard_ratio(self, values: np.ndarray) -> dict[str, float]:
-        """Return the ``hazard_ratio`` for one unit of a variable, its ``lower`` and ``upper`` limits, and ``p_value``."""
+        """Return the ``hazard_ratio`` for one unit of a variable, with ``lower`` and ``upper`` and ``p_value``."""
         [coef], [error] = self.cox(values[:, None], 1e-3)
         ratio, lower, upper = np.exp(coef + np.array([0, -1, 1]) * ndtri(0.975) * error)
         return {"hazard_ratio": ratio, "lower": lower, "upper": upper, "p_value": chdtrc(1, (coef / error) ** 2)}

@@ -156,10 +156,10 @@ def _correlated(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
 
 def _associations(scores: pd.DataFrame, factors: pd.DataFrame) -> pd.DataFrame:
     """Analyse the variance of each program's ranks by each factor. The effect is the root of adjusted R squared."""
-    rows = []
+    rows: list[tuple[str, str, float, float]] = []
     for name, values in factors.reindex(scores.index).items():
         values = values.dropna()
-        if 1 < values.nunique() and (levels := basis(values)).shape[1] < len(values) - 2:
+        if values.nunique() > 1 and (levels := basis(values)).shape[1] < len(values) - 2:
             ranks, used, left = scores.loc[values.index].rank(), levels.shape[1], len(values) - 1 - levels.shape[1]
             explained = (np.square(levels.T @ ranks).sum() / (ranks.var() * (len(values) - 1))).fillna(0)
             effects = np.sqrt((explained - (1 - explained) * used / left).clip(0))
@@ -177,7 +177,7 @@ def _replication(subtyper: Subtyper, cohort: Cohort, weights: pd.DataFrame) -> p
     for name, patients in cohort.patients.groupby(source_cohorts(cohort)).items():
         found[name] = pd.Series(False, weights.columns)
         with suppress(InputError):  # The cohort is too small.
-            features, layers, inputs, programs = learn_programs(cohort.subset(patients), subtyper)
+            _, layers, inputs, programs = learn_programs(cohort.subset(patients), subtyper)
             own = _weights(layers, pd.DataFrame(inputs.values @ programs, inputs.patients))
             found[name] = closest_programs(weights, own)["correlation"] >= REPLICATION
     table = pd.DataFrame(found)

@@ -67,7 +67,7 @@ def out_of_fold(subtyper: Subtyper, cohort: Layers, *, permutations: int = 199, 
     cohort, patients, k = as_cohort(cohort), subtyper.labels_.index.sort_values(), subtyper.n_subtypes_
     outcome = Outcome.of(cohort, subtyper.endpoint_, patients)
     check_events(outcome.event, 2 * MIN_EVENTS)
-    by_cohort = (np.bincount(outcome.strata, outcome.event) >= MIN_EVENTS).sum() > 1
+    by_cohort = int((np.bincount(outcome.strata, outcome.event) >= MIN_EVENTS).sum()) > 1
     folds = outcome.strata if by_cohort else assign_folds(outcome.event, folds=_FOLDS, seed=seed)[0]
     latents, chi_square = [], partial(logrank_test, permutations=0)
     for fold in track(np.unique(folds), "Refitting without each fold"):

@@ -114,7 +114,7 @@ def measure_stability(subtyper: Subtyper, cohort: Layers, *, resamples: int = 20
         agreements,
         pd.DataFrame(_together(refits), labels.index, labels.index),
         pd.concat([_jaccard(labels[refit > 0], refit[refit > 0]) for refit in refits], axis=1).mean(axis=1),
-        gap_test(core, subtyper.consensus_.centres, rng),
+        gap_test(core, np.asarray(subtyper.consensus_.centres), rng),
         problem,
         programs,
     )

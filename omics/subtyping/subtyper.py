@@ -126,7 +126,7 @@ class Subtyper(TransformerMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, cohort: Layers, y: object = None) -> Self:
-        """Learn the subtypes of a Cohort or a list of them, of a table of patients by features, or of tables by layer."""
+        """Learn the subtypes of a Cohort or several, of a table of patients by features, or of tables by layer."""
         self._check_settings()
         cohort = as_cohort(cohort)
         # The matrices are small: more threads are slower, and change the last digits of the result.

@@ -96,7 +96,9 @@ def analyse_biology(
         if compared < subtypes.nunique():
             notes.append(f"Subtypes with fewer than {MIN_GROUP} patients in the {name} layer are not compared in it.")
         if compared > 1:
-            differences[name] = differential_expression(layer, subtypes, cohort.scales[name], sequenced=name in SEQUENCED_LAYERS, count_test=count_test)
+            differences[name] = differential_expression(
+                layer, subtypes, cohort.scales[name], sequenced=name in SEQUENCED_LAYERS, count_test=count_test
+            )
     markers = _markers(differences)
     enrichment = None if gene_sets is None else _enrichment(markers, differences, gene_sets, notes)
     clinical = clinical_associations(_variables(cohort, covariates), subtypes, seed=seed)

@@ -73,7 +73,9 @@ def _marker_values(biology: Biology) -> pd.DataFrame:
     for name, features in shown.groupby("layer")["feature"]:
         layer, scale = biology.cohort.layers[name], biology.cohort.scales[name]
         source = layer if name in SEQUENCED_LAYERS or scale == "counts" else layer[features]  # Depth needs all counts.
-        values = pd.DataFrame(comparable_values(source.to_numpy(), scale, sequenced=source is layer), source.index, source.columns)
+        values = pd.DataFrame(
+            comparable_values(source.to_numpy(), scale, sequenced=source is layer), source.index, source.columns
+        )
         columns |= {row: values[feature].rename(f"{feature} ({name})") for row, feature in features.items()}
     return pd.concat([columns[row] for row in shown.index], axis=1)
 

@@ -1,5 +1,6 @@
 """Commands for subtyping."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -13,9 +14,7 @@ SubtypeCount = Annotated[
     int | None, typer.Option("--k", min=2, max=20, help="Number of subtypes.", show_default="chosen from the data")
 ]
 Layers = Annotated[str | None, typer.Option("--layers", metavar="A,B", help="Layers to use.", show_default="all")]
-Guided = Annotated[
-    bool, typer.Option("--guided", help="Split along what is tied to survival; tested out of fold.")
-]
+Guided = Annotated[bool, typer.Option("--guided", help="Split along what is tied to survival; tested out of fold.")]
 Batch = Annotated[
     str | None,
     typer.Option(
@@ -75,6 +74,11 @@ def subtype(
     from omics.subtyping import Subtyper
     from pipelines import biology, subtyping
 
+    if len(loaded) > 1 and layers:  # A layer that is not used need not match.
+        wanted = options.names(layers.casefold()) or ()
+        loaded = [
+            replace(one, layers={k: v for k, v in one.layers.items() if k.casefold() in wanted}) for one in loaded
+        ]
     data = pool_cohorts(loaded)
     sets = None if gene_sets is None else biology.load_gene_sets(gene_sets, data)
     references = None if compare is None else subtyping.reference_labels(load_table(compare), data, compare)
@@ -90,5 +94,14 @@ def subtype(
         random_state=seed,
     )
     with threadpool_limits(cores):
-        subtyping.subtype(data, out, subtyper, resamples=resamples, fits=fits, references=references, gene_sets=sets, templates=options.names(templates))
+        subtyping.subtype(
+            data,
+            out,
+            subtyper,
+            resamples=resamples,
+            fits=fits,
+            references=references,
+            gene_sets=sets,
+            templates=options.names(templates),
+        )
     typer.echo(out / "report.html")

@@ -29,7 +29,15 @@ def subtype(
 ) -> SubtypeAnalysis:
     """Run `analyse_subtypes`, and write its tables, figures and report into ``out``."""
     with output_folder(out, "subtype") as folder:
-        analysis = analyse_subtypes(cohort, subtyper, resamples=resamples, fits=fits, references=references, gene_sets=gene_sets, templates=templates)
+        analysis = analyse_subtypes(
+            cohort,
+            subtyper,
+            resamples=resamples,
+            fits=fits,
+            references=references,
+            gene_sets=gene_sets,
+            templates=templates,
+        )
         cohort, checks = analysis.cohort, {"resamples": resamples, "fits": fits, "templates": templates}
         write_subtypes(analysis, folder)
         write_table(cohort.exclusions, folder / "exclusions.tsv")

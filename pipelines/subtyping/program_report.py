@@ -42,7 +42,9 @@ def add_programs(section: Section, analysis: SubtypeAnalysis) -> None:
     table = programs.table.join(analysis.stability.programs).rename(index=lambda name: name.removeprefix("program_"))
     section.table(_overview(table, programs.enrichment), _caption(table, analysis.subtyper.endpoint_))
     names = [f"{number}  {name}" for number, name in table["name"].items()]
-    tracks = analysis.factors.filter(regex="^(cohort|purity|depth|sex|batch)").join(analysis.references.iloc[:, -_SHOWN:], rsuffix=" ")
+    tracks = analysis.factors.filter(regex="^(cohort|purity|depth|sex|batch)").join(
+        analysis.references.iloc[:, -_SHOWN:], rsuffix=" "
+    )
     if "sex" in tracks:
         tracks["sex"] = tracks["sex"].map({0: "female", 1: "male"})
     heat_map = plot_programs(analysis.subtyper.program_scores_.set_axis(names, axis=1), analysis.subtypes, tracks)
@@ -64,16 +66,23 @@ def _overview(table: pd.DataFrame, enrichment: pd.DataFrame) -> pd.DataFrame:
     shares = table.filter(like="share_").rename(columns=lambda name: name.removeprefix("share_"))
     shown = {
         "Leading features": table["name"] + (" (like " + table["resembles"].astype(object) + ")").fillna(""),
-        "Share of layer": shares.apply(lambda row: ", ".join(f"{k} {v:.0%}" for k, v in row.nlargest(2).items()), axis=1),
+        "Share of layer": shares.apply(
+            lambda row: ", ".join(f"{k} {v:.0%}" for k, v in row.nlargest(2).items()), axis=1
+        ),
         "Stability": table["stability"].map(lambda value: f"{value:.2f}" + " (unstable)" * (value < _STABLE_PROGRAM)),
         "Follows": table["follows"].astype(object) + table["set_aside"].map({True: " (set aside)", False: ""}),
     }
     if len(enrichment):
         best = enrichment[enrichment["adjusted_p"] <= FDR].groupby("program").head(1)
-        sets = {row.program.removeprefix("program_"): f"{row.gene_set} (r = {row.correlation:.2f})" for row in best.itertuples()}
+        sets = {
+            row.program.removeprefix("program_"): f"{row.gene_set} (r = {row.correlation:.2f})"
+            for row in best.itertuples()
+        }
         shown["Gene set"] = pd.Series(sets, dtype=object)
     if "hazard_ratio" in table:
-        shown["Hazard ratio"] = table.apply(lambda row: with_interval(*row[["hazard_ratio", "lower", "upper"]], ".2f"), axis=1)
+        shown["Hazard ratio"] = table.apply(
+            lambda row: with_interval(row.hazard_ratio, row.lower, row.upper, ".2f"), axis=1
+        )
         shown["Adjusted p"] = table["adjusted_p"]
     if "replicates" in table:
         shown["Replicates"] = table["replicates"]

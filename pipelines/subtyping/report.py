@@ -195,7 +195,9 @@ def _add_artefacts(section: Section, analysis: SubtypeAnalysis) -> None:
             "Effects run from 0 to 1: Cramér's V, or for purity and depth the correlation ratio of ranks, less chance.",
         )
     unknown = [
-        name for name in ("plate", "site", "purity", "depth", "sex") if not any(f.startswith(name) for f in found["factor"])
+        name
+        for name in ("plate", "site", "purity", "depth", "sex")
+        if not any(f.startswith(name) for f in found["factor"])
     ]
     if unknown:
         section.text(f"Not checked, being unrecorded or constant: {_listed(unknown)}.")
