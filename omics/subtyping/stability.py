@@ -138,7 +138,7 @@ def _refit(subtyper: Subtyper, part: Cohort, seed: int) -> tuple[pd.Series, pd.D
 
 
 def _program_stability(scores: pd.DataFrame, refits: list[pd.DataFrame]) -> pd.DataFrame:
-    halves, rows = scores.apply(_halves), []
+    halves, rows = pd.DataFrame({name: _halves(scores[name]) for name in scores}, scores.index), []
     for refit in refits:
         ours = halves.loc[refit.index].to_numpy().T
         for (name, match, correlation), whole in zip(closest_programs(scores, refit).itertuples(), ours, strict=True):

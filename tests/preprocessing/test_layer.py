@@ -102,3 +102,11 @@ def test_a_patient_without_large_values_keeps_the_linear_scale_of_a_small_panel(
 def test_the_depth_of_low_counts_rests_on_more_than_one_feature():
     counts = layer(np.random.default_rng(0).poisson(5, (60, 200)))
     assert len(LayerNormalizer().fit(counts, "counts").reference_) == 200
+
+
+@pytest.mark.parametrize("patients", [10, 33, 64, 129])
+def test_the_saved_quantiles_hold_no_patients_value(patients):
+    values = layer(np.random.default_rng(0).normal(size=(patients, 50)))
+    knots = LayerNormalizer().fit(values, "zscore").to_state()["knots"]
+    assert np.isclose(knots[:, :, None], values.to_numpy().T[:, None], rtol=0, atol=1e-7).mean() < 1e-4
+    assert np.linalg.matrix_rank(knots, tol=1e-4) <= patients // 5

@@ -8,6 +8,8 @@ from sklearn.metrics import adjusted_rand_score as rand
 
 from omics.core.storage import load_model, save_state
 from omics.subtyping import Subtyper, associations, measure_stability, nuisance_factors
+from omics.subtyping.kmeans import plain_split
+from omics.subtyping.stability import gap_test
 
 ROWS = np.arange(100)
 
@@ -21,8 +23,51 @@ def test_planted_subtypes_are_stable_clusters(cohort, fitted):
     assert np.nanmax(np.abs(stability.consensus.to_numpy() - same)) == 0
 
 
+GRADIENTS = {
+    "flat": lambda rng, n: rng.random((n, 1)),
+    "flat square": lambda rng, n: rng.random((n, 2)),
+    "flat cube": lambda rng, n: rng.random((n, 12)),
+    "skewed": lambda rng, n: rng.exponential(size=(n, 2)) * [3, 1],
+    "heavy tails": lambda rng, n: rng.standard_t(3, (n, 3)),
+}
+
+
+def gap(points, k, rng):
+    return gap_test(points, plain_split(points, k).centres, rng)
+
+
+@pytest.mark.parametrize("k", [2, 4])
+@pytest.mark.parametrize("shape", GRADIENTS)
+def test_the_gap_test_holds_its_level_on_any_gradient(shape, k):
+    rng = np.random.default_rng(0)
+    assert sum(gap(GRADIENTS[shape](rng, 150), k, rng) < 0.05 for _ in range(40)) <= 2
+
+
+@pytest.mark.parametrize("sizes", [(60, 60), (130, 35), (50, 50, 50)])
+def test_the_gap_test_finds_clusters(sizes):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(sum(sizes), 6)) + 4 * np.eye(6)[np.repeat(range(len(sizes)), sizes)]
+    assert gap(points, len(sizes), rng) < 0.05
+
+
+def test_purity_is_set_aside_for_new_patients_too_and_alone_gives_no_subtypes(cohort, noise, shifted):
+    purity = np.random.default_rng(0).random(100)
+    clinical = cohort.clinical.assign(Purity_ABSOLUTE=np.where(ROWS < 70, purity, np.nan))
+    mixed = replace(shifted(cohort, purity, 6), clinical=clinical)
+    model = Subtyper().fit(mixed.subset(cohort.patients[:70]))
+    assert model.set_aside_ == ["purity"]
+    assert rand(model.predict(mixed.subset(cohort.patients[70:])), clinical["true_subtype"][70:]) == 1
+    assert Subtyper().fit(replace(shifted(noise, purity, 2), clinical=clinical)).n_subtypes_ == 1
+
+
+def test_a_weak_link_with_a_nuisance_leaves_the_subtypes_whole(cohort):
+    truth = cohort.clinical["true_subtype"]
+    linked = cohort.clinical.assign(purity=0.1 * truth + np.random.default_rng(0).normal(0.4, 0.15, 100))
+    assert rand(Subtyper().fit_predict(replace(cohort, clinical=linked)), truth) == 1
+
+
 def test_a_gradient_is_stable_but_shows_no_gap(noise, shifted):
-    cohort = shifted(noise, stats.norm.ppf((ROWS + 0.5) / 100), 0.5)
+    cohort = shifted(noise, ROWS / 100, 3)
     stability = measure_stability(Subtyper().fit(cohort), cohort, resamples=3)
     assert stability.stable
     assert stability.p_continuum > 0.05
@@ -51,7 +96,7 @@ def test_subtypes_do_not_follow_a_missing_layer(cohort, shifted):
     layers = other_platform.layers | {"methylation": cohort.layers["methylation"][~lacks]}
     model = Subtyper().fit(replace(cohort, layers=layers))
     assert rand(model.labels_, cohort.clinical["true_subtype"]) > 0.9
-    assert model.features_.components.removed["mrna"] == ["missing methylation"]
+    assert model.set_aside_ == ["missing methylation"]
 
 
 def test_subtypes_do_not_follow_sex(cohort, shifted):
@@ -59,9 +104,12 @@ def test_subtypes_do_not_follow_sex(cohort, shifted):
     assert rand(model.labels_, cohort.clinical["true_subtype"]) > 0.9
 
 
-def test_a_batch_is_reported_and_can_be_removed(cohort, shifted, tmp_path):
+def test_a_batch_is_set_aside_or_kept_or_removed(cohort, shifted, tmp_path):
     cohort = replace(shifted(cohort, ROWS % 2, 3), clinical=cohort.clinical.assign(Batch=ROWS % 2))
-    found = associations(Subtyper(2).fit_predict(cohort), nuisance_factors(cohort)).set_index("factor")
+    assert rand(Subtyper(2).fit_predict(cohort), cohort.clinical["true_subtype"]) > 0.9
+    found = associations(Subtyper(2, keep_nuisance=True).fit_predict(cohort), nuisance_factors(cohort)).set_index(
+        "factor"
+    )
     assert found["strong"].to_dict() == {"batch": True, "sex": False}
     model = Subtyper(2, batch="batch").fit(cohort)
     assert rand(model.labels_, cohort.clinical["true_subtype"]) > 0.9

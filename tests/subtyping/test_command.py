@@ -34,6 +34,7 @@ def test_subtype_writes_tables_figures_and_answers(cli, cohort, folder, tmp_path
     assert "SIM-0001" not in (out / "report.html").read_text()
     assert pd.read_csv(out / "subtype_references.tsv", sep="\t")["adjusted_rand"].item() == 1
     assert {path.stem for path in out.glob("figures/*.svg")} == {
+        "programs",
         "latent_map",
         "consensus",
         "survival_OS",
@@ -55,6 +56,7 @@ def test_subtype_writes_tables_figures_and_answers(cli, cohort, folder, tmp_path
 def test_noise_is_said_to_have_no_stable_subtypes(noise, tmp_path, caplog, k):
     subtype(replace(noise, endpoints={}), tmp_path, Subtyper(k), resamples=2)
     assert "no stable subtypes" in caplog.text
+    assert list(pd.read_csv(tmp_path / "programs.tsv", sep="\t")) == ["patient"]
     assert "no stable subtypes" in (tmp_path / "report.html").read_text()
     assert not pd.read_csv(tmp_path / "subtypes.tsv", sep="\t")["stable"].any()
 
@@ -67,6 +69,28 @@ def test_guided_survival_is_reported_out_of_fold_only(cli, folder, tmp_path):
     texts = re.findall(r">([^<]+)</text>", figure)
     assert texts[texts.index("At risk") + 1 :][:2] == ["Subtype 1", str((table["out_of_fold_subtype"] == 1).sum())]
     assert pd.read_csv(tmp_path / "subtype_survival.tsv", sep="\t")["p_value"].min() >= 1 / 200
+
+
+def test_several_cohorts_are_split_along_a_program_beside_gene_sets(cli, cohort, tmp_path):
+    truth, mrna = cohort.clinical["true_subtype"], cohort.layers["mrna"]
+    for name, rows, values, scale in (("a", slice(50), mrna, "log"), ("b", slice(50, None), 2**mrna, "linear")):
+        part = replace(cohort, layers={"mrna": values}, scales={"mrna": scale}).subset(cohort.patients[rows])
+        write_cohort(part, tmp_path / name)
+    ranked = mrna.groupby(truth).mean().diff().iloc[1].sort_values().index
+    sets = pd.DataFrame({"set": ["<i>one"] * 10 + ["two"] * 10, "gene": [*ranked[:10], *ranked[-10:]]})
+    sets.to_csv(tmp_path / "sets.csv", index=False)
+    command = ("subtype", tmp_path / "a", tmp_path / "b", "--out", tmp_path / "out", *QUICK, "--program")
+    assert cli(*command, 1, "--gene-sets", tmp_path / "sets.csv", "--templates", "<i>one,two").code == 0
+    tables = {path.stem: pd.read_csv(path, sep="\t", index_col=0) for path in tmp_path.glob("out/*.tsv")}
+    assert tables["subtypes"]["subtype"].equals(truth)
+    assert tables["subtypes"]["cohort"].tolist() == ["a"] * 50 + ["b"] * 50
+    assert tables["templates"]["template"].equals(truth.map({1: "<i>one", 2: "two"}))
+    assert tables["programs"].columns.tolist() == tables["program_summary"].index.tolist()
+    assert tables["program_summary"].loc["program_1", ["found_in", "replicates"]].tolist() == ["a, b", True]
+    assert tables["program_gene_sets"].loc["program_1", "correlation"].abs().min() > 0.9
+    assert tables["subtype_hazard_ratios"].loc["OS", "cohort"].tolist() == ["a", "b", "all"]
+    assert "<i>one" not in (tmp_path / "out" / "report.html").read_text()
+    assert "no program 19" in cli(*command, 19).err
 
 
 @pytest.mark.parametrize(
@@ -107,9 +131,9 @@ def test_paad_is_not_split_by_its_neuroendocrine_tumours(shared):
     assert Subtyper(2).fit_predict(cohort).value_counts().min() > 40
 
 
-def test_paad_follows_purity_and_bailey_until_purity_is_removed(shared):
+def test_paad_follows_purity_and_bailey_only_if_nuisances_are_kept(shared):
     cohort = read_cohort(shared / "cohorts" / "tcga_paad")
     published = reference_labels(read_table(shared / "cohorts/paad_extras/tcga_2017_samples.tsv.gz"), cohort)
     factors = nuisance_factors(cohort)[["purity"]].join(published.filter(like="Bailey"))
-    assert associations(Subtyper(2).fit_predict(cohort), factors)["strong"].all()
-    assert not associations(Subtyper(2, batch="purity").fit_predict(cohort), factors)["strong"][0]
+    assert associations(Subtyper(2, keep_nuisance=True).fit_predict(cohort), factors)["strong"].all()
+    assert not associations(Subtyper(2).fit_predict(cohort), factors)["strong"][0]

@@ -6,8 +6,10 @@ import pytest
 from sklearn.metrics import adjusted_rand_score as rand
 
 from omics import InputError
+from omics.preprocessing import ScaleMismatchError, pool_cohorts
+from omics.simulation import simulate_cohort
 from omics.subtyping import Subtyper, compare_methods, out_of_fold
-from omics.subtyping.outcomes import survival_test
+from omics.subtyping.outcomes import contrasts, survival_test
 
 
 def test_guidance_finds_the_weaker_axis_that_matters_for_survival(cohort, shifted):
@@ -32,6 +34,21 @@ def test_guided_noise_separates_in_its_own_patients_but_not_out_of_fold(noise):
         own.append(survival_test(cohort, "OS", guided.labels_).p_value)
         held_out.append(out_of_fold(guided, cohort, permutations=19).tests["OS"].p_value)
     assert min(own) < 0.05 < min(held_out)
+
+
+def test_guidance_across_cohorts_is_judged_in_the_cohort_left_out():
+    whole = simulate_cohort(180, features={"mrna": 500}, hazard_ratio=5)
+    parts = [replace(whole.subset(whole.patients[n::3]), name=name) for n, name in enumerate("abc")]
+    parts[1] = replace(parts[1], layers={"mrna": 2 ** parts[1].layers["mrna"]}, scales={"mrna": "linear"})
+    held_out = out_of_fold(Subtyper(guided=True).fit(parts), parts, permutations=19)
+    assert held_out.by_cohort
+    assert held_out.tests["OS"].p_value == 0.05
+    assert contrasts(pool_cohorts(parts), held_out.labels).query("endpoint == 'OS'")["lower"].min() > 1
+
+    model, new = Subtyper(guided=True).fit(parts[:2]), {"mrna": parts[2].layers["mrna"].iloc[:, :220]}
+    with pytest.raises(ScaleMismatchError):
+        model.predict(parts[2])
+    assert (model.adapted(new).predict(new) == parts[2].clinical["true_subtype"]).mean() > 0.9
 
 
 def test_guidance_needs_events(cohort, fitted):

@@ -110,6 +110,7 @@ def test_a_saved_model_assigns_the_same_and_names_no_patient(cohort, model, tmp_
     save_state(tmp_path, "subtyper", model.to_state())
     loaded = Subtyper.from_state(load_model(tmp_path, "subtyper", dict))
     pd.testing.assert_frame_equal(loaded.assign(cohort), model.assign(cohort))
+    pd.testing.assert_frame_equal(loaded.program_scores(cohort), model.program_scores_, atol=1e-4)
     assert "SIM-" not in json.dumps(model.to_state(), default=lambda array: array.ravel()[:5].tolist())
 
 
@@ -175,6 +176,8 @@ def test_another_engine_can_do_the_kmeans(cohort):
         ({"preset": "Paper"}, "'default' or 'paper'"),
         ({"layers": ["protein"]}, "no layer 'protein'"),
         ({"endpoint": "PFI"}, "no endpoint 'PFI'"),
+        ({"programs": [0]}, "no program 0"),
+        ({"programs": [1], "guided": True}, "neither `guided`"),
         ({"batch": "plate"}, "no two batches"),
         ({"batch": "sex", "preset": "paper"}, "no batch correction"),
     ],
