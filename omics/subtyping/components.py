@@ -115,34 +115,34 @@ def layer_weights(layers: Mapping[str, pd.DataFrame]) -> dict[str, float]:
 
 def _layer_loadings(values: np.ndarray) -> np.ndarray:
     """Find a layer's components, each scaled to the share of the layer's variance that it has beyond noise."""
-    gram, variances = _gram(values), np.square(values).sum(0, dtype=float)
-    sizes, vectors = _leading(gram)
-    shares = sizes / np.trace(gram)
-    is_wide = len(values) <= values.shape[1]
-    loadings = values.T @ (vectors / np.sqrt(sizes)).astype(values.dtype) if is_wide else vectors
-    edge, _ = _noise_edge(len(values), variances.sum() ** 2 / np.square(variances).sum())
+    (sizes, loadings), variances = _principal_axes(values), np.square(values).sum(0, dtype=float)
+    shares, (edge, _) = sizes / variances.sum(), _noise_edge(len(values), variances)
     kept = np.maximum(shares - edge, 0) + _NOISE_KEPT * shares
     return (loadings * np.sqrt(kept * len(values) / sizes)).astype(np.float32)
 
 
 def _count_signals(values: np.ndarray) -> int:
     """Count the components above noise, on bounded features of equal spread, so that none makes a component alone."""
-    bounded = np.tanh(values / values.std(0).clip(1e-12))
-    gram = _gram((bounded - bounded.mean(0)) / bounded.std(0).clip(1e-12))
-    sizes = np.linalg.eigvalsh(gram)[::-1]
-    taken = np.arange(min(WIDTH, min(values.shape) // 2))  # Each is tested against what the larger ones leave.
-    edge, spread = _noise_edge(len(values) - taken, values.shape[1] - taken)
-    left = (sizes.sum() - sizes.cumsum() + sizes)[taken]
-    return int(np.cumprod(sizes[taken] > (edge + _NOISE_QUANTILE * spread) * left + 1e-5 * sizes[0]).sum())
+    bounded = (values / values.std(0).clip(1e-12)).clip(-2, 2)
+    bounded = (bounded - bounded.mean(0)) / bounded.std(0).clip(1e-12)
+    sizes, loadings = (part[..., : min(values.shape) // 2] for part in _principal_axes(bounded))
+    explained = np.square(loadings) * sizes
+    left = len(values) - explained.cumsum(1) + explained  # Each is tested against what the larger ones leave.
+    edge, spread = _noise_edge(len(values) - np.arange(len(sizes)), left)
+    return int(np.cumprod(sizes > (edge + _NOISE_QUANTILE * spread) * left.sum(0)).sum())
 
 
-def _gram(values: np.ndarray) -> np.ndarray:
-    return (values @ values.T if len(values) <= values.shape[1] else values.T @ values).astype(float)
+def _principal_axes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the leading sums of squares and their unit loadings, from the smaller of the two Gram matrices."""
+    if len(values) > values.shape[1]:
+        return _leading((values.T @ values).astype(float))
+    sizes, vectors = _leading((values @ values.T).astype(float))
+    return sizes, values.T @ (vectors / np.sqrt(sizes)).astype(values.dtype)
 
 
-def _noise_edge(rows: ArrayLike, columns: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+def _noise_edge(rows: ArrayLike, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the centre and spread of the largest share of variance among independent features (Johnstone 2001)."""
-    n, p = np.sqrt(np.subtract(rows, 1)), np.sqrt(columns)
+    n, p = np.sqrt(np.subtract(rows, 1)), variances.sum(0) / np.linalg.norm(variances, axis=0)
     return ((n + p) / (n * p)) ** 2, (n + p) * (1 / n + 1 / p) ** (1 / 3) / (n * p) ** 2
 
 

@@ -50,7 +50,10 @@ class JointFeatures:
                 normalizer = LayerNormalizer(name, max_features, ranks=cohort.scales[name] == "other")
                 scores = normalizer.fit_transform(layer, cohort.scales[name])
                 if len(normalizer.features_):
-                    normalizers[name], layers[name] = normalizer, pd.DataFrame(scores, index=layer.index)
+                    normalizers[name], layers[name] = (
+                        normalizer,
+                        pd.DataFrame(scores, layer.index, normalizer.features_),
+                    )
         if not layers:
             raise no_layer_error(cohort)
         offsets = {} if batch is None else _batch_means(layers, cohort, batch)
@@ -163,7 +166,7 @@ def no_layer_error(cohort: Cohort) -> InputError:
 def _scores(normalizer: LayerNormalizer, layer: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
     # Absent features score zero, which would draw every patient to the middle.
     scores = normalizer.transform(layer, cohort.scales[normalizer.name]) / normalizer.coverage(layer)
-    return pd.DataFrame(scores, index=layer.index)
+    return pd.DataFrame(scores, layer.index, normalizer.features_)
 
 
 def _batch_means(layers: dict[str, pd.DataFrame], cohort: Cohort, batch: str) -> dict[str, pd.DataFrame]:

@@ -24,7 +24,7 @@ def find_programs(layers: Mapping[str, pd.DataFrame], inputs: Inputs, count: int
     Programs come in order of the variance that they explain, and a high score means high leading features.
     """
     spread = inputs.values.std(0)
-    count = min(count, MAX_PROGRAMS, int((spread > 1e-3).sum()))
+    count = min(count, MAX_PROGRAMS, len(inputs.patients) // 3, int((spread > 1e-3).sum()))
     weights = np.zeros((WIDTH, count))
     if not count:
         return weights
@@ -37,7 +37,7 @@ def find_programs(layers: Mapping[str, pd.DataFrame], inputs: Inputs, count: int
     loadings = np.vstack(parts, dtype=float)
     # A short panel has no background of features to centre on, and centring it would cost a dimension.
     white, mixing = qr(loadings - loadings.mean(0) * (len(loadings) > 2 * WIDTH), mode="economic")
-    analysis = FastICA(whiten=False, w_init=np.eye(count))
+    analysis = FastICA(whiten=False, fun="exp", w_init=np.eye(count))  # The contrast for very long tails.
     with _WARNINGS, warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # It shows as instability.
         sources = analysis.fit_transform((white * np.sqrt(len(white))).astype(np.float32))
     weights[:count] = mixing.T @ analysis.components_.T / spread[:count, None]

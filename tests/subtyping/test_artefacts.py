@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import adjusted_rand_score as rand
 
+from omics import Cohort
 from omics.core.storage import load_model, save_state
 from omics.subtyping import Subtyper, associations, measure_stability, nuisance_factors
 from omics.subtyping.kmeans import plain_split
@@ -122,7 +123,8 @@ def test_plate_and_site_come_from_barcodes(cohort):
     patients = pd.Index(["TCGA-2J-AAB1", "TCGA-IB-7651"], name="patient")
     aliquots = ["TCGA-2J-AAB1-01A-11R-A41B-07", "TCGA.IB.7651.01A.11R.2156.07"]
     samples = pd.DataFrame({"patient": patients, "layer": "mrna", "sample": aliquots})
-    factors = nuisance_factors(replace(cohort, clinical=pd.DataFrame(index=patients), samples=samples))
+    layers = {"mrna": cohort.layers["mrna"][:2].set_axis(patients)}
+    factors = nuisance_factors(Cohort(pd.DataFrame(index=patients), layers, {"mrna": "log"}, samples=samples))
     assert factors.to_dict("list") == {"plate (mrna)": ["A41B", "2156"], "site": ["2J", "IB"]}
 
 

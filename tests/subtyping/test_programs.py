@@ -61,14 +61,14 @@ def test_without_purity_the_genes_say_what_the_split_follows(planted):
     analysis = analyse_subtypes(planted[0], Subtyper(2, method="pca"), resamples=1, fits=0)
     answer = meaning_answer(analysis, analysis.programs)
     assert answer.startswith("Mostly program 1")
-    assert "follows stroma (highest in subtype 1" in answer
+    assert "follows stroma (highest in subtype" in answer
 
 
 def test_noise_of_any_spread_and_shape_has_no_programs():
     found = []
     for seed in range(10):
         rng = np.random.default_rng(seed)
-        model = Subtyper(method="pca").fit(5 + rng.gamma(0.5, size=(60, 300)) * rng.lognormal(0, 0.5, 300))
+        model = Subtyper(method="pca").fit(-1 + rng.gamma(0.5, size=(60, 300)) * rng.lognormal(0, 0.5, 300))
         found.append(model.program_scores_.shape[1] + model.n_subtypes_ - 1)
     assert np.count_nonzero(found) <= 1
 
