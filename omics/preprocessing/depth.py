@@ -10,6 +10,7 @@ SEQUENCED_LAYERS = ("mrna", "mirna")
 """The layers whose linear or log values may be counts in another form."""
 
 _REFERENCE_FEATURES = 2000
+_SAMPLED_FEATURES = 4000
 _FEWEST_SAMPLES, _FEWEST_FEATURES = 5, 20
 _FOLLOWING_SHARE = 0.8
 
@@ -34,15 +35,17 @@ def as_counts(values: np.ndarray, scale: Scale) -> np.ndarray:
 def library_sizes(values: np.ndarray, scale: Scale) -> np.ndarray | None:
     """Return each sample's total count if the values follow it, and None if they are normalised.
 
-    Whole, fractional and logged counts all show depth in one way: nearly every abundant feature rises with the total.
+    Whole, fractional and logged counts all show depth in one way: nearly every detected feature rises with the total.
     """
     if scale not in ("counts", "linear", "log") or len(values) < _FEWEST_SAMPLES:
         return None
-    counts = np.nan_to_num(as_counts(values, scale), copy=False)
-    abundant = np.log1p(counts[:, np.argsort(-counts.sum(axis=0))[:_REFERENCE_FEATURES]])
-    abundant = abundant[:, abundant.mean(axis=0) > 1]
-    totals = counts.sum(axis=1, dtype=float)
-    rises = (pd.Series(totals).rank().to_numpy() - (len(totals) + 1) / 2) @ abundant > 0
+    sampled = values[:, :: values.shape[1] // _SAMPLED_FEATURES + 1]
+    if np.mean(sampled < -1) > 0.01:  # Not even log2(count + 0.5).
+        return None
+    totals, counts = np.nansum(as_counts(values, scale), axis=1, dtype=float), as_counts(sampled, scale)
+    logs = np.log1p(counts[:, (counts > 0).mean(axis=0) > 0.5])
+    centred = np.nan_to_num(logs - np.nanmean(logs, axis=0))
+    rises = pd.Series(totals).rank().to_numpy() @ centred > 0
     return totals if len(rises) >= _FEWEST_FEATURES and rises.mean() >= _FOLLOWING_SHARE else None
 
 
