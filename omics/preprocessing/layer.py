@@ -207,19 +207,20 @@ class LayerNormalizer:
         position = np.outer(np.maximum(np.isfinite(ordered).sum(axis=1) - 1, 0), _LEVELS)
         below, above = (np.take_along_axis(ordered, cut(position).astype(int), axis=1) for cut in (np.floor, np.ceil))
         quantiles = below + (above - below) * (position % 1)
-        self.knots_ = (quantiles @ _smoother(len(values))).astype(np.float32, order="C")
+        self.knots_ = smooth_knots(quantiles, len(values))
         scores = self._scores(values)
         self.centre_ = (np.nansum(scores, axis=0) / np.maximum(np.isfinite(scores).sum(axis=0), 1)).astype(np.float32)
         return scores
 
 
-def _smoother(patients: int) -> np.ndarray:
-    """Return the matrix that redraws quantiles through the means of a few blocks, so that none is a patient's value."""
+def smooth_knots(quantiles: np.ndarray, patients: int) -> np.ndarray:
+    """Redraw each feature's quantiles through the means of a few blocks, so that none is a patient's value."""
     blocks = np.array_split(np.arange(_KNOTS), np.clip(patients // _PATIENTS_IN_BLOCK, 2, _KNOTS // 2))
     means = np.array([np.isin(np.arange(_KNOTS), block) / len(block) for block in blocks])
     at, wanted = means @ ndtri(_LEVELS), ndtri(_LEVELS)
     left = (np.searchsorted(at, wanted) - 1).clip(0, len(at) - 2)  # The outer knots continue the outer lines.
-    return means[left].T + (means[left + 1] - means[left]).T * (wanted - at[left]) / (at[left + 1] - at[left])
+    smoother = means[left].T + (means[left + 1] - means[left]).T * (wanted - at[left]) / (at[left + 1] - at[left])
+    return (quantiles @ smoother).astype(np.float32, order="C")
 
 
 def select_features(layer: pd.DataFrame, features: pd.Index) -> np.ndarray:

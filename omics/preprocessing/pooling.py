@@ -19,6 +19,18 @@ SOURCE = "source_cohort"
 _FEWEST_SHARED = 10
 
 
+def distinct_cohorts(cohorts: Sequence[Cohort]) -> list[Cohort]:
+    """Give cohorts distinct names, and those whose identifiers clash ``COHORT:PATIENT``. Refuse shared patients."""
+    times = Counter(cohort.name for cohort in cohorts)
+    cohorts = [replace(c, name=f"{c.name} {n}") if times[c.name] > 1 else c for n, c in enumerate(cohorts, 1)]
+    clashing = set()
+    for first, second in combinations(cohorts, 2):
+        if len(shared := first.patients.intersection(second.patients)):
+            _check_are_others(first, second, shared)
+            clashing |= {first.name, second.name}
+    return [_prefixed(cohort) if cohort.name in clashing else cohort for cohort in cohorts]
+
+
 def match_cohorts(cohorts: Sequence[Cohort]) -> list[Cohort]:
     """Give cohorts distinct names, distinct patients and the same features, and leave their values as measured.
 
@@ -41,13 +53,7 @@ def match_cohorts(cohorts: Sequence[Cohort]) -> list[Cohort]:
     """
     if len(cohorts) < 2:
         return [*cohorts]
-    times = Counter(cohort.name for cohort in cohorts)
-    cohorts = [replace(c, name=f"{c.name} {n}") if times[c.name] > 1 else c for n, c in enumerate(cohorts, 1)]
-    clashing = set()
-    for first, second in combinations(cohorts, 2):
-        if len(shared := first.patients.intersection(second.patients)):
-            _check_are_others(first, second, shared)
-            clashing |= {first.name, second.name}
+    cohorts = distinct_cohorts(cohorts)
     layers: list[dict[str, pd.DataFrame]] = [{} for _ in cohorts]
     for name in dict.fromkeys(name for cohort in cohorts for name in cohort.layers):
         tables = {n: cohort.layers[name] for n, cohort in enumerate(cohorts) if name in cohort.layers}
@@ -62,8 +68,7 @@ def match_cohorts(cohorts: Sequence[Cohort]) -> list[Cohort]:
             )
         for (n, table), found in zip(tables.items(), positions, strict=True):
             layers[n][name] = table.iloc[:, found[common]].set_axis(wanted[common], axis=1)
-    matched = [replace(cohort, layers=own, normals={}) for cohort, own in zip(cohorts, layers, strict=True)]
-    return [_prefixed(cohort) if cohort.name in clashing else cohort for cohort in matched]
+    return [replace(cohort, layers=own, normals={}) for cohort, own in zip(cohorts, layers, strict=True)]
 
 
 def pool_cohorts(cohorts: Sequence[Cohort]) -> Cohort:
