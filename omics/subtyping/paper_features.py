@@ -103,7 +103,7 @@ def _is_methylation(cohort: Cohort, name: str) -> bool:
 
 
 def _values(cohort: Cohort, name: str, layer: pd.DataFrame, features: pd.Index) -> np.ndarray:
-    values = np.asfortranarray(select_features(layer, features))  # Sums in another order would move the network.
+    values = select_features(layer, features)
     return working_scale(values, cohort.scales[name]) if _is_methylation(cohort, name) else values
 
 
