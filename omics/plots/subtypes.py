@@ -62,12 +62,12 @@ def plot_programs(
             first = 0 if name == "subtype" else len(keys) + len(means)
             palette = {level: color(first + position) for position, level in enumerate(levels)}
             colours = to_rgba_array([palette.get(value, "none") for value in values])
-            keys += [Patch(color=shade, label=literal(f"{name}: {level}", 36)) for level, shade in palette.items()]
+            keys += [Patch(color=shade, label=literal(f"{name}: {level}", 44)) for level, shade in palette.items()]
         draw(colours[None], extent=(0, len(order), row + 0.42, row - 0.42))
     ax.vlines(
         subtypes.groupby(subtypes).size().cumsum().iloc[:-1], -0.5, scores.shape[1] - 0.5, color="black", linewidth=1
     )
-    ax.set_yticks([*rows, *range(scores.shape[1])], [literal(name, 40) for name in (*tracks, *scores)], fontsize=8)
+    ax.set_yticks([*rows, *range(scores.shape[1])], [literal(name, 44) for name in (*tracks, *scores)], fontsize=8)
     ax.set(xticks=[], xlim=(0, len(order)), ylim=(scores.shape[1] - 0.5, rows[0] - 0.5))
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)

@@ -42,7 +42,7 @@ class ProgramSummary:
         ``resembles``, the nuisances that it ``follows``, whether it is largely ``set_aside``, its ``hazard_ratio`` per
         SD with ``adjusted_p`` (Bonferroni) and, of several cohorts, those it is ``found_in`` and if it ``replicates``.
     features
-        The leading features of each program in each layer: ``weight`` (the change per SD) and ``correlation``.
+        The leading features of each program in each layer, by ``weight`` (the change per SD) times ``correlation``.
     associations
         The ``effect`` and ``p_value`` of each nuisance on each program.
     enrichment
@@ -85,7 +85,8 @@ def describe_programs(subtyper: Subtyper, cohort: Layers, gene_sets: GeneSets | 
     features = _leading_features(layers, scores, weights)
     shares = pd.DataFrame({name: _share(layer, scores) for name, layer in layers.items()})
     main_layer = (shares * pd.Series(layer_weights(layers)) ** 2).idxmax(axis=1)
-    naming = features[features["layer"] == features["program"].map(main_layer)].groupby("program").head(3)
+    naming = features[features["layer"] == features["program"].map(main_layer)]
+    naming = naming.sort_values("weight", key=np.signbit, kind="stable").groupby("program").head(3)
     table = shares.add_prefix("share_")
     table.insert(0, "name", naming.groupby("program")["feature"].agg(lambda names: ", ".join(_symbols(names))))
     likeness = _correlated(scores, tissue_scores(cohort)).rename_axis(columns="kind").stack().rename("r").reset_index()
@@ -138,7 +139,7 @@ def _leading_features(layers: Scores, scores: pd.DataFrame, weights: pd.DataFram
     for name, layer in layers.items():
         agreement, own = _correlated(layer, scores), weights.loc[name]
         for program in scores:
-            top = own[program].abs().nlargest(LEADING_FEATURES).index
+            top = (own[program] * agreement[program]).nlargest(LEADING_FEATURES).index
             found = program, name, top, own[program][top], agreement[program][top]
             tables.append(pd.DataFrame(dict(zip(FEATURE_COLUMNS, found, strict=True))))
     return pd.concat(tables).sort_values("program", key=scores.columns.get_indexer, kind="stable", ignore_index=True)

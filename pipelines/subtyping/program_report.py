@@ -5,6 +5,7 @@ import pandas as pd
 from omics.expression.differential import FDR
 from omics.expression.signatures import tissue_scores
 from omics.plots.subtypes import plot_programs
+from omics.subtyping.artefacts import STRONG_EFFECT
 from omics.subtyping.meaning import REPLICATION, ProgramSummary, describe_split
 from omics.subtyping.stability import STABLE_AGREEMENT
 from pipelines.report.document import Section, with_interval
@@ -49,12 +50,13 @@ def add_programs(section: Section, analysis: SubtypeAnalysis) -> None:
         tracks["sex"] = tracks["sex"].map({0: "female", 1: "male"})
     heat_map = plot_programs(analysis.subtyper.program_scores_.set_axis(names, axis=1), analysis.subtypes, tracks)
     section.figure(heat_map, "programs", "Each column is a patient. In the tracks, darker is higher and white unknown.")
-    others = table[(table["split_stability"] >= STABLE_AGREEMENT) & table["follows"].isna()]
+    others = table[table["split_stability"] >= STABLE_AGREEMENT]
     if len(others):
-        listed = "; ".join(f"{row.Index} ({row.name}; {row.split_stability:.2f})" for row in others.itertuples())
-        section.text(
-            "These programs follow no known nuisance, and each splits the patients in two in a way that returns in "
-            f"subsamples (adjusted Rand index): {listed}. To use one, run `subtype --program N`."
+        shown = others[["name", "split_stability", "follows"]].reset_index()
+        section.table(
+            shown.set_axis(["Program", "Leading features", "Adjusted Rand", "Follows"], axis=1),
+            "Stable alternatives: each of these programs splits the patients in two in a way that returns in "
+            "subsamples. To use one, run prognomics subtype --program N.",
         )
     if len(analysis.templates):
         clear = (analysis.templates["adjusted_p"] <= FDR).groupby(analysis.templates["template"])
@@ -73,7 +75,11 @@ def _overview(table: pd.DataFrame, enrichment: pd.DataFrame) -> pd.DataFrame:
         "Follows": table["follows"].astype(object) + table["set_aside"].map({True: " (set aside)", False: ""}),
     }
     if len(enrichment):
-        best = enrichment[enrichment["adjusted_p"] <= FDR].groupby("program").head(1)
+        best = (
+            enrichment[(enrichment["adjusted_p"] <= FDR) & (enrichment["correlation"] >= STRONG_EFFECT)]
+            .groupby("program")
+            .head(1)
+        )
         sets = {
             row.program.removeprefix("program_"): f"{row.gene_set} (r = {row.correlation:.2f})"
             for row in best.itertuples()

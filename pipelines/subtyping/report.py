@@ -134,7 +134,7 @@ def _safeguards(analysis: SubtypeAnalysis) -> list[str]:
     if subtyper.set_aside_:
         notes.append(
             f"What follows {_listed(subtyper.set_aside_)} was set aside, so that it cannot define subtypes, along with "
-            "any biology that goes with it. `subtype --program N` splits along any program."
+            "any biology that goes with it."
         )
     if features.offsets:
         notes.append(
