@@ -89,7 +89,7 @@ def describe_programs(subtyper: Subtyper, cohort: Layers, gene_sets: GeneSets | 
     naming = naming.sort_values("weight", key=np.signbit, kind="stable").groupby("program").head(3)
     table = shares.add_prefix("share_")
     table.insert(0, "name", naming.groupby("program")["feature"].agg(lambda names: ", ".join(_symbols(names))))
-    likeness = _correlated(scores, tissue_scores(cohort)).rename_axis(columns="kind").stack().rename("r").reset_index()
+    likeness = correlations(scores, tissue_scores(cohort)).rename_axis(columns="kind").stack().rename("r").reset_index()
     table["resembles"] = likeness[likeness["r"] >= _RESEMBLANCE].groupby("program")["kind"].agg(", ".join)
     found = _associations(scores, nuisance_factors(cohort))
     strong = found[_is_strong(found)]
@@ -137,7 +137,7 @@ def _weights(layers: Scores, scores: pd.DataFrame) -> pd.DataFrame:
 def _leading_features(layers: Scores, scores: pd.DataFrame, weights: pd.DataFrame) -> pd.DataFrame:
     tables = []
     for name, layer in layers.items():
-        agreement, own = _correlated(layer, scores), weights.loc[name]
+        agreement, own = correlations(layer, scores), weights.loc[name]
         for program in scores:
             top = (own[program] * agreement[program]).nlargest(LEADING_FEATURES).index
             found = program, name, top, own[program][top], agreement[program][top]
@@ -147,12 +147,8 @@ def _leading_features(layers: Scores, scores: pd.DataFrame, weights: pd.DataFram
 
 def _share(layer: pd.DataFrame, scores: pd.DataFrame) -> pd.Series:
     """Return the share of a layer's variance that each program explains alone, less what chance would."""
-    explained, chance = _correlated(scores, layer) ** 2 @ layer.var() / layer.var().sum(), 1 / (len(layer) - 1)
+    explained, chance = correlations(scores, layer) ** 2 @ layer.var() / layer.var().sum(), 1 / (len(layer) - 1)
     return ((explained - chance) / (1 - chance)).clip(0)
-
-
-def _correlated(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
-    return correlations(*first.align(second, join="inner", axis=0))
 
 
 def _associations(scores: pd.DataFrame, factors: pd.DataFrame) -> pd.DataFrame:
@@ -189,7 +185,7 @@ def _replication(subtyper: Subtyper, cohort: Cohort, weights: pd.DataFrame) -> p
 def _enrichment(
     weights: pd.DataFrame, gene_sets: GeneSets, scores: pd.DataFrame, set_scores: pd.DataFrame
 ) -> pd.DataFrame:
-    agreement, tables = _correlated(set_scores, scores), {}
+    agreement, tables = correlations(set_scores, scores), {}
     try:
         members = measured_members(gene_sets, weights.index)
     except InputError:  # None of their genes varies enough to be among the programs'.

@@ -48,7 +48,6 @@ def find_programs(layers: Mapping[str, pd.DataFrame], inputs: Inputs, count: int
 
 def closest_programs(ours: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
     """Return, for each of our columns, the closest of theirs (``match``) and their absolute ``correlation``."""
-    ours, theirs = ours.align(theirs, join="inner", axis=0)
     if theirs.empty:
         return pd.DataFrame({"match": None, "correlation": 0.0}, ours.columns)
     agreement = correlations(ours, theirs).abs()
@@ -56,6 +55,8 @@ def closest_programs(ours: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
 
 
 def correlations(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
-    """Return the correlation of each column of one complete table with each of another that has the same rows."""
-    left, right = ((table - table.mean()) / table.std(ddof=0).clip(1e-12) for table in (first, second))
-    return left.T @ right / len(left)
+    """Return the correlation of each column of one complete table with each of another, in the rows that both have."""
+    tables = (table.to_numpy(float) for table in first.align(second, join="inner", axis=0))
+    centred = (values - values.sum(0) / max(len(values), 1) for values in tables)
+    left, right = (values / np.linalg.norm(values, axis=0).clip(1e-12) for values in centred)
+    return pd.DataFrame(left.T @ right, first.columns, second.columns)

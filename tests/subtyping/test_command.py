@@ -74,7 +74,7 @@ def test_guided_survival_is_reported_out_of_fold_only(cli, folder, tmp_path):
 def test_several_cohorts_are_split_along_a_program_beside_gene_sets(cli, cohort, tmp_path):
     truth, mrna = cohort.clinical["true_subtype"], cohort.layers["mrna"]
     for name, rows, values, scale in (("a", slice(50), mrna, "log"), ("b", slice(50, None), 2**mrna, "linear")):
-        part = replace(cohort, layers={"mrna": values}, scales={"mrna": scale}).subset(cohort.patients[rows])
+        part = replace(cohort, layers={"mrna": values}, scales={"mrna": scale}, name=name).subset(cohort.patients[rows])
         write_cohort(part, tmp_path / name)
     ranked = mrna.groupby(truth).mean().diff().iloc[1].sort_values().index
     sets = pd.DataFrame({"set": ["<i>one"] * 10 + ["two"] * 10, "gene": [*ranked[:10], *ranked[-10:]]})
