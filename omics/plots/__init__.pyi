@@ -23,7 +23,7 @@ from .expression import plot_enrichment as plot_enrichment, plot_markers as plot
 from .forest import plot_forest as plot_forest, plot_spline as plot_spline
 from .radiomics import plot_texture_map as plot_texture_map
 from .style import save_figure as save_figure
-from .subtypes import plot_consensus as plot_consensus, plot_latent as plot_latent
+from .subtypes import plot_consensus as plot_consensus, plot_latent as plot_latent, plot_programs as plot_programs
 from .survival import plot_survival as plot_survival
 from .synthesis import (
     plot_densities as plot_densities,

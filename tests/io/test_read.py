@@ -164,7 +164,7 @@ def test_a_description_adds_layers_scales_and_endpoints(folder, write):
         ("base: [", "not valid YAML"),
         ("base: study.yaml", "its own base"),
         ("clinical: nothing.tsv", "does not exist"),
-        ("base: cohort\nscales: {mrna: counts}", "declared as counts"),
+        ("base: cohort\nscales: {mrna: beta}", "declared as beta"),
         ("base: cohort\nendpoints: {OS: {time: t, event: e}}", "no column 't'"),
     ],
 )
