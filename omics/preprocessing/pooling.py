@@ -119,7 +119,8 @@ def source_cohorts(cohort: Cohort) -> pd.Series:
 
 
 def _joined(outcomes: list[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat([outcome[["time", "event"]] for outcome in outcomes])
+    joined = pd.concat([outcome.filter(["time", "event", "entry"]) for outcome in outcomes])
+    return joined.fillna({"entry": 0.0})
 
 
 def _pooled_layer(name: str, cohorts: list[Cohort]) -> tuple[pd.DataFrame, Scale]:

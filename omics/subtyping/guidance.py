@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, ndtri
+from scipy.special import chdtrc
 
 from omics.core.cohort import Cohort
 from omics.errors import InputError
 from omics.preprocessing.pooling import source_cohorts
-from omics.stats.cox import PartialLikelihood
+from omics.stats.likelihood import PartialLikelihood
 from omics.subtyping.kmeans import KMeans, NoSplitError, Split, split
 
 MIN_EVENTS = 5
@@ -21,11 +21,12 @@ _LIVE_SHARE = 0.1
 
 
 class Outcome(NamedTuple):
-    """Some patients' times (NaN if unknown), their events, and the cohorts within which their hazards are compared."""
+    """Some patients' times (NaN if unknown), events, own cohorts and times of entry."""
 
     time: np.ndarray
     event: np.ndarray
     strata: np.ndarray
+    entry: np.ndarray | None
 
     @classmethod
     def of(cls, cohort: Cohort, endpoint: str | None, patients: pd.Index) -> "Outcome":
@@ -33,43 +34,30 @@ class Outcome(NamedTuple):
         known = pd.DataFrame(columns=["time", "event"]) if endpoint is None else cohort.outcome(endpoint)
         event = patients.isin(known.index[known["event"].astype(bool)])
         strata = pd.factorize(source_cohorts(cohort)[patients], sort=True)[0]
-        return cls(known["time"].reindex(patients).to_numpy(float), event, strata)
+        entry = known["entry"].reindex(patients).to_numpy(float) if "entry" in known else None
+        return cls(known["time"].reindex(patients).to_numpy(float), event, strata, entry)
 
     def take(self, rows: np.ndarray) -> "Outcome":
         """Return these patients' outcomes."""
-        return Outcome(*(values[rows] for values in self))
+        return Outcome._make(None if values is None else values[rows] for values in self)
 
-    def derivatives(self, X: np.ndarray, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the score and information of a Cox model with a baseline for each cohort."""
-        strata = [np.isfinite(self.time) & (self.strata == stratum) for stratum in np.unique(self.strata[self.event])]
-        parts = [PartialLikelihood(X[rows], self.time[rows], self.event[rows]).derivatives(coef) for rows in strata]
-        score, information = (np.sum(terms, axis=0) for terms in zip(*parts, strict=True))
-        return score, information
+    def likelihood(self, X: np.ndarray) -> PartialLikelihood:
+        """Return that of a Cox model with a baseline for each cohort."""
+        known = np.isfinite(self.time)
+        return PartialLikelihood(X[known], *self.take(known))
 
-    def cox(self, X: np.ndarray, penalty: float, steps: int = 25) -> tuple[np.ndarray, np.ndarray]:
-        """Return that model's ridge estimates and their standard errors, by Newton steps of bounded length."""
-        coef = np.zeros(X.shape[1])
-        for _ in range(steps):
-            score, information = self.derivatives(X, coef)
-            covariance = np.linalg.inv(information + penalty * np.eye(len(coef)))
-            step = covariance @ (score - penalty * coef)
-            coef += step / max(np.abs(step).max(), 1)
-            if np.abs(step).max() < 1e-6:
-                break
-        return coef, np.sqrt(np.diag(covariance))
 
-    def hazard_ratio(self, values: np.ndarray) -> dict[str, float]:
-        """Return the ``hazard_ratio`` for one unit of a variable, with ``lower`` and ``upper`` and ``p_value``."""
-        [coef], [error] = self.cox(values[:, None], 1e-3)
-        ratio, lower, upper = np.exp(coef + np.array([0, -1, 1]) * ndtri(0.975) * error)
-        return {"hazard_ratio": ratio, "lower": lower, "upper": upper, "p_value": chdtrc(1, (coef / error) ** 2)}
+def stratified_outcome(cohort: Cohort, endpoint: str) -> pd.DataFrame:
+    """Return an endpoint, with each patient's own cohort as ``stratum`` if several were pooled."""
+    outcome, sources = cohort.outcome(endpoint), source_cohorts(cohort)
+    return outcome.assign(stratum=sources) if sources.nunique() > 1 else outcome
 
 
 def worst_first(labels: np.ndarray, k: int, outcome: Outcome) -> np.ndarray:
     """Return the groups by falling hazard, or by falling size without events."""
     if k == 1 or not outcome.event.any():
         return np.argsort(-np.bincount(labels, minlength=k), kind="stable")
-    return np.argsort(-outcome.cox(np.eye(k)[labels], 0.01)[0], kind="stable")
+    return np.argsort(-outcome.likelihood(np.eye(k)[labels]).maximise(np.full(k, 0.01))[0], kind="stable")
 
 
 def check_events(event: np.ndarray, needed: int) -> None:
@@ -90,13 +78,13 @@ def guided_split(
     isolate outliers, all features are used.
     """
     spread = latent.std(0)
-    live = np.eye(len(spread))[:, spread > _LIVE_SHARE * spread.max()]
+    is_live = spread > _LIVE_SHARE * spread.max()
+    score, information = outcome.likelihood(latent).derivatives(np.zeros(len(spread)))
     if screen:
-        score, information = outcome.derivatives(latent @ live, np.zeros(live.shape[1]))
-        p_values = chdtrc(1, score**2 / np.diag(information).clip(1e-12))
-        axes = live[:, p_values <= max(_SCREEN_LEVEL, p_values.min())]
-    else:
-        axes = outcome.cox(latent, spread @ spread / _PRIOR_SD**2, steps=1)[0][:, None]
+        p_values = np.where(is_live, chdtrc(1, score**2 / np.diag(information).clip(1e-12)), np.inf)
+        axes = np.eye(len(spread))[:, p_values <= max(_SCREEN_LEVEL, p_values.min())]
+    else:  # One Newton step is enough, since only the direction matters.
+        axes = np.linalg.solve(information + np.eye(len(spread)) * (spread @ spread) / _PRIOR_SD**2, score)[:, None]
     with suppress(NoSplitError):
         return axes, split(latent @ axes, k, engine)
-    return live, split(latent @ live, k, engine)
+    return np.eye(len(spread))[:, is_live], split(latent[:, is_live], k, engine)

@@ -13,6 +13,7 @@ from omics.expression.enrichment import MAX_SET_SIZE, GeneSets, enriched_sets, m
 from omics.expression.signatures import MIN_GENES, gene_set_scores, tissue_scores
 from omics.preprocessing.identifiers import gene_identifiers
 from omics.preprocessing.pooling import source_cohorts
+from omics.stats.screen import screen_features
 from omics.subtyping.artefacts import SET_ASIDE_EFFECT, STRONG_EFFECT, basis, nuisance_factors
 from omics.subtyping.components import LEADING_LAYER, layer_weights
 from omics.subtyping.features import JointFeatures, Scores
@@ -96,9 +97,9 @@ def describe_programs(subtyper: Subtyper, cohort: Layers, gene_sets: GeneSets | 
     table["follows"] = strong.sort_values("effect", ascending=False).groupby("program")["factor"].agg(", ".join)
     removed = found[found["factor"].isin(subtyper.set_aside_) & (found["effect"] >= SET_ASIDE_EFFECT)]
     table["set_aside"] = table.index.isin(removed["program"])
-    outcome = Outcome.of(cohort, subtyper.endpoint_, scores.index)
-    if outcome.event.any():
-        table = table.join(pd.DataFrame({name: outcome.hazard_ratio(x.to_numpy()) for name, x in scores.items()}).T)
+    if subtyper.endpoint_ is not None and Outcome.of(cohort, subtyper.endpoint_, scores.index).event.any():
+        ratios = screen_features(scores, cohort.outcome(subtyper.endpoint_), strata=source_cohorts(cohort))
+        table = table.join(ratios.set_index("feature")[["hazard_ratio", "lower", "upper", "p_value"]])
         table["adjusted_p"] = (table["p_value"] * len(table)).clip(upper=1)
     if source_cohorts(cohort).nunique() > 1:
         table = table.join(_replication(subtyper, cohort, weights))

@@ -1,7 +1,7 @@
 """Survival by subtype: out of fold for the guided mode, and beside the baselines over repeated fits."""
 
 import logging
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -17,8 +17,10 @@ from omics.core.progress import track
 from omics.core.resampling import assign_folds
 from omics.errors import InputError
 from omics.preprocessing.pooling import source_cohorts
+from omics.stats.cox import hazard_ratios
+from omics.stats.engine import BUILTIN, Engine
 from omics.stats.nonparametric import LogRank, logrank_test
-from omics.subtyping.guidance import MIN_EVENTS, Outcome, check_events, guided_split, worst_first
+from omics.subtyping.guidance import MIN_EVENTS, Outcome, check_events, guided_split, stratified_outcome, worst_first
 from omics.subtyping.kmeans import nearest
 from omics.subtyping.subtyper import Subtyper
 from omics.subtyping.tables import Layers, as_cohort
@@ -69,7 +71,7 @@ def out_of_fold(subtyper: Subtyper, cohort: Layers, *, permutations: int = 199, 
     check_events(outcome.event, 2 * MIN_EVENTS)
     by_cohort = int((np.bincount(outcome.strata, outcome.event) >= MIN_EVENTS).sum()) > 1
     folds = outcome.strata if by_cohort else assign_folds(outcome.event, folds=_FOLDS, seed=seed)[0]
-    latents, chi_square = [], partial(logrank_test, permutations=0)
+    latents = []
     for fold in track(np.unique(folds), "Refitting without each fold"):
         model = clone(subtyper).fit(cohort.subset(patients[folds != fold]))
         latents.append(model.transform(cohort).reindex(patients, fill_value=0).to_numpy())
@@ -81,7 +83,7 @@ def out_of_fold(subtyper: Subtyper, cohort: Layers, *, permutations: int = 199, 
             axes, found = guided_split(latent[seen], k, known, screen=subtyper.preset == "paper")
             labels[~seen] = nearest(latent[~seen] @ axes, found.centres[worst_first(found.labels, k, known)])
         groups = pd.Series(labels, patients[order])
-        return labels, {name: survival_test(cohort, name, groups, chi_square) for name in cohort.endpoints}
+        return labels, {name: survival_test(cohort, name, groups, permutations=0) for name in cohort.endpoints}
 
     rng, order = np.random.default_rng(seed), np.arange(len(patients))
     labels, observed = statistics(order)
@@ -101,27 +103,35 @@ def out_of_fold(subtyper: Subtyper, cohort: Layers, *, permutations: int = 199, 
 
 def contrasts(cohort: Cohort, subtypes: pd.Series) -> pd.DataFrame:
     """Return the hazard ratio of the first subtype against the last, by endpoint, in each own cohort and in all."""
-    ends, rows = subtypes[subtypes.isin([1, subtypes.max()])], []
-    sources = source_cohorts(cohort)[ends.index]
-    parts = [*ends.groupby(sources), ("all", ends)] if sources.nunique() > 1 else [(cohort.name, ends)]
-    for endpoint, (name, part) in product(cohort.endpoints, parts):
-        outcome, is_first = Outcome.of(cohort, endpoint, part.index), (part == 1).to_numpy()
-        if outcome.event[is_first].any() and outcome.event[~is_first].any():
-            ratio = outcome.hazard_ratio(is_first.astype(float))
+    is_first, rows = (subtypes[subtypes.isin([1, subtypes.max()])] == 1).to_frame(), []
+    sources = source_cohorts(cohort)[is_first.index]
+    parts = [*is_first.groupby(sources), ("all", is_first)] if sources.nunique() > 1 else [(cohort.name, is_first)]
+    for endpoint, (name, part) in product(cohort.endpoints if subtypes.max() > 1 else (), parts):
+        with suppress(InputError):  # These patients have no event.
+            [ratio] = hazard_ratios(part, stratified_outcome(cohort, endpoint)).drop(columns="term").to_dict("records")
             rows.append({"endpoint": endpoint, "cohort": name, "subtypes": f"1 vs {subtypes.max()}", **ratio})
     return pd.DataFrame(rows)
 
 
 def survival_test(
-    cohort: Cohort, endpoint: str, groups: pd.Series, test: Callable[..., LogRank] = logrank_test
+    cohort: Cohort,
+    endpoint: str,
+    groups: pd.Series,
+    *,
+    engine: Engine = BUILTIN,
+    permutations: int = 9999,
+    seed: int = 0,
 ) -> LogRank | None:
     """Return the log-rank test of the patients who have a group and the endpoint, or None if it has no meaning."""
-    outcome = cohort.outcome(endpoint)
+    outcome = stratified_outcome(cohort, endpoint)
     outcome = outcome[outcome.index.isin(groups.index)]
     groups = groups.loc[outcome.index]
     if groups.nunique() < 2 or not outcome["event"].any():
         return None
-    return test(outcome["time"], outcome["event"], groups)
+    test = engine.logrank_test
+    if {"stratum", "entry"} & {*outcome}:  # Only the built-in engine takes these.
+        test = partial(logrank_test, strata=outcome.get("stratum"), entry=outcome.get("entry"))
+    return test(outcome["time"], outcome["event"], groups, permutations=permutations, seed=seed)
 
 
 def compare_methods(subtyper: Subtyper, cohort: Cohort, *, fits: int = 1) -> pd.DataFrame:
@@ -157,7 +167,7 @@ def compare_methods(subtyper: Subtyper, cohort: Cohort, *, fits: int = 1) -> pd.
                 continue
         agreement = adjusted_rand_score(*labels.align(subtyper.labels_, join="inner"))
         for endpoint in cohort.endpoints:
-            if test := survival_test(cohort, endpoint, labels, partial(logrank_test, seed=subtyper.random_state or 0)):
+            if test := survival_test(cohort, endpoint, labels, seed=subtyper.random_state or 0):
                 rows.append((method, endpoint, test.p_value, test.p_value < LEVEL, agreement))
     tests = pd.DataFrame(rows, columns=["method", "endpoint", "p", "significant", "agreement"])
     summary = tests.groupby(["method", "endpoint"], sort=False, as_index=False)

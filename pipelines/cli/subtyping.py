@@ -62,12 +62,12 @@ def subtype(
     cores: options.Cores = None,
 ) -> None:
     """Find programs and molecular subtypes, and check that they are stable and no artefact."""
-    from pipelines.cohorts import load_cohort, load_table
+    from pipelines.cohorts import load_cohorts, load_table
 
     chosen = [name.casefold().removeprefix("program_") for text in program or () for name in options.names(text) or ()]
     if not all(name.isdecimal() for name in chosen):
         raise typer.BadParameter("Give the numbers of programs, as in 3 or 3,7.", param_hint="--program")
-    loaded = [load_cohort(path, exclude, keep_flagged) for path in cohorts]
+    loaded = load_cohorts(cohorts, exclude, keep_flagged)
     from threadpoolctl import threadpool_limits
 
     from omics.preprocessing import pool_cohorts

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -133,8 +132,8 @@ def analyse_subtypes(
         logger.warning("Found no stable subtypes: %s.", stability.problem)
     held_out = out_of_fold(subtyper, cohort, seed=seed) if subtyper.guided else None
     if held_out is None:
-        logrank = partial(statistics.logrank_test, seed=seed)
-        tests = {name: test for name in cohort.endpoints if (test := survival_test(cohort, name, labels, logrank))}
+        found = {name: survival_test(cohort, name, labels, engine=statistics, seed=seed) for name in cohort.endpoints}
+        tests = {name: test for name, test in found.items() if test is not None}
     else:
         tests = held_out.tests
     references = pd.DataFrame() if references is None else references

@@ -5,10 +5,11 @@ import pandas as pd
 from omics.expression.differential import FDR
 from omics.expression.signatures import tissue_scores
 from omics.plots.subtypes import plot_programs
+from omics.plots.words import format_ratio
 from omics.subtyping.artefacts import STRONG_EFFECT
 from omics.subtyping.meaning import REPLICATION, ProgramSummary, describe_split
 from omics.subtyping.stability import STABLE_AGREEMENT
-from pipelines.report.document import Section, with_interval
+from pipelines.report.document import Section
 from pipelines.subtyping.analysis import SubtypeAnalysis
 
 _STABLE_PROGRAM = 0.7
@@ -86,9 +87,7 @@ def _overview(table: pd.DataFrame, enrichment: pd.DataFrame) -> pd.DataFrame:
         }
         shown["Gene set"] = pd.Series(sets, dtype=object)
     if "hazard_ratio" in table:
-        shown["Hazard ratio"] = table.apply(
-            lambda row: with_interval(row.hazard_ratio, row.lower, row.upper, ".2f"), axis=1
-        )
+        shown["Hazard ratio"] = table.apply(lambda row: format_ratio(row.hazard_ratio, row.lower, row.upper), axis=1)
         shown["Adjusted p"] = table["adjusted_p"]
     if "replicates" in table:
         shown["Replicates"] = table["replicates"]

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import pandas as pd
 
 from omics.plots.subtypes import plot_consensus, plot_latent
-from omics.plots.survival import format_p, plot_survival
+from omics.plots.survival import plot_survival
+from omics.plots.words import format_p, format_ratio
 from omics.subtyping.artefacts import MIN_BATCH
 from omics.subtyping.features import JointFeatures
 from omics.subtyping.outcomes import LEVEL
 from omics.subtyping.stability import STABLE_AGREEMENT
-from pipelines.report.document import Report, Section, with_interval
+from pipelines.report.document import Report, Section
 from pipelines.subtyping.analysis import SubtypeAnalysis
 from pipelines.subtyping.program_report import add_programs, meaning_answer
 
@@ -19,11 +20,16 @@ def add_subtypes(report: Report, analysis: SubtypeAnalysis, endpoints: Sequence[
     """Answer whether the subtypes are stable and differ in survival, and show why. By default, for every endpoint."""
     wanted = None if endpoints is None else {name.casefold() for name in endpoints}
     tested = [name for name in analysis.tests if wanted is None or name.casefold() in wanted]
-    report.answer("Are the subtypes stable?", stability_answer(analysis))
-    report.answer("Do they differ in survival?", survival_answer(analysis, tested))
+    report.answer("Are the subtypes stable?", stability_answer(analysis), figure="consensus")
+    report.answer(
+        "Do they differ in survival?",
+        survival_answer(analysis, tested),
+        figure=f"survival_{tested[0]}" if tested else "",
+    )
     if analysis.subtyper.n_subtypes_ > 1 and analysis.programs is not None:
         report.answer("What sets them apart?", meaning_answer(analysis, analysis.programs))
-    section = report.section("Subtypes")
+    _add_methods(report, analysis)
+    section = report.section("Subtypes", folded=False)
     add_programs(section, analysis)
     _add_structure(section, analysis)
     if tested:
@@ -73,7 +79,6 @@ def survival_answer(analysis: SubtypeAnalysis, endpoints: Sequence[str]) -> str:
 
 def _add_structure(section: Section, analysis: SubtypeAnalysis) -> None:
     subtyper, stability = analysis.subtyper, analysis.stability
-    section.text(_method(analysis))
     for note in _safeguards(analysis):
         section.caution(note)
     caption = "Each point is a patient's latent vector, on its first two principal components."
@@ -98,6 +103,18 @@ def _add_structure(section: Section, analysis: SubtypeAnalysis) -> None:
         section.table(widths, "The number of subtypes has the widest silhouette", folded=True)
 
 
+def _add_methods(report: Report, analysis: SubtypeAnalysis) -> None:
+    if analysis.programs is not None:
+        report.method(
+            "Programs were found by independent component analysis of the layers' joint principal components.",
+            "Hyvärinen A. IEEE Trans Neural Netw 1999;10:626",
+        )
+    is_trained = len(analysis.subtyper.encoders_.kernels) > 1
+    report.method(_method(analysis), uses=["scikit-learn", *["keras"] * is_trained])
+    if len(analysis.templates):
+        report.method("Published subtypes were assigned by nearest template.", "Hoshida Y. PLoS One 2010;5:e15543")
+
+
 def _method(analysis: SubtypeAnalysis) -> str:
     subtyper = analysis.subtyper
     space = f"the latent vectors of {subtyper.n_members} masked autoencoders"
@@ -108,12 +125,12 @@ def _method(analysis: SubtypeAnalysis) -> str:
     elif subtyper.method == "pca" or subtyper.guided:
         space = "principal components"
     layers = _listed([f"{name} ({len(kept):,} features)" for name, kept in subtyper.features_.features.items()])
-    text = f"K-means on {space}, from {layers}."
+    text = f"Subtypes were found by K-means on {space}, from {layers}."
     if subtyper.guided:
-        return f"{text} It uses only what a Cox model ties to {subtyper.endpoint_}."
+        return f"{text} It used only what a Cox model tied to {subtyper.endpoint_}."
     if subtyper.endpoint_ is None:
-        return f"{text} Subtype 1 is the largest."
-    return f"{text} Outcomes only number the subtypes: subtype 1 has the worst {subtyper.endpoint_}."
+        return f"{text} Subtype 1 was the largest."
+    return f"{text} Outcomes only numbered the subtypes: subtype 1 had the worst {subtyper.endpoint_}."
 
 
 def _safeguards(analysis: SubtypeAnalysis) -> list[str]:
@@ -183,7 +200,7 @@ def _ratio(analysis: SubtypeAnalysis, endpoint: str, before: str) -> str:
     rows = [row for row in analysis.hazard_ratios.itertuples() if row.endpoint == endpoint]
     if not rows:
         return ""
-    ratio = with_interval(rows[-1].hazard_ratio, rows[-1].lower, rows[-1].upper, ".2f")
+    ratio = format_ratio(rows[-1].hazard_ratio, rows[-1].lower, rows[-1].upper)
     return f"{before}Hazard ratio for {endpoint}, subtype {rows[-1].subtypes}: {ratio}."
 
 

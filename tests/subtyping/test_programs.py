@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from omics import Cohort, read_cohort
 from omics.subtyping import Subtyper, describe_programs, measure_stability
-from omics.subtyping.guidance import Outcome
+from omics.subtyping.outcomes import contrasts
 from pipelines.subtyping import analyse_subtypes
 from pipelines.subtyping.program_report import meaning_answer
 
@@ -76,12 +76,10 @@ def test_noise_of_any_spread_and_shape_has_no_programs():
 def test_hazard_ratios_across_cohorts_are_those_of_a_stratified_cox_model(planted):
     cohort, truth = planted
     table = cohort.outcome("OS").assign(x=truth["deadly"], source=np.arange(120) % 3)
-    outcome = Outcome.of(replace(cohort, clinical=table[["source"]].add_suffix("_cohort")), "OS", cohort.patients)
-    expected = CoxPHFitter().fit(table, "time", "event", strata="source").summary.iloc[0]
-    found = outcome.hazard_ratio(truth["deadly"].to_numpy())
-    assert [found["hazard_ratio"], found["lower"]] == pytest.approx(
-        expected[["exp(coef)", "exp(coef) lower 95%"]], 1e-3
-    )
+    pooled = replace(cohort, clinical=table[["source"]].add_suffix("_cohort"))
+    expected = CoxPHFitter().fit(table.assign(x=table["x"] > 0), "time", "event", strata="source").hazard_ratios_["x"]
+    found = contrasts(pooled, 2 - (truth["deadly"] > 0)).set_index("cohort")
+    assert found.loc["all", ["subtypes", "hazard_ratio"]].tolist() == ["1 vs 2", pytest.approx(expected, 1e-3)]
 
 
 @pytest.mark.parametrize(
