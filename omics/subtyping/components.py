@@ -14,7 +14,7 @@ WIDTH = 24
 LEADING_LAYER = "mrna"
 """Expression names programs, and is often all that a new patient has, so it outweighs the other layers."""
 
-_LEADING_SHARE = 2 / 3
+_LEADING_SHARE = 0.8
 _NOISE_KEPT = 0.05
 # The Tracy-Widom quantile that the largest component of noise passes about once in 100 layers.
 _NOISE_QUANTILE = 2.02
