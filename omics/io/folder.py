@@ -13,7 +13,7 @@ from omics.core.outputs import check_not_input, output_folder, write_table
 from omics.io.files import Patterns, entries, match_roles
 from omics.io.layers import LAYERS
 from omics.io.tables.records import split_part
-from omics.preprocessing.scales import settle_scale
+from omics.preprocessing.scales import evident_scale
 
 DESCRIPTION = "cohort.yaml"
 PLAIN_FILES: Patterns = {
@@ -44,7 +44,7 @@ def write_cohort(cohort: Cohort, folder: str | Path) -> None:
     if extra := {name: file for name, file in files.items() if name not in LAYERS}:
         description["layers"] = extra
     scales = {name: cohort.scales[name] for name in cohort.layers if name in cohort.scales}
-    if declared := {name: scale for name, scale in scales.items() if scale != settle_scale(name, cohort.layers[name])}:
+    if declared := {name: scale for name, scale in scales.items() if scale != evident_scale(name, cohort.layers[name])}:
         description["scales"] = declared
     if short := [name for name, outcome in cohort.endpoints.items() if may_be_months(outcome["time"])]:
         description["endpoints"] = {name: {"time": f"{name}.time", "event": name, "unit": "days"} for name in short}
