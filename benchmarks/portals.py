@@ -194,7 +194,7 @@ def series_matrix(series: str, cohort: Cohort) -> str:
     """Write a simulated cohort's mRNA, as probes, and its clinical data as GEO does."""
     values, outcome = cohort.layers["mrna"], cohort.outcome("OS")
     known = cohort.clinical[["age", "sex", "stage"]].assign(os_days=outcome["time"], os_event=outcome["event"] + 0)
-    samples = [f"GSM{n}" for n in range(1, len(values) + 1)]
+    samples = [f"GSM{100_000 + n}" for n in range(len(values))]
     lines = [("!Series_title", ["Simulated"]), ("!Series_geo_accession", [series]), ("!Sample_title", values.index)]
     lines += [("!Sample_geo_accession", samples), ("!Sample_platform_id", ["GPL1"] * len(samples))]
     lines += [("!Sample_characteristics_ch1", f"{name}: " + known[name][values.index].astype(str)) for name in known]

@@ -146,8 +146,8 @@ def build_layer(
     is_feature = features != ""
 
     def table(rows: np.ndarray | list[int], labels: list[str], label: str) -> pd.DataFrame:
-        picked = values[rows] if values.flags.c_contiguous else values.T.take(rows, axis=1).T
-        picked = picked if is_feature.all() else picked[:, is_feature]
+        picked = values if np.array_equal(rows, range(len(values))) else _take(values, np.array(rows, int), 0)
+        picked = picked if is_feature.all() else _take(picked, np.flatnonzero(is_feature), 1)
         index = pd.Index(labels, name=label, dtype=object)
         return pd.DataFrame(picked, index=index, columns=features[is_feature].rename(None), copy=False)
 
@@ -163,6 +163,11 @@ def build_layer(
             )
         tumours, normals = _merge_repeats(tumours, scale), _merge_repeats(normals, scale)
     return Layer(tumours, normals, scale, [samples[n].name for n in chosen])
+
+
+def _take(values: np.ndarray, positions: np.ndarray, axis: int) -> np.ndarray:
+    """Take along an axis without changing the order in memory, which would take several times as long."""
+    return values.take(positions, axis) if values.flags.c_contiguous else values.T.take(positions, 1 - axis).T
 
 
 def _own_features(name: str, features: pd.Index, values: np.ndarray, findings: Findings) -> pd.Index:

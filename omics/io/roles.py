@@ -5,8 +5,14 @@ from pathlib import Path
 import pandas as pd
 
 from omics.clinical.barcodes import parse_barcode
-from omics.clinical.patients import PATIENT_COLUMNS, SAMPLE_COLUMNS, ClinicalTable, bare_name, may_identify
-from omics.clinical.screening import patient_column
+from omics.clinical.patients import (
+    PATIENT_COLUMNS,
+    SAMPLE_COLUMNS,
+    ClinicalTable,
+    bare_name,
+    may_identify,
+    patient_column,
+)
 from omics.core.cohort import GENOMIC
 from omics.core.columns import column_key
 from omics.errors import InputError

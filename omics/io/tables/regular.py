@@ -23,7 +23,7 @@ _MOST_COLUMNS = 5000  # Beyond this, Arrow's work for each column outweighs its 
 _MOST_LINES_ABOVE = 1000
 _ROOM_FOR_A_LINE = 50_000
 _MISSING = pa.array(sorted(MISSING))
-BLOCK_BYTES = 1 << 19
+BLOCK_BYTES = 1 << 21
 
 
 class IrregularError(Exception):
@@ -53,7 +53,7 @@ def regular_blocks(table: TextTable, texts: Sequence[int], numbers: Sequence[int
     with open_bytes(table.path) as stream:
         first, separator = _first_row(table, stream)
         yield from in_threads(
-            parse, _texts(first, stream, table, BLOCK_BYTES if is_matrix else BLOCK_BYTES * max(4, width // 128))
+            parse, _texts(first, stream, table, BLOCK_BYTES if is_matrix else BLOCK_BYTES * max(1, width // 512))
         )
 
 
@@ -80,18 +80,19 @@ def _cast_in_place(text: bytearray, separator: str, texts: Sequence[int], is_num
     The text is viewed as an array in which cells alternate with separators. Return None if that does not fit.
     """
     width, codes = len(is_number), np.frombuffer(text, np.uint8)
-    ends = np.flatnonzero(codes <= ord("\n") if separator == "\t" else (codes == ord(separator)) | (codes == ord("\n")))
-    is_last = codes[ends] != ord(separator)
-    if len(ends) != width * np.count_nonzero(is_last) or (codes[ends[width - 1 :: width]] != ord("\n")).any():
+    is_newline = codes == ord("\n")
+    ends = np.flatnonzero(is_newline | (codes == ord(separator)))
+    if len(ends) != width * np.count_nonzero(is_newline) or not is_newline[ends[width - 1 :: width]].all():
         return None
     offsets = np.zeros(2 * len(ends) + 1, np.int32)
     offsets[2::2] = ends + 1
     ends[width - 1 :: width] -= codes[ends[width - 1 :: width] - 1] == ord("\r")
     offsets[1::2] = ends
     buffers = pa.py_buffer(offsets), pa.py_buffer(text)
-    cells, is_value = pa.StringArray.from_buffers(2 * len(ends), *buffers), np.zeros(2 * len(ends), bool)
-    is_value[::2] = np.tile(is_number, len(ends) // width)
-    words = 2 * np.flatnonzero(is_value[::2] & (codes[ends - 1] - np.uint8(ord("0")) > 9))
+    cells = pa.StringArray.from_buffers(2 * len(ends), *buffers)
+    is_value = np.tile(np.column_stack([is_number, np.zeros(width, bool)]).ravel(), len(ends) // width)
+    words = 2 * np.flatnonzero(codes.take(ends - 1) - np.uint8(ord("0")) > 9)  # Cells that end in no digit.
+    words = words[is_value[words]]
     is_value[words] = ~pc.is_in(cells.take(words), _MISSING).to_numpy(False)
     labels = [cells.take(np.arange(2 * position, len(cells), 2 * width)) for position in texts]
     try:
@@ -105,9 +106,9 @@ def _cast_in_place(text: bytearray, separator: str, texts: Sequence[int], is_num
         labels = [pc.replace_substring_regex(column, '^"([^"]*)"$', r"\1") for column in labels]
         if any(pc.match_substring(column, '"').true_count for column in labels):
             return None
-    numbers = np.frombuffer(values.buffers()[1], np.float32, len(cells))[::2].copy()
-    numbers[words[~is_value[words]] // 2] = np.nan
-    return labels, numbers.reshape(-1, width).compress(is_number, axis=1)
+    numbers = np.require(np.frombuffer(values.buffers()[1], np.float32, len(cells)), requirements="W")
+    numbers[words[~is_value[words]]] = np.nan
+    return labels, numbers.reshape(-1, 2 * width).take(2 * np.flatnonzero(is_number), axis=1)
 
 
 def _first_row(table: TextTable, stream: IO[bytes]) -> tuple[bytes, str]:
