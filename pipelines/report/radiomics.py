@@ -52,7 +52,14 @@ def _add_features(report: Report, tables: Tables, confounders: list[str], batch:
         f"The saved model uses {features['selected'].sum()} of {len(features)} features, chosen by the LASSO. In "
         "cross-validation, each fold makes its own choice."
     )
+    report.method(
+        "Features were selected by the LASSO within each training fold.", "Tibshirani R. J R Stat Soc B 1996;58:267"
+    )
     if batch:
+        report.method(
+            f"The effects of {batch} were removed by ComBat, fitted to the training rows without their outcomes.",
+            "Johnson WE et al. Biostatistics 2007;8:118",
+        )
         section.text(f"The effects of {batch} are removed first, by ComBat, which each fold learns from its own rows.")
     if confounders:
         removed = features.loc[features["confounder_auc"] > 0.8, ["feature", "confounder_auc"]]
@@ -76,6 +83,11 @@ def _add_readers(report: Report, study: Study, tables: Tables, ratings: pd.DataF
     report.answer(
         "Does the model beat the readers?",
         f"{word}. The AUC of {best} less the readers' mean is {interval(row, 'auc_gain')}.",
+        figure="roc_readers",
+    )
+    report.method(
+        "The model was compared with the readers by the Obuchowski-Rockette method, with random readers and cases.",
+        "Hillis SL. Stat Med 2007;26:596",
     )
     section = report.section("Reader study")
     section.text(f"{ratings.shape[1]} readers all rated {len(ratings)} of the {len(is_rated)} scored scans.")
