@@ -111,21 +111,24 @@ def annotate(
 
     check_engine(engine, ("annovar",), launcher)
     _check_output(out, variants, genes, reference)
-    table = read_variants(variants)
     if engine == "builtin":
         from omics.clonality import annotate_variants, read_gene_model
+        from omics.core.parallel import in_threads
 
-        result = annotate_variants(table, read_gene_model(genes), reference)
-        if reference is None and (unknown := (result.variants["consequence"] == UNTRANSLATED).sum()):
+        readers: list[Callable[[], Any]] = [lambda: read_variants(variants), lambda: read_gene_model(genes)]
+        table, model = in_threads(lambda read: read(), readers, 2)
+        result = annotate_variants(table, model, reference)
+        if reference is None and (unknown := (result.table["consequence"] == UNTRANSLATED).sum()):
             logger.warning("%d coding substitution(s) need a reference FASTA to tell silent from non-silent.", unknown)
     else:
         from wrappers.annovar import run_annovar
 
         log = _beside(out, "tool.log")
-        result = run_annovar(table, Path(genes), log, launcher=launcher, time_limit=time_limit)
+        result = run_annovar(read_variants(variants), Path(genes), log, launcher=launcher, time_limit=time_limit)
         _record_version(log, result.engine)
-    _log_counts("variant(s) not fully annotated", result.variants["problem"])
-    write_table(result.variants, out)
+    _log_counts("variant(s) not fully annotated", result.table["problem"])
+    with output_file(out) as path:
+        write_table(result.table, path)
     return result
 
 
@@ -219,5 +222,5 @@ def _record_version(log: Path, engine: str) -> None:
 
 
 def _log_counts(what: str, reasons: pd.Series) -> None:
-    for reason, count in reasons.value_counts().items():
+    for reason, count in reasons.dropna().astype(object).value_counts().items():
         logger.warning("%d %s: %s.", count, what, reason)

@@ -209,6 +209,9 @@ def _call(
     time_limit: float = DEFAULT_TIME_LIMIT,
 ) -> SomaticCalls:
     check_engine(engine, ("varscan",), launcher)
+    for name in ("artefact_filters", "join_adjacent", "tumor_in_normal"):
+        if engine == "varscan" and (settings or {}).get(name):
+            raise InputError(f"Only the built-in engine takes `{name}`.")
     return call_somatic(
         *files,
         targets=targets,

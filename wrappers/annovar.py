@@ -7,16 +7,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from omics.clonality.annotation.annotate import Annotation
+from omics.clonality.annotation.annotate import ANNOTATION_COLUMNS, Annotation
 from omics.clonality.variants import check_build, minimal_edits
 from omics.core.builds import genome_build
 from omics.errors import InputError, ToolError
-from omics.io.formats.consequences import consequence_term
+from omics.io.formats.consequences import UNTRANSLATED, annovar_effect
 from omics.io.tables.reader import read_table
 from wrappers.process import DEFAULT_TIME_LIMIT, Launcher, Tool, workspace
 
 _SITE = ["Chr", "Start", "End", "Ref", "Alt"]
-_FOUND = ["gene", "region", "consequence", "protein_change", "transcript", "coding_position", "genes", "problem"]
 _CHANGE = re.compile(r"([^:,;]+):([^:,;]+):exon\d+:c\.[ACGT]*(\d+)[^:,;]*(?::(p\.[^:,;]+))?")
 ANNOVAR = Tool(
     "table_annovar.pl",
@@ -92,7 +91,7 @@ def read_multianno(path: str | Path) -> pd.DataFrame:
     if lacking := [name for name in (*_SITE, *columns) if name not in table]:
         raise InputError(f"{path} is not an ANNOVAR table with genes: it has no column '{lacking[0]}'.")
     rows = [_interpret(*cells) for cells in table[columns].fillna(".").to_numpy()]
-    return table[_SITE].join(pd.DataFrame(rows, columns=_FOUND))
+    return table[_SITE].join(pd.DataFrame(rows, columns=ANNOTATION_COLUMNS))
 
 
 def _interpret(regions: str, names: str, effects: str, changes: str) -> dict[str, object]:
@@ -102,12 +101,16 @@ def _interpret(regions: str, names: str, effects: str, changes: str) -> dict[str
     if region == "intergenic":  # The two genes that ANNOVAR names here only flank the variant.
         return {"region": region, "consequence": "intergenic_variant"}
     genes = [name for name in dict.fromkeys(re.split("[;,]", re.sub(r"\(.*?\)", "", names))) if name != "NONE"]
-    unknown = ";coding_sequence_variant" if region == "exonic" and effects in (".", "unknown") else ""
-    consequence = consequence_term(f"{effects};{regions}{unknown}")
-    row: dict[str, object] = {"gene": genes[0], "genes": ",".join(genes), "region": region, "consequence": consequence}
+    effect = UNTRANSLATED if effects in (".", "unknown") else effects
+    # Of overlapping genes, only those with the stated effect are among the changes.
+    changed = [name for name in genes if f",{name}:" in f",{changes}"] if regions == "exonic" else []
+    gene, consequence, others = annovar_effect(regions, ",".join(changed) or names, effect)
     # The order of transcripts changes from run to run, so the one with the farthest position is taken.
-    listed = [(int(position), gene, name, protein) for gene, name, position, protein in _CHANGE.findall(changes)]
+    listed = [(int(position), own, name, protein) for own, name, position, protein in _CHANGE.findall(changes)]
+    listed = [change for change in listed if change[1] == gene]
+    row: dict[str, object] = {"gene": gene, "genes": ",".join(genes), "other_genes": others, "consequence": consequence}
+    row["region"] = "splicing" if consequence == "splice_site_variant" else region
     if listed:
-        position, gene, name, protein = max(listed)
-        row |= {"gene": gene, "transcript": name, "coding_position": position, "protein_change": protein or None}
+        position, _, name, protein = max(listed)
+        row |= {"transcript": name, "coding_position": position, "protein_change": protein or None}
     return row

@@ -5,7 +5,7 @@ import shutil
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
@@ -60,7 +60,8 @@ class VarScan:
     def __call__(
         self, pair: Pair, regions: list[Region], rules: CallSettings, cores: int | None
     ) -> tuple[list[SomaticCalls], dict[str, object]]:
-        """Call the regions."""
+        """Call the regions, without the rules that need more than VarScan prints."""
+        rules = replace(rules, artefact_filters=False, join_adjacent=False, tumor_in_normal=0)
         require_same_names(pair)
         stop, lock = threading.Event(), threading.Lock()
         tools = [replace(t, launcher=self.launcher, time_limit=self.time_limit, stop=stop) for t in (VARSCAN, SAMTOOLS)]
@@ -80,7 +81,8 @@ class VarScan:
         batch_of = iter(np.cumsum([region.size for region in regions]) // _BYTES_A_BATCH)
         batches = [list(batch) for _, batch in groupby(regions, lambda _: next(batch_of))]
         results = in_threads(call_batch, batches, count_threads(cores, len(batches)), "Running VarScan", stop)
-        return [piece for pieces in results for piece in pieces], {"engine": "varscan", "versions": versions}
+        about: dict[str, object] = {"engine": "varscan", "versions": versions, "settings": asdict(rules)}
+        return [piece for pieces in results for piece in pieces], about
 
 
 def read_varscan_profile(snp: str | Path, copynumber: str | Path) -> pd.DataFrame:
@@ -160,7 +162,7 @@ def _by_sequence(
     total, normal = sites[[*_COUNTS][:4]].sum(axis=1), sites[[*_COUNTS][4:]].sum(axis=1)
     least = _min_coverage(rules)
     sites = sites.assign(total=total, depth=total.clip(least), normal_depth=normal.clip(least))
-    judged = judge_sites(sites, replace(rules, artefact_filters=False, join_adjacent=False, tumor_in_normal=0))
+    judged = judge_sites(sites, rules)
     chosen = pd.MultiIndex.from_frame(judged[_SITE]).isin([*confident[_SITE].itertuples(index=False, name=None)])
     judged.loc[chosen & ~judged["filter"].isin(["low_depth", *ADDED_RULES]), "filter"] = PASS
     judged.loc[~chosen & (judged["filter"] == PASS), "filter"] = "not_significant"

@@ -8,23 +8,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from omics.core.builds import genome_build, plain_chromosome
+from omics.core.builds import genome_build, plain_chromosomes
 from omics.errors import InputError
-from omics.io.formats.consequences import consequence_term
-from omics.io.formats.maf import (
+from omics.io.formats.calls import (
     ALTERNATIVE,
-    BUILD,
-    CONSEQUENCE,
     COUNTS,
     FILTERS,
-    GENE,
-    POSITION,
     REFERENCE,
     read_alleles,
     read_depths,
     read_filters,
     read_whole_numbers,
 )
+from omics.io.formats.consequences import consequence_term
+from omics.io.formats.maf import BUILD, CONSEQUENCE, GENE, POSITION
 from omics.io.formats.vcf import is_vcf, read_sites
 from omics.io.tables.fields import CHROMOSOME, PATIENT, SAMPLE, Fields, named, recode
 from omics.io.tables.reader import read_table
@@ -33,14 +30,14 @@ from omics.io.tables.records import open_text, read_line
 NO_VARIANT = "no variant"
 """The problem of a row that only says that a tumour was sequenced."""
 _AVINPUT = ["chrom", "pos", "end", "ref", "alt"]
+_ALLELES = re.compile(r"([ACGTN]+|-|0) ([ACGTN]+|-)")
 _END = ("End_Position", "end", "chromosome_end")
 
 
 def read_variants(path: str | Path) -> pd.DataFrame:
     """Read a VCF, a MAF, ANNOVAR's input, VarScan's output or a table. See `tidy_variants`."""
     if is_vcf(path):
-        sites = read_sites(path)
-        return tidy_variants(sites if sites["pos"].notna().any() else sites[:0], path)
+        return tidy_variants(read_sites(path), path)
     if Path(path).suffix.lower() not in (".xlsx", ".parquet") and (rows := _avinput_rows(path)):
         return tidy_variants(pd.DataFrame(rows).reindex(columns=range(5)).set_axis(_AVINPUT, axis=1), path)
     text = (*SAMPLE, *PATIENT, *REFERENCE, *ALTERNATIVE, "Tumor_Seq_Allele1", *FILTERS, *BUILD, *GENE, *CONSEQUENCE)
@@ -98,12 +95,12 @@ def check_build(variants: pd.DataFrame, build: str | None) -> None:
         raise InputError(f"The variants are on {min(others)} and the genes on {build}. Give genes on {min(others)}.")
 
 
-def minimal_edits(variants: pd.DataFrame) -> pd.DataFrame:
+def minimal_edits(variants: pd.DataFrame, genome: Iterable[str] | None = None) -> pd.DataFrame:
     """Reduce each variant to the bases that it removes and inserts.
 
     Returns ``chrom`` (without "chr"), ``start`` and ``end`` (from 0, end exclusive; equal for an insertion),
     ``removed`` (empty if the table does not spell it out), ``inserted``, ``inserted_length``, and ``problem`` for a
-    row that is unusable. Text is categorical.
+    row that is unusable. Text is categorical. ``genome`` is as in `plain_chromosomes`.
     """
     (ref, refs), (alt, alts), (chrom, chroms) = (pd.factorize(variants[name]) for name in ("ref", "alt", "chrom"))
     refs, alts = (np.array([*map(str, alleles), ""], dtype=object) for alleles in (refs, alts))
@@ -123,7 +120,9 @@ def minimal_edits(variants: pd.DataFrame) -> pd.DataFrame:
         "span does not fit the alleles": misfit | (unspelt & (length == 0)),
     }
     edits = {
-        "chrom": pd.Categorical([plain_chromosome(name) for name in chroms]).take(chrom, allow_fill=True),
+        "chrom": pd.Categorical(plain_chromosomes(pd.Series(chroms, dtype=object), genome)).take(
+            chrom, allow_fill=True
+        ),
         **{"start": start, "end": start + length},
         **{name: pd.Categorical(distinct[name])[codes] for name in ("removed", "inserted")},
         "inserted_length": _lengths(distinct["inserted"])[codes],
@@ -138,7 +137,7 @@ def _lengths(alleles: Iterable[str]) -> np.ndarray:
 
 def minimal_edit(ref: str, alt: str) -> tuple[int, str, str, bool]:
     """Return how far past the stated position an edit starts, what it removes and inserts, and whether it is valid."""
-    if ref == alt or not re.fullmatch(r"([ACGTN]+|-|0) ([ACGTN]+|-)", f"{ref} {alt}"):
+    if ref == alt or not _ALLELES.fullmatch(f"{ref} {alt}"):
         return 0, "", "", False
     if ref == "-":
         return 1, "", alt, True
@@ -152,5 +151,7 @@ def minimal_edit(ref: str, alt: str) -> tuple[int, str, str, bool]:
 
 
 def _shared_length(first: str, second: str) -> int:
-    differences = (place for place, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
-    return next(differences, min(len(first), len(second)))
+    length, most = 0, min(len(first), len(second))
+    while length < most and first[length] == second[length]:
+        length += 1
+    return length

@@ -18,6 +18,22 @@ def test_flanking_genes_are_not_mutated_and_repeats_count_once(shared):
     assert civic["problem"].count() == 8
 
 
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("exonic A;B stopgain A:t:exon1:c.C4T:p.Q2X,B:u:exon1:c.C7T:p.Q3X", ["A", "stop_gained", "B", "p.Q2X"]),
+        ("exonic A;B stopgain B:u:exon1:c.C7T:p.Q3X", ["B", "stop_gained", "", "p.Q3X"]),
+        ("ncRNA_exonic;splicing LINC1;F . .", ["F", "splice_site_variant", "", ""]),
+        ("exonic G unknown UNKNOWN", ["G", "coding_sequence_variant", "", ""]),
+    ],
+)
+def test_lists_of_genes(tmp_path, cells, expected):
+    header = "Chr Start End Ref Alt Func.refGene Gene.refGene ExonicFunc.refGene AAChange.refGene"
+    (tmp_path / "t.txt").write_text(f"{header}\n1 5 5 C T {cells}\n".replace(" ", "\t"))
+    found = read_multianno(tmp_path / "t.txt").iloc[0]
+    assert found[["gene", "consequence", "other_genes", "protein_change"]].fillna("").tolist() == expected
+
+
 def replay(folder, text):
     """Return a gene database, and a launcher that answers for ANNOVAR with a recorded table."""
     database = folder / "my $db"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,17 +14,20 @@ from omics.clonality.annotation.overlaps import REGIONS, Hits, TranscriptIndex
 from omics.clonality.variants import NO_VARIANT, check_build, minimal_edits
 from omics.core.progress import track
 from omics.errors import InputError
-from omics.io.formats.consequences import SEVERITY, UNTRANSLATED, consequence_term
+from omics.io.formats.consequences import NON_SILENT, PROMOTER, SEVERITY, UNTRANSLATED, consequence_term
 from omics.io.formats.gene_models import APART, GeneModel, read_gene_model as read_gene_model
 
 ANNOTATION_COLUMNS = [
     *("gene", "region", "consequence", "protein_change", "gene_id", "transcript"),
-    *("coding_position", "coding_length", "genes", "problem"),
+    *("coding_position", "coding_length", "genes", "problem", "other_genes"),
 ]
 _PRECEDENCE = np.array(list(REGIONS.values()))
 _SEVERITY = np.array([SEVERITY.get(consequence_term(region), -1) for region in REGIONS])
 _EXONIC, _SPLICING = 0, 1
+_BEFORE_THE_START = [[*REGIONS].index(region) for region in ("UTR5", "upstream")]
 _PROTEIN_EFFECTS = ["synonymous_variant", "missense_variant", "stop_gained", "stop_lost", "start_lost"]
+_OTHER_ALLELE, _OTHER_CHROMOSOME = "reference allele differs from the FASTA", "chromosome not in the gene model"
+_PROMOTER_BASES = 400  # Before TERT's start codon. Its two hotspots lie 124 and 146 bases before it.
 _BLOCK = 200_000  # Variants and their hits at a time, which bounds the memory.
 
 
@@ -33,17 +37,23 @@ class Annotation:
 
     Attributes
     ----------
-    variants
+    table
         The input's rows in their order, with ``gene`` (missing between genes), ``region`` (in ANNOVAR's words),
         ``consequence`` (a Sequence Ontology term), ``protein_change``, ``gene_id``, ``transcript``,
-        ``coding_position``, ``coding_length``, ``genes`` (all that are hit equally) and ``problem`` (why the row
-        could not be annotated in full).
+        ``coding_position``, ``coding_length``, ``genes`` (all that are hit equally), ``problem`` (why the row could
+        not be annotated in full) and ``other_genes`` (those besides ``gene`` whose protein it alters too). Text may
+        be categorical.
     engine
         The engine's name, with the version of an outside tool.
     """
 
-    variants: pd.DataFrame
+    table: pd.DataFrame
     engine: str = "builtin"
+
+    @cached_property
+    def variants(self) -> pd.DataFrame:
+        """The table, with plain text."""
+        return self.table.astype(dict.fromkeys(self.table.select_dtypes("category"), object))
 
     @classmethod
     def joined(cls, variants: pd.DataFrame, found: pd.DataFrame, engine: str = "builtin") -> "Annotation":
@@ -62,14 +72,32 @@ def annotate_variants(variants: pd.DataFrame, model: GeneModel, reference: str |
     ----------
     variants
         ``chrom``, ``pos`` (from 1), ``ref`` and ``alt``, as `omics.clonality.variants.read_variants` gives them.
+    model
+        From `read_gene_model`.
     reference
         The genome's FASTA. Without it, a substitution in a coding sequence is only a ``coding_sequence_variant``,
         unless a column ``consequence`` says what it does to the protein.
+
+    Returns
+    -------
+    Annotation
+        Its ``variants`` are the input's rows, annotated.
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from omics.clonality import simulate_genome
+    >>> genome = simulate_genome(mkdtemp(), chromosomes=1, targets=2, spacing=2000)
+    >>> calls = pd.DataFrame({"chrom": ["chr1"], "pos": [602], "ref": ["T"], "alt": ["C"]})
+    >>> found = annotate_variants(calls, read_gene_model(genome.gene_model), genome.reference).variants
+    >>> found[["gene", "consequence", "protein_change"]].values.tolist()
+    [['GENE1', 'start_lost', 'p.M1T']]
     """
     variants = variants.reset_index(drop=True)
     if variants["pos"].isna().all():
         return Annotation.joined(variants, pd.DataFrame({"problem": NO_VARIANT}, index=variants.index))
-    edits, index = minimal_edits(variants), TranscriptIndex(model)
+    index = TranscriptIndex(model)
+    edits = minimal_edits(variants, index.chromosomes)
     chrom = index.chromosomes.get_indexer(edits["chrom"].cat.categories)
     chrom = np.append(chrom, -1)[edits["chrom"].cat.codes]
     if (chrom < 0).all():
@@ -80,14 +108,14 @@ def annotate_variants(variants: pd.DataFrame, model: GeneModel, reference: str |
     check_build(variants, model.build)
     order = np.argsort(chrom * APART + edits["start"].to_numpy(), kind="stable")
     usable = edits.assign(place=chrom).iloc[order[edits["problem"].isna().to_numpy()[order]]]
-    problem = edits["problem"].to_numpy(object)
+    problem = edits["problem"].array.add_categories([_OTHER_ALLELE, _OTHER_CHROMOSOME])
     genome = None if reference is None else Reference(reference, index)
     usable = usable.assign(agrees=genome is not None)
     if genome is not None:
         differing = genome.disagreements(usable)
-        problem[differing], usable.loc[differing, "agrees"] = "reference allele differs from the FASTA", False
+        problem[differing], usable.loc[differing, "agrees"] = _OTHER_ALLELE, False
         genome.check_genes(model.build)
-    problem[usable.index[usable["place"] < 0]] = "chromosome not in the gene model"
+    problem[usable.index[usable["place"] < 0]] = _OTHER_CHROMOSOME
     found = _found(usable, index, genome, len(variants))
     found["problem"] = problem
     if genome is None and "consequence" in variants:
@@ -107,7 +135,7 @@ def _found(edits: pd.DataFrame, index: TranscriptIndex, genome: Reference | None
     """Annotate sorted edits, whose labels are their rows among ``count`` variants."""
     owner, region, severity, offset = np.full((4, count), -1)
     region[edits.index], severity[edits.index] = len(REGIONS), SEVERITY["intergenic_variant"]
-    change, genes = np.full((2, count), np.nan, dtype=object)
+    change, genes, others = np.full((3, count), np.nan, dtype=object)
     preference = np.argsort(np.lexsort((-index.coding_length, ~index.transcripts["canonical"].to_numpy())))
     edits = edits[edits["place"] >= 0]
     work = np.cumsum(index.count(*(edits[name].to_numpy() for name in ("place", "start", "end"))) + 1)
@@ -115,32 +143,42 @@ def _found(edits: pd.DataFrame, index: TranscriptIndex, genome: Reference | None
     for start, stop in track(list(pairwise([*starts, len(edits)])), "Annotating"):
         block = edits.iloc[start:stop]
         hits = _hits(block, index, genome)
-        keys = (hits["variant"] * len(SEVERITY) + hits["severity"]) * len(preference) + preference[hits["owner"]]
-        order = np.argsort(keys)
+        # What a broken or guessed codon suggests yields to what a whole one shows, even if that is silent.
+        rank = np.where(hits["guessed"], 2 * SEVERITY["synonymous_variant"] + 1, 2 * hits["severity"])
+        order = np.argsort((hits["variant"] * 2 * len(SEVERITY) + rank) * len(preference) + preference[hits["owner"]])
         variant = block.index.to_numpy()[hits["variant"][order]]
         first = np.flatnonzero(np.diff(variant, prepend=-1))
         for column, name in ((owner, "owner"), (region, "region"), (severity, "severity"), (offset, "coding_offset")):
             column[variant[first]] = hits[name][order[first]]
         change[variant[first]] = hits["protein_change"][order[first]]
-        genes[variant[first]] = _gene_lists(first, index.gene[hits["owner"][order]], index.genes.to_numpy())
+        gene, alters = index.gene[hits["owner"][order]], rank[order] < 2 * len(NON_SILENT)
+        for column, wanted in ((genes, True), (others, alters)):
+            runs, names = _further_genes(first, gene, wanted, index.genes.to_numpy())
+            column[variant[first[runs]]] = names
     length = np.append(index.coding_length, 0)[owner]
     columns = {name: _take(index.transcripts[name], owner) for name in ("gene", "gene_id", "transcript")}
     columns |= {"region": _take([*REGIONS, "intergenic"], region), "consequence": _take(list(SEVERITY), severity)}
     columns["coding_position"] = pd.arrays.IntegerArray(offset + 1, (owner < 0) | (region > _SPLICING))
     columns["coding_length"] = pd.arrays.IntegerArray(length, length == 0)
-    return pd.DataFrame(columns | {"protein_change": change, "genes": genes}, copy=False)
+    several = np.flatnonzero(pd.notna(genes))
+    lists = np.asarray(columns["gene"][several], object) + "," + genes[several]
+    columns["genes"] = columns["gene"].add_categories(pd.Index(lists).difference(columns["gene"].categories))
+    columns["genes"][several] = lists
+    return pd.DataFrame(columns | {"protein_change": change, "other_genes": pd.Categorical(others)}, copy=False)
 
 
-def _take(values: Iterable[object], places: np.ndarray) -> np.ndarray:
+def _take(values: Iterable[object], places: np.ndarray) -> pd.Categorical:
     """Look values up. The place -1 gives NaN."""
-    return np.array([*values, np.nan], dtype=object)[places]
+    codes, distinct = pd.factorize(np.asarray(values, dtype=object))
+    return pd.Categorical.from_codes(np.append(codes, -1)[places], distinct, validate=False)
 
 
 def _hits(edits: pd.DataFrame, index: TranscriptIndex, genome: Reference | None) -> Hits:
-    """Return each edit's hits in the region that takes precedence, with their `SEVERITY` and protein change."""
+    """Return each edit's hits in the region that takes precedence, with the results of `protein_effects`."""
     place, start, end = (edits[name].to_numpy() for name in ("place", "start", "end"))
     hits = index.overlaps(place, start, end)
-    precedence, best = _PRECEDENCE[hits["region"]], np.full(len(edits), _PRECEDENCE.max())
+    hits["promoter"] = _in_promoter(hits, start, index)
+    precedence, best = _PRECEDENCE[hits["region"]] * ~hits["promoter"], np.full(len(edits), _PRECEDENCE.max())
     np.minimum.at(best, hits["variant"], precedence)
     hits = _only(hits, precedence == best[hits["variant"]])
     variant, removed, inserted = hits["variant"], hits["coding_bases"], edits["inserted"].array
@@ -155,13 +193,23 @@ def _hits(edits: pd.DataFrame, index: TranscriptIndex, genome: Reference | None)
         "inframe_insertion": coding & (growth > 0),
         "inframe_deletion": coding & (growth < 0),
         UNTRANSLATED: coding,
+        PROMOTER: hits["promoter"],
     }
     severity = np.select(list(rules.values()), [SEVERITY[term] for term in rules], _SEVERITY[hits["region"]])
-    change = np.full(len(variant), np.nan, dtype=object)
+    change, guessed = np.full(len(variant), np.nan, dtype=object), np.zeros(len(variant), bool)
     if genome is not None:
         whole = coding & ~ablated & (removed == (end - start)[variant]) & edits["agrees"].to_numpy()[variant]
-        severity[whole], change[whole] = genome.protein_effects(_only(hits, whole), inserted[variant[whole]])
-    return hits | {"severity": severity, "protein_change": change}
+        effects = genome.protein_effects(_only(hits, whole), inserted[variant[whole]])
+        severity[whole], change[whole], guessed[whole] = effects
+    return hits | {"severity": severity, "protein_change": change, "guessed": guessed}
+
+
+def _in_promoter(hits: Hits, start: np.ndarray, index: TranscriptIndex) -> np.ndarray:
+    """Tell which hits lie in TERT's promoter, on any build. It outranks the non-coding genes that overlap it."""
+    found = ((index.genes == "TERT")[index.gene] & index.codes & index.reverse)[hits["owner"]]
+    before = start[hits["variant"][found]] - index.cds_end[hits["owner"][found]]
+    found[found] = (before >= 0) & (before < _PROMOTER_BASES) & np.isin(hits["region"][found], _BEFORE_THE_START)
+    return found
 
 
 def _only(hits: Hits, wanted: np.ndarray) -> Hits:
@@ -169,10 +217,13 @@ def _only(hits: Hits, wanted: np.ndarray) -> Hits:
     return {name: column[rows] for name, column in hits.items()}
 
 
-def _gene_lists(first: np.ndarray, gene: np.ndarray, names: np.ndarray) -> np.ndarray:
-    """Join the distinct genes of each run of hits, where the runs start at ``first``."""
+def _further_genes(
+    first: np.ndarray, gene: np.ndarray, wanted: np.ndarray | bool, names: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the runs of hits, which start at ``first``, that have wanted hits on further genes; and those genes."""
     run = np.repeat(np.arange(len(first)), np.diff(first, append=len(gene)))
-    lists, others = names[gene[first]], gene != gene[first][run]
-    runs, genes = np.divmod(pd.unique((run * len(names) + gene)[others]), len(names))
-    np.add.at(lists, runs, "," + names[genes])
-    return lists
+    runs, genes = np.divmod(pd.unique((run * len(names) + gene)[wanted & (gene != gene[first][run])]), len(names))
+    starts = np.flatnonzero(np.diff(runs, prepend=-1))
+    parts = "," + names[genes]
+    parts[starts] = names[genes[starts]]
+    return runs[starts], np.add.reduceat(parts, starts)

@@ -1,6 +1,7 @@
 """Reads coding sequences from the genome, checks that they fit the variants and genes, and translates the edits."""
 
 from pathlib import Path
+from string import ascii_letters
 
 import numpy as np
 import pandas as pd
@@ -10,13 +11,14 @@ from omics.clonality.annotation.overlaps import Hits, TranscriptIndex, spread
 from omics.clonality.annotation.translation import MITOCHONDRIAL, NUCLEAR, protein_effect, reverse_complement, translate
 from omics.core.builds import name_by_lengths, plain_chromosome
 from omics.errors import InputError
-from omics.io.formats.consequences import SEVERITY
+from omics.io.formats.consequences import SEVERITY, UNTRANSLATED
 from omics.io.formats.gene_models import APART
 
 _MOST_DISAGREEMENTS = 0.2
 _FRAMES_CHECKED, _LONGEST_CHECKED = 50, 3000
 _TILE = 256  # Bases. Neighbouring tiles are read together.
 _BLOCK = 50_000
+_CAPITALS = np.array([ord(chr(code).upper() if chr(code) in ascii_letters else "N") for code in range(256)], np.uint8)
 _COMPLEMENT = np.frombuffer(bytes.maketrans(b"ACGT", b"TGCA"), np.uint8)
 
 
@@ -32,6 +34,7 @@ class Reference:
         self.numbers = {plain_chromosome(name): number for number, (name, _) in enumerate(self.contigs)}
         self.transcript_contigs = self._contigs(index.chromosomes)[index.chrom]
         self.mitochondrial = (index.chromosomes == "MT")[index.chrom]
+        self.mapped = _map_plain(Path(path))
 
     def check_genes(self, build: str | None) -> None:
         """Refuse genes of another build. They are sampled evenly, since variants seldom hit genes of the wrong one."""
@@ -40,7 +43,8 @@ class Reference:
             raise InputError(f"{self.path} is {own} and the genes are on {build}. Give genes on {own}.")
         coding = np.flatnonzero(self.index.codes & (self.transcript_contigs >= 0) & ~self.mitochondrial)
         owner = coding[:: len(coding) // _FRAMES_CHECKED + 1]
-        sample = self._codons(owner, 0 * owner, self.index.coding_length[owner].clip(max=_LONGEST_CHECKED) // 3)
+        count = self.index.coding_length[owner].clip(max=_LONGEST_CHECKED) // 3
+        sample = self._codons(owner, -self._frames(owner)[0], count)
         broken = [translate(cds)[:-1].count("*") > 1 for cds in sample.to_pylist() if cds.strip("N")]
         if len(broken) >= 5 and np.mean(broken) > 0.5:
             raise InputError(
@@ -66,11 +70,14 @@ class Reference:
             )
         return edits.index[differs]
 
-    def protein_effects(self, hits: Hits, inserted: pd.Categorical) -> tuple[np.ndarray, np.ndarray]:
-        """Return the `SEVERITY` and the protein change of hits that lie wholly within a coding sequence."""
+    def protein_effects(self, hits: Hits, inserted: pd.Categorical) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Translate hits within a coding sequence. Returns `SEVERITY`, protein change, and whether that is a guess."""
         owner, removed = hits["owner"], hits["coding_bases"]
-        codon, offset = np.divmod(hits["coding_offset"] + self.index.padding[owner], 3)
-        codons = self._codons(owner, codon, np.maximum((offset + removed + 2) // 3, 1)).dictionary_encode()
+        padding, guessed = self._frames(owner)
+        codon, offset = np.divmod(hits["coding_offset"] + padding, 3)
+        codons = self._codons(
+            owner, 3 * codon - padding, np.maximum((offset + removed + 2) // 3, 1)
+        ).dictionary_encode()
         edits = pd.DataFrame(
             {
                 **{"codons": codons.indices.to_numpy(), "offset": offset, "removed": removed},
@@ -89,11 +96,26 @@ class Reference:
             effects.append((SEVERITY[term], f"p.{old}", new))
         severity, old, new = np.array(effects, dtype=object).reshape(-1, 3).T
         numbers, places = np.unique(codon + 1, return_inverse=True)
-        return severity.astype(int)[kinds], old[kinds] + numbers.astype(str).astype(object)[places] + new[kinds]
+        severity = severity.astype(int)[kinds]
+        guessed = (guessed & (severity != SEVERITY["frameshift_variant"])) | (severity == SEVERITY[UNTRANSLATED])
+        return severity, old[kinds] + numbers.astype(str).astype(object)[places] + new[kinds], guessed
+
+    def _frames(self, owner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return how many bases each transcript's first codon lacks, and whether that is a guess.
+
+        Where the model does not say, a coding sequence without a start codon is taken to end on a whole codon.
+        """
+        distinct, row = np.unique(owner, return_inverse=True)
+        phase = self.index.phase[distinct]
+        guessed = phase < 0
+        unstated = distinct[guessed]
+        guessed[guessed] = self._codons(unstated, 0 * unstated, 0 * unstated + 1).to_numpy(False) != "ATG"
+        guessed &= ~self.mitochondrial[distinct]  # These have other start codons, and may end within a codon.
+        return (-np.where(guessed, self.index.coding_length[distinct], phase.clip(0)) % 3)[row], guessed[row]
 
     def _codons(self, owner: np.ndarray, first: np.ndarray, count: np.ndarray) -> pa.Array:
-        """Return runs of transcripts' codons. A codon that is incomplete is filled up with N."""
-        row, offset = spread(3 * first - self.index.padding[owner], 3 * count)
+        """Return runs of codons from places in coding sequences. A codon that is incomplete is filled up with N."""
+        row, offset = spread(first, 3 * count)
         bases = self._bases(self.transcript_contigs[owner[row]], self.index.coding_places(owner[row], offset))
         bases = np.where(self.index.reverse[owner[row]], _COMPLEMENT[bases], bases)
         ends = np.append(0, np.cumsum(3 * count))
@@ -104,17 +126,39 @@ class Reference:
 
     def _bases(self, contig: np.ndarray, position: np.ndarray) -> np.ndarray:
         """Return the capital letter at each place, and N where the FASTA has none."""
+        if self.mapped is not None:
+            letters, (length, offset, bases, width) = self.mapped[0], self.mapped[1][:, contig]
+            lines, column = np.divmod(position, bases)
+            inside = (contig >= 0) & (position >= 0) & (position < length)
+            return np.where(inside, _CAPITALS[letters[(offset + lines * width + column) * inside]], _CAPITALS[0])
         place = np.where((contig < 0) | (position < 0), -APART, contig * APART + position)
         tile, tiles = pd.factorize(place // _TILE, sort=True)
         first = np.flatnonzero(np.diff(tiles, prepend=-APART) != 1)
         runs = zip((tiles[first] * _TILE).tolist(), (np.diff(first, append=len(tiles)) * _TILE).tolist(), strict=True)
         try:
-            letters = "".join([self._fetch(start, size) for start, size in runs]).encode("ascii")
+            text = "".join([self._fetch(start, size) for start, size in runs]).encode("ascii")
         except (OSError, ValueError) as error:
-            raise InputError(f"{self.path} is damaged, or its index is of another file. Copy both again.") from error
-        return np.frombuffer(letters.upper(), np.uint8)[tile * _TILE + place % _TILE]
+            raise _damaged(self.path) from error
+        return np.frombuffer(text.upper(), np.uint8)[tile * _TILE + place % _TILE]
 
     def _fetch(self, place: int, size: int) -> str:
         contig, start = divmod(place, APART)
         name, length = self.contigs[contig] if contig >= 0 else ("", 0)
         return (self.fasta.fetch(name, start, min(start + size, length)) if start < length else "").ljust(size, "N")
+
+
+def _map_plain(path: Path) -> tuple[np.ndarray, np.ndarray] | None:
+    """Map an uncompressed FASTA into memory, with the four numbers that its index has for each sequence."""
+    letters = np.memmap(path, np.uint8, "r").view(np.ndarray)
+    if letters[0] != ord(">"):
+        return None
+    layout = np.loadtxt(f"{path}.fai", np.int64, comments=None, delimiter="\t", usecols=(1, 2, 3, 4), ndmin=2).T
+    length, offset, bases, width = layout
+    bases[length == 0] = 1
+    if (bases < 1).any() or (offset + (length - 1) // bases * width + (length - 1) % bases >= len(letters)).any():
+        raise _damaged(path)
+    return letters, layout
+
+
+def _damaged(path: str | Path) -> InputError:
+    return InputError(f"{path} is damaged, or its index is of another file. Copy both again.")

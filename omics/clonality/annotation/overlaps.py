@@ -45,7 +45,7 @@ class TranscriptIndex:
             table[name].to_numpy() for name in ("start", "end", "cds_start", "cds_end")
         )
         self.reverse, self.codes = (table["strand"] == "-").to_numpy(), self.cds_end > self.cds_start
-        self.padding = -table["phase"].to_numpy() % 3
+        self.phase = table["phase"].to_numpy()
         self.chrom, self.chromosomes = pd.factorize(table["chrom"])
         self.gene, self.genes = pd.factorize(table["gene"])
         locus = pd.factorize(self.gene * len(self.chromosomes) + self.chrom)[0]
@@ -78,12 +78,8 @@ class TranscriptIndex:
         spanning, spanned = _within(self.low, chrom * APART + start + 1, chrom * APART + end)
         variant, owner = np.concatenate([held, spanning]), self.used[np.concatenate([holders, spanned])]
         start, end = start[variant], end[variant]
-        first, cds_start, cds_low, cds_high = (
-            self.start[owner],
-            self.cds_start[owner],
-            self.cds_low[owner],
-            self.cds_high[owner],
-        )
+        first, cds_start = self.start[owner], self.cds_start[owner]
+        cds_low, cds_high = self.cds_low[owner], self.cds_high[owner]
         reverse, codes, origin = self.reverse[owner], self.codes[owner], owner * APART
         inside = (end > first) & (start < self.end[owner])
         # An insertion touches the base on each side. It is exonic if either is, and breaks a splice site if both are.

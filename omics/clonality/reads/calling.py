@@ -81,7 +81,7 @@ def call_somatic(
     }
     known = {reason: KnownSites(path, contigs, least) for reason, (path, least) in lists.items() if path}
     pieces, about = (engine or _call_regions)(pair, regions, settings, cores)
-    about |= {name: str(path) for name, path in asdict(pair).items()} | {
+    asked = {name: str(path) for name, path in asdict(pair).items()} | {
         "targets": targets and str(Path(targets).absolute()),
         "settings": asdict(settings),
         **({"known_sites": {reason: str(sites.path) for reason, sites in known.items()}} if known else {}),
@@ -89,7 +89,7 @@ def call_somatic(
         "contigs": [[contig.name, contig.length] for contig in contigs],
         "indexed_reads": {} if targets or engine else pair.indexed_reads(),
     }
-    calls = merge_calls(pieces, about, (part,))
+    calls = merge_calls(pieces, asked | about, (part,))
     for reason, sites in known.items() if len(calls.candidates) else ():
         calls = calls.without(sites.holds, reason)
     if parts == 1:

@@ -104,4 +104,4 @@ def _first_known(values: pd.Series, others: pd.Series) -> pd.Series:
 
 def _bare(names: pd.Series) -> list[str]:
     plain = pc.replace_substring_regex(pa.array(names, pa.string()), "^(gene|transcript|rna)[:-]", "")
-    return [unquote(name) for name in plain.to_pylist()]
+    return [unquote(name) if "%" in name else name for name in plain.to_numpy(False)]

@@ -30,7 +30,8 @@ class GeneModel:
     ----------
     transcripts
         ``gene``, ``gene_id``, ``transcript``, ``chrom``, ``strand``, ``start``, ``end``, ``cds_start``, ``cds_end``
-        (equal if it codes for nothing), ``phase`` (bases before the first whole codon) and ``canonical``.
+        (equal if it codes for nothing), ``phase`` (bases before the first whole codon, or -1 if the file does not
+        say) and ``canonical``.
     exons
         ``owner`` (the transcript's row), ``start`` and ``end``, in that order.
     build
@@ -92,4 +93,12 @@ def _read_gene_prediction(path: str | Path, width: int, strand: int) -> tuple[pd
     exons = pd.DataFrame({"owner": pc.list_parent_indices(starts).to_numpy()})
     for name, cells in (("start", starts), ("end", ends)):
         exons[name] = cast_numbers(cells.values, pa.int64(), path, "a list of exons").to_numpy()
-    return transcripts.assign(gene_id=None, phase=0, canonical=False), exons
+    phase = _phases(table[strand + 12], transcripts["strand"] == "-") if width > strand + 12 else -1
+    return transcripts.assign(gene_id=None, phase=phase, canonical=False), exons
+
+
+def _phases(frames: pa.Array, reverse: pd.Series) -> np.ndarray:
+    """Read ``exonFrames``: where in a codon each exon begins, or -1 for one that codes for nothing."""
+    first, last = (pc.extract_regex(frames, end) for end in (r"^(?:-1,)*(?P<f>[012])", r"(?P<f>[012])(?:,-1)*,?$"))
+    frame = pc.struct_field(pc.if_else(reverse.to_numpy(), last, first), "f")
+    return pc.index_in(frame, pa.array(list("021"))).fill_null(-1).to_numpy()

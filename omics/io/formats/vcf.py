@@ -106,9 +106,8 @@ def _calls(
         calls["ref_counts"], calls["alt_counts"] = counts[:, sample, allele]
         if len(header.tumours) > 1:
             calls["filter"] = pc.if_else(carried[sample, allele], calls["filter"], "not in the tumour")
-    elif not header.normals:
-        info = SampleFields.of_info(columns[7], record, number, path).read_counts(ref, alt)
-        calls |= {"ref_counts": info[0, 0, allele], "alt_counts": info[1, 0, allele]}
+    elif not header.normals and (info := SampleFields.of_info(columns[7], record, number, path)):
+        calls["ref_counts"], calls["alt_counts"] = info.read_counts(ref, alt)[:, 0, allele]
     if annotations and (header.layouts or pc.match_substring(columns[7], "Func.").true_count):
         sites = zip(*(cells.take(record).to_pylist() for cells in (columns[7], columns[3], lists)), number, strict=True)
         found = [_annotation(header, *site) for site in sites]

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from omics.io.tables.strict_tsv import cast_numbers
 
 _BASES = pa.array(list("ACGT"))
+_INFO_COUNTS = ("DP4", "t_ref_count", "t_alt_count", "DP", "VAF", "AF")
 
 
 class SampleFields:
@@ -36,9 +37,11 @@ class SampleFields:
         self.number, self.path = number, path
 
     @classmethod
-    def of_info(cls, info: pa.Array, record: np.ndarray, number: np.ndarray, path: str | Path) -> Self:
+    def of_info(cls, info: pa.Array, record: np.ndarray, number: np.ndarray, path: str | Path) -> Self | None:
         """Take as one sample's fields the counts that a VCF without samples, such as LoFreq's, has in ``INFO``."""
-        keys = ("DP4", "t_ref_count", "t_alt_count", "DP", "VAF", "AF")
+        keys = [key for key in _INFO_COUNTS if pc.match_substring(info, f"{key}=").true_count]
+        if not keys:
+            return None
         found = [pc.struct_field(pc.extract_regex(info, f"(?:^|;){key}=(?P<v>[-0-9.,eE]*)"), 0) for key in keys]
         cells = pc.binary_join_element_wise(*(values.fill_null(".") for values in found), ":")
         return cls(pa.repeat(":".join(keys), len(info)), [cells], record, number, path)

@@ -2,6 +2,7 @@ import re
 import shutil
 
 import pandas as pd
+import pysam
 import pytest
 from hypothesis import given, strategies as st
 
@@ -106,6 +107,87 @@ def test_a_partial_transcript_is_read_in_its_phase(tmp_path):
         variants(("chr1", 7, "G", "A")), read_gene_model(tmp_path / "g.gff3"), tmp_path / "ref.fa"
     )
     assert found.variants["consequence"].tolist() == ["stop_gained"]
+
+
+def effect(folder, genes, *variant):
+    """Annotate one variant on ATG GCT AAA GGT CTG TAA, which starts at position 4."""
+    (folder / "ref.fa").write_text(">1\nCCCATGGCTAAAGGTCTGTAACCC\n")
+    (folder / "genes").write_text(genes.replace(" ", "\t"))
+    found = annotate_variants(variants(("1", *variant)), read_gene_model(folder / "genes"), folder / "ref.fa").variants
+    return found.iloc[0].fillna("")
+
+
+def test_an_incomplete_first_codon_leaves_a_silent_call_silent(tmp_path):
+    both = "1 . CDS 4 21 . + 0 Parent=whole\n1 . CDS 8 21 . + 2 Parent=part\n"
+    both += "".join(f"1 . mRNA 4 21 . + . ID={name};Parent=G\n" for name in ("whole", "part"))
+    assert effect(tmp_path, both, 9, "T", "C")[["consequence", "transcript"]].tolist() == [
+        "synonymous_variant",
+        "whole",
+    ]
+    assert effect(tmp_path, both, 8, "C", "A")["consequence"] == "missense_variant"
+
+
+@pytest.mark.parametrize(
+    "genes",
+    [
+        "0 part 1 + 7 21 7 21 1 7, 21, 0 G incmpl cmpl 1,\n",
+        "0 part 1 + 7 19 7 19 1 7, 19, 0 G incmpl incmpl 1,\n",
+        "G part 1 + 7 21 7 21 1 7, 21,\n",
+        "G part 1 + 7 19 7 19 1 7, 19,\nG whole 1 + 3 21 3 21 1 3, 21,\n",
+    ],
+)
+def test_ucscs_partial_transcripts_are_read_in_frame(tmp_path, genes):
+    assert effect(tmp_path, genes, 15, "T", "A")["consequence"] == "synonymous_variant"
+    assert effect(tmp_path, genes, 10, "A", "T")["consequence"] == "stop_gained"
+
+
+def test_ucscs_frames_on_the_reverse_strand(tmp_path):
+    (tmp_path / "genes").write_text(
+        "0 t 1 - 0 90 20 70 4 0,20,50,80, 10,30,70,90, 0 G a b -1,0,1,-1,\n".replace(" ", "\t")
+    )
+    assert read_gene_model(tmp_path / "genes").transcripts["phase"].tolist() == [2]
+
+
+def test_other_genes_are_those_whose_protein_changes_too(tmp_path):
+    genes = "1 . CDS 4 21 . + 0 Parent=A\n1 . CDS 5 19 . + 0 Parent=B\n"
+    columns = ["gene", "genes", "other_genes"]
+    assert effect(tmp_path, genes, 14, "G", "C")[columns].tolist() == ["A", "A,B", "B"]
+    assert effect(tmp_path, genes, 15, "T", "A")[columns].tolist() == ["B", "B,A", ""]
+
+
+def test_terts_promoter(hg19, tmp_path):
+    hotspots = variants(("5", 1_295_228, "G", "A"), ("5", 1_295_250, "G", "A"), ("5", 1_295_900, "G", "A"))
+    found = annotate_variants(hotspots, hg19).variants
+    assert found["consequence"].tolist() == ["promoter_variant", "promoter_variant", "upstream_gene_variant"]
+    genes = "TERT t 5 - 1000 2060 1000 2000 1 1000, 2060,\nLINC l 5 + 2100 3000 3000 3000 1 2100, 3000,\n"
+    (tmp_path / "genes").write_text(genes.replace(" ", "\t"))
+    overlapped = annotate_variants(variants(("5", 2124, "G", "A")), read_gene_model(tmp_path / "genes")).variants
+    assert overlapped[["gene", "consequence"]].values.tolist() == [["TERT", "promoter_variant"]]
+
+
+@pytest.mark.parametrize(("chromosomes", "genes"), [(["23", "X"], ["G23", "GX"]), (["22", "X"], ["GX", "GX"])])
+def test_23_is_x_only_where_the_genome_has_no_23(tmp_path, chromosomes, genes):
+    (tmp_path / "genes").write_text("".join(f"G{c}\tT\tchr{c}\t+\t0\t90\t0\t90\t1\t0,\t90,\n" for c in chromosomes))
+    table = variants(("23", 5, "A", "C"), ("X", 5, "A", "C"))
+    assert annotate_variants(table, read_gene_model(tmp_path / "genes")).variants["gene"].tolist() == genes
+
+
+def test_a_compressed_or_cut_reference(toy, annotated, tmp_path):
+    table, model = read_variants(toy / "variants.vcf"), read_gene_model(toy / "genes.gff3")
+    pysam.tabix_compress(str(toy / "ref.fa"), str(tmp_path / "ref.fa.gz"))
+    pd.testing.assert_frame_equal(annotate_variants(table, model, tmp_path / "ref.fa.gz").variants, annotated.variants)
+    (tmp_path / "ref.fa").write_bytes((toy / "ref.fa").read_bytes()[:-500])
+    shutil.copy(toy / "ref.fa.fai", tmp_path)
+    with pytest.raises(InputError, match="damaged"):
+        annotate_variants(table, model, tmp_path / "ref.fa")
+
+
+def test_a_tumour_without_calls_stays_sequenced(call, cli, patient, genome, tmp_path):
+    assert call("--sample", "P00", tumor=patient.normal).code == 0
+    for name, sample in (("somatic.tsv", "P00"), ("somatic.vcf", "somatic")):
+        assert cli("annotate", tmp_path / "out" / name, "--genes", genome.gene_model, "--out", tmp_path / "o").code == 0
+        found = read_mutations(tmp_path / "o")
+        assert (found["sample"].tolist(), found["pos"].count()) == ([sample], 0)
 
 
 @given(st.text("ACGT", min_size=1, max_size=8), st.text("ACGT", min_size=1, max_size=8))
