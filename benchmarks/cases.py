@@ -242,7 +242,7 @@ _CASES = [
             "from pipelines.reads import call",
             "call('$reads/normal.bam', '$reads/tumor.bam', '$reads/ref.fa', '$out', preset='paper')",
         ),
-        (Peer("varscan", _VARSCAN, "`samtools mpileup`, then `somatic`; ours also gives depth ratios", size=TENFOLD),),
+        (Peer("varscan", _VARSCAN, "`samtools mpileup`, then `somatic`; ours also gives depth ratios", size=USUAL),),
         check="calls",
     ),
     Case(

@@ -1,12 +1,17 @@
 """Somatic calls and copy number against simulated truth, and calls on real reads."""
 
+import subprocess
+import sys
 import tempfile
+import timeit
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from benchmarks import inputs
 from benchmarks.experiments import main
 from benchmarks.timing import DATA
 from omics.clonality.copy_number.fit import fit_copy_number, survey_genome
@@ -60,5 +65,24 @@ def real_calls(data: Path = DATA) -> Iterator[dict]:
         yield {"reads": name, "true": true, "other": len(calls) - true}
 
 
+def cram() -> Iterator[dict]:
+    """Seconds for `call` on one core, and for samtools to decode the same pair: 3 Mb at 80x, medians of three."""
+    with tempfile.TemporaryDirectory() as folder:
+
+        def run(command: str) -> None:
+            subprocess.run(command, shell=True, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+        inputs.reads(Path(folder), 3000, 0)
+        run("for s in normal tumor; do samtools view -C -T ref.fa -o $s.cram $s.bam; samtools index $s.cram; done")
+        for kind in ("bam", "cram"):
+            files = f"--normal normal.{kind} --tumor tumor.{kind} --reference ref.fa"
+            commands = {
+                "call": f"{sys.executable} -m pipelines -q call {files} --cores 1 --out out",
+                "samtools": f"for s in normal tumor; do samtools view -u -T ref.fa $s.{kind}; done",
+            }
+            times = {name: timeit.repeat(partial(run, one), number=1, repeat=3) for name, one in commands.items()}
+            yield {"format": kind} | {name: np.median(seconds) for name, seconds in times.items()}
+
+
 if __name__ == "__main__":
-    main(truth, real_calls)
+    main(truth, real_calls, cram)

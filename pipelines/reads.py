@@ -261,8 +261,7 @@ def _write_copy_number(result: CopyNumber, folder: Path, sample: str, found: Map
 
 
 def _draw_copy_number(genome: Genome, result: CopyNumber, folder: Path, *, surface: bool) -> None:
-    from omics.plots.copy_number import plot_genome, plot_purity_ploidy
-    from omics.plots.style import save_figure
+    from omics.plots import plot_genome, plot_purity_ploidy, save_figure
 
     save_figure(plot_genome(genome, result), folder / "genome.png", dpi=150)
     if surface:

@@ -84,6 +84,11 @@ def simulate_genome(
         How many each chromosome has; half lie on each arm.
     spacing
         Bases from one target's start to the next one's.
+
+    Returns
+    -------
+    SimulatedGenome
+        The files, for `simulate_pair`.
     """
     if target_length < 5 * _SLOT or spacing < target_length + 2 * _FLANK or targets < 2:
         raise InputError(f"Simulate at least 2 targets of {5 * _SLOT} bases, with {2 * _FLANK} bases between them.")
@@ -147,6 +152,11 @@ def simulate_pair(
         Major and minor copy number of each arm, in genome order. By default they are drawn at random.
     heterozygosity
         Germline variants a base. They are private to the patient, and a fifth are homozygous.
+
+    Returns
+    -------
+    SimulatedPair
+        The files, and their true variants and segments.
     """
     folder, rng = Path(folder), np.random.default_rng(seed)
     folder.mkdir(parents=True, exist_ok=True)

@@ -44,7 +44,18 @@ class GeneModel:
 
 
 def read_gene_model(path: str | Path) -> GeneModel:
-    """Read a gene model, plain or gzipped. The format is found from the contents."""
+    """Read a gene model, plain or gzipped.
+
+    Parameters
+    ----------
+    path
+        A refGene, refFlat, genePred, GTF or GFF3 file. The format is found from the contents.
+
+    Returns
+    -------
+    GeneModel
+        Its transcripts and exons, for `annotate_variants`.
+    """
     comments, first = read_lead(path)
     strand = next((column for column, cell in enumerate(first) if cell in ("+", "-")), None)
     if len(first) == 9 and first[3].isdigit() and first[4].isdigit():
