@@ -37,7 +37,7 @@ def copy_number_events(cohort: Cohort, genes: Iterable[str] | None = None) -> pd
     found = _from_segments(cohort, cohort.segments, loci) if loci and cohort.segments is not None else {}
     if loci and not found and "cnv" in cohort.layers:
         layer = cohort.layers["cnv"]
-        if (layer.to_numpy() < 0).any() and np.isin(np.nan_to_num(layer), range(-2, 3)).all():
+        if (layer.to_numpy() < 0).any() and np.isin(np.nan_to_num(layer.iloc[:, :200]), range(-2, 3)).all():
             found = {gene: layer.index[layer[gene] == (-2 if gene in DELETED else 2)] for gene in loci if gene in layer}
     rows = [
         (patient, gene, DELETION if gene in DELETED else AMPLIFICATION) for gene in found for patient in found[gene]
@@ -53,7 +53,7 @@ def stated_purity(cohort: Cohort) -> pd.DataFrame:
 
 def _from_segments(
     cohort: Cohort, segments: pd.DataFrame, loci: dict[str, tuple[str, int, int, int]]
-) -> dict[str, pd.Index]:
+) -> dict[str, np.ndarray]:
     builds = possible_builds(segments)
     if len(builds) > 1 and cohort.mutations is not None:
         builds &= possible_builds(cohort.mutations)
@@ -61,15 +61,20 @@ def _from_segments(
         return {}
     stated = stated_purity(cohort)
     purity, ploidy = stated["purity"].fillna(_USUAL_PURITY).to_numpy(), stated["ploidy"].fillna(2).to_numpy()
-    start, end, ratio, total = segments[["start", "end", "log2_ratio", "total_cn"]].to_numpy(float).T
-    chromosomes, owner, found = segments.groupby("chrom").indices, segments["patient"].to_numpy(), {}
-    for gene, (chrom, old, new, length) in loci.items():
-        first, rows = 1000 * (old if builds == {"GRCh37"} else new), chromosomes.get(chrom, np.zeros(0, int))
-        rows = rows[(start[rows] <= first + 1000 * length) & (end[rows] >= first)]
-        patient = cohort.patients.get_indexer(owner[rows])
-        inferred = np.where(abs(ratio[rows]) > NOISE, copies_of_ratio(ratio[rows], purity[patient], ploidy[patient]), 2)
-        fewest = np.full(len(cohort), np.nan)
-        np.fmin.at(fewest, patient, np.where(np.isnan(total[rows]), inferred, total[rows]))
-        amplified = fewest >= np.where(ploidy > DOUBLED_PLOIDY, 9, 5)
-        found[gene] = cohort.patients[fewest <= 0 if gene in DELETED else amplified]
-    return found
+    genes, (chroms, old, new, length) = np.array([*loci]), map(np.array, zip(*loci.values(), strict=True))
+    first, (chrom, names) = 1000 * (old if builds == {"GRCh37"} else new), pd.factorize(segments["chrom"])
+    start, end = segments["start"].to_numpy(), segments["end"].to_numpy()
+    spans = zip(names.get_indexer(chroms), first, first + 1000 * length, strict=True)
+    gene, rows = np.nonzero([(chrom == own) & (start <= last) & (end >= begin) for own, begin, last in spans])
+    hit = segments.iloc[rows]
+    patient, (ratio, total) = (
+        cohort.patients.get_indexer(hit["patient"]),
+        hit[["log2_ratio", "total_cn"]].to_numpy(float).T,
+    )
+    inferred = np.where(abs(ratio) > NOISE, copies_of_ratio(ratio, purity[patient], ploidy[patient]), 2)
+    fewest = np.full((len(genes), len(cohort)), np.nan)
+    np.fmin.at(fewest, (gene, patient), np.where(np.isnan(total), inferred, total))
+    events = np.where(
+        np.isin(genes, [*DELETED])[:, None], fewest <= 0, fewest >= np.where(ploidy > DOUBLED_PLOIDY, 9, 5)
+    )
+    return dict(zip(loci, map(cohort.patients.to_numpy().compress, events), strict=True))

@@ -47,7 +47,7 @@ def _segment_values(mutations: pd.DataFrame, segments: pd.DataFrame | None, by: 
 
 def possible_builds(table: pd.DataFrame) -> set[str]:
     """Return the genome builds that calls or segments state, or else those whose chromosomes are long enough."""
-    if "build" in table and (stated := set(table["build"].dropna().unique())):
+    if stated := {build for build in table["build"].unique() if pd.notna(build)}:
         return stated
     last = table["end" if "end" in table else "pos"].groupby(table["chrom"]).max().dropna()
     return {name for name, build in BUILDS.items() if all(at <= build.lengths.get(c, at) for c, at in last.items())}

@@ -54,7 +54,9 @@ def sequenced_patients(mutations: pd.DataFrame) -> pd.Index:
 
 def panels(mutations: pd.DataFrame) -> pd.Series:
     """Return the comma-joined genes of each patient who was sequenced for only some."""
-    return mutations.reindex(columns=["patient", "panel_genes"]).dropna().groupby("patient")["panel_genes"].first()
+    if "panel_genes" not in mutations:
+        return pd.Series(dtype=object)
+    return mutations["panel_genes"].dropna().groupby(mutations["patient"]).first()
 
 
 def covered(mutations: pd.DataFrame, patients: pd.Index, genes: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

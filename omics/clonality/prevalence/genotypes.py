@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import betaln, gammaln
 
 GRID = np.linspace(0, 1, 101)
 """The prevalences at which likelihoods are worked out."""
@@ -37,15 +37,14 @@ def log_likelihoods(counts: Mapping[str, np.ndarray], precision: float = DEFAULT
         first = np.cumsum(genotypes[rows]) - genotypes[rows]
         copies = np.arange(len(row)) - np.repeat(first, genotypes[rows]) + 1
         late = copies > major[row]
-        fraction = _allele_fractions(
-            mutant=np.where(late, 1, copies),
-            total=total[row],
-            unmutated=np.where(late, total[row], normal[row]),
-            normal=normal[row],
-            purity=counts["tumour_content"][row],
-            error=counts["error_rate"][row],
+        states = [np.where(late, 1, copies), total[row], np.where(late, total[row], normal[row]), normal[row]]
+        states += [counts["tumour_content"][row], counts["error_rate"][row]]
+        distinct: dict[tuple[float, ...], int] = {}  # A tumour has few genotypes, so each is worked out once.
+        kind = [distinct.setdefault(key, len(distinct)) for key in zip(*(one.tolist() for one in states), strict=True)]
+        fractions = _allele_fractions(*np.array([*distinct]).T)
+        log_p = _beta_binomial(
+            counts["alt_counts"][row, None], counts["ref_counts"][row, None], fractions, kind, precision
         )
-        log_p = _beta_binomial(counts["alt_counts"][row, None], counts["ref_counts"][row, None], fraction, precision)
         top = np.maximum.reduceat(log_p.max(axis=1), first)[:, None]
         weight = np.where(late, 1, 1 / major[row]) / np.where(genotypes[row] > 1, 2, 1)
         scaled = np.exp(np.maximum(log_p - top[row - rows[0]], -600)) * weight[:, None]
@@ -53,21 +52,23 @@ def log_likelihoods(counts: Mapping[str, np.ndarray], precision: float = DEFAULT
     return result
 
 
-def _beta_binomial(alt: np.ndarray, ref: np.ndarray, fraction: np.ndarray, precision: float) -> np.ndarray:
-    """Return log likelihoods, with the precision raised where a beta distribution would pile up at 0 or 1.
+def _beta_binomial(
+    alt: np.ndarray, ref: np.ndarray, fraction: np.ndarray, kind: list[int], precision: float
+) -> np.ndarray:
+    """Return each row's log likelihoods at the fractions of its ``kind``.
 
-    Its long tail would there explain a small clone's many reads as errors.
+    The precision is raised where the beta distribution would pile up at 0 or 1, as its long tail would there explain
+    a small clone's many reads as errors.
     """
     least = _LEAST_SHAPE / np.minimum(fraction, 1 - fraction)
-    total, raised = np.maximum(least, precision), least > precision
+    total, raised = np.maximum(least, precision), (least > precision)[kind]
     alpha, beta = total * fraction, total * (1 - fraction)
-    depth = np.tile(gammaln(precision + alt + ref) - gammaln(precision), len(GRID))
-    depth[raised] = gammaln((total + alt + ref)[raised]) - gammaln(total[raised])
-    return gammaln(alpha + alt) - gammaln(alpha) + gammaln(beta + ref) - gammaln(beta) - depth
+    depth = np.tile(gammaln(precision + alt + ref), len(GRID))
+    depth[raised] = gammaln((total[kind] + alt + ref)[raised])
+    return gammaln(alpha[kind] + alt) + gammaln(beta[kind] + ref) - depth - betaln(alpha, beta)[kind]
 
 
 def _allele_fractions(
-    *,
     mutant: np.ndarray,
     total: np.ndarray,
     unmutated: np.ndarray,

@@ -1,6 +1,7 @@
 """One vocabulary for what a mutation does, the Sequence Ontology's, and the other tools' words for the same."""
 
 import re
+from unicodedata import normalize
 
 # Each term with its other spellings (MAF, ANNOVAR, bcftools, ICGC, SnpEff), the most severe first.
 _NON_SILENT = {
@@ -47,7 +48,7 @@ PROMOTER = "promoter_variant"
 
 
 def _key(word: str) -> str:
-    return re.sub(r"[\W_]+", "", word).casefold()
+    return re.sub(r"[\W_]+", "", normalize("NFKC", word)).casefold()
 
 
 _TERMS = {_key(word): term for term, words in (_NON_SILENT | _SILENT).items() for word in (term, *words.split())}
@@ -65,7 +66,7 @@ def annovar_effect(regions: str, genes: str, effect: str) -> tuple[str | None, s
     The arguments are ANNOVAR's ``Func``, ``Gene`` and ``ExonicFunc``. It lists the genes in the order of the regions,
     of which there are at most two. ``effect`` is that of the exonic one.
     """
-    places = [effect if place == "exonic" and effect.strip(".") else place for place in re.split("[;,]", regions)]
+    places = [effect if _key(place) == "exonic" and _key(effect) else place for place in re.split("[;,]", regions)]
     groups = genes.split(";")
     owners = [places[0]] * (len(groups) - 1) + [places[-1]] if len(groups) > 1 else [";".join(places)]
     hits = [

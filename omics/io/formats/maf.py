@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from omics.core.builds import genome_build, plain_chromosomes
-from omics.core.columns import find_column
+from omics.core.columns import column_key, find_column
 from omics.errors import InputError
 from omics.io.formats.calls import (
     ALTERNATIVE,
@@ -40,7 +40,7 @@ _TEXT = named(
     *(*SAMPLE, *PATIENT, *REFERENCE, *ALTERNATIVE, "Tumor_Seq_Allele1", *FILTERS, *BUILD),
     *(*GENE, *_TRANSCRIPT, *CONSEQUENCE, *_BASE, *_CODON, *_KEPT_TEXT),
 )
-_ANNOVAR = re.compile(r"(Func|Gene|ExonicFunc|AAChange)[._](\w*gene\w*)", re.IGNORECASE)
+_ANNOVAR = re.compile(r"(func|gene|exonicfunc|aachange)(\w*gene\w*)")
 # The 400 bases before TERT's start codon, on chromosome 5 of either build. The two overlap, and hold both hotspots.
 _TERT_PROMOTER = 1_294_990, 1_295_505
 
@@ -72,7 +72,7 @@ def read_mutations(path: str | Path, *, allow_empty: bool = False, every_sample:
 
 
 def _is_text(column: str) -> bool:
-    return _TEXT(column) or bool(_ANNOVAR.fullmatch(column))
+    return _TEXT(column) or bool(_ANNOVAR.fullmatch(column_key(column)))
 
 
 def tidy_mutations(table: pd.DataFrame, source: str | Path = "The mutation table") -> pd.DataFrame:
@@ -119,7 +119,8 @@ def tidy_mutations(table: pd.DataFrame, source: str | Path = "The mutation table
 
 def _with_annovars_genes(table: pd.DataFrame) -> pd.DataFrame:
     """Turn the columns of ANNOVAR's first gene database into ours, unless the table has its own genes."""
-    database = next((found[2] for name in table if (found := _ANNOVAR.fullmatch(str(name)))), None)
+    names = filter(None, map(_ANNOVAR.fullmatch, map(column_key, table)))
+    database = next((name[2] for name in names if name[1] == "func"), None)
     if database is None or find_column(table, *GENE):
         return table
     fields = Fields(table, "")
