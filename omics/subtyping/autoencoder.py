@@ -20,7 +20,7 @@ _SIZES = (WIDTH, 24, LATENT, 24, WIDTH)
 _INPUT_SD = 0.5
 _WEIGHT_DECAY = 0.003
 _AGREEMENT = 2.0
-_RATES = 0.04 * np.minimum(1, np.linspace(2, 0, 160))
+_RATES = 0.04 * np.minimum(1, np.linspace(2, 0, 100))
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class Consensus:
         """
         k, labels = len(start.centres), start.labels[start.core]
         # Small cohorts get more voters, since there one patient on the fence counts for more.
-        pairs = int(np.clip(60_000 // (len(codes) * len(labels)), 2, 50))
+        pairs = int(max(min(60_000 // len(labels), 50) // len(codes), 2))
         voters = [_fit_voters((code[start.core] @ axes).astype(np.float32), labels, k, pairs, rng) for code in codes]
         draws = rng.standard_normal((len(codes) // 2, WIDTH))
         return cls(np.stack(voters), axes, np.vstack([draws, -draws, np.zeros((len(codes) % 2, WIDTH))]), start.centres)

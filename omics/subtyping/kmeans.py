@@ -19,6 +19,7 @@ KMeans = Callable[..., np.ndarray]
 _RESTARTS = 60
 _ITERATIONS = 50
 _TRIMS = 5
+_WIDTH_OF_A_GROUP = 0.01  # A further group must add this much, since widths barely differ in a continuum.
 
 
 class NoSplitError(InputError):
@@ -68,11 +69,11 @@ def refine(points: np.ndarray, centres: np.ndarray, weights: np.ndarray) -> np.n
     return centres
 
 
-def kmeans(points: np.ndarray, k: int, engine: KMeans | None = None) -> np.ndarray:
+def kmeans(points: np.ndarray, k: int, engine: KMeans | None = None, restarts: int = _RESTARTS) -> np.ndarray:
     """Return the centres of the best of many runs from k-means++ starts, which depend on the points alone."""
     if engine is not None:
         return group_means(points, np.asarray(engine(points, k, seed=0)), k)
-    rng, restarts = np.random.default_rng(0), min(_RESTARTS, 5 * k * points.shape[1])
+    rng, restarts = np.random.default_rng(0), min(restarts, 5 * k * points.shape[1])
     points = points.astype(np.float32)
     lengths = (points**2).sum(1)
     centres = points[rng.integers(len(points), size=(restarts, 1))]
@@ -90,7 +91,7 @@ def plain_split(points: np.ndarray, k: int, engine: KMeans | None = None) -> Spl
     return Split(centres, nearest(points, centres), np.ones(len(points), bool))
 
 
-def split(points: np.ndarray, k: int, engine: KMeans | None = None) -> Split:
+def split(points: np.ndarray, k: int, engine: KMeans | None = None, restarts: int = _RESTARTS) -> Split:
     """Split points into k groups of an allowed size, or raise `NoSplitError`.
 
     Where K-means spends a group on a few outliers, they lose their say and join the nearest of the new groups.
@@ -99,7 +100,7 @@ def split(points: np.ndarray, k: int, engine: KMeans | None = None) -> Split:
     for _ in range(_TRIMS):
         if core.sum() < max(0.75 * len(points), k * least):
             break
-        centres = kmeans(points[core], k, engine)
+        centres = kmeans(points[core], k, engine, restarts)
         labels = nearest(points, centres)
         small = np.bincount(labels[core], minlength=k) < least
         if not small.any():
@@ -111,11 +112,13 @@ def split(points: np.ndarray, k: int, engine: KMeans | None = None) -> Split:
     )
 
 
-def silhouettes(points: np.ndarray) -> dict[int, float]:
-    """Return the mean silhouette width, outliers aside, of each number of groups that has an allowed split."""
-    widths = {}
+def best_split(points: np.ndarray, engine: KMeans | None = None) -> tuple[Split, dict[int, float]]:
+    """Return the allowed split of widest mean silhouette, outliers aside, and the width of each number of groups."""
+    splits, widths = {}, {}
     for k in range(2, np.clip(len(points) // 10, 2, MAX_SUBTYPES) + 1):
         with suppress(NoSplitError):
-            found = split(points, k)
+            splits[k] = found = split(points, k, engine, _RESTARTS // 3)
             widths[k] = silhouette_score(points[found.core], found.labels[found.core])
-    return widths
+    return (
+        splits[max(widths, key=lambda k: widths[k] - _WIDTH_OF_A_GROUP * k)] if widths else split(points, 1)
+    ), widths

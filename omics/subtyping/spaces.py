@@ -14,7 +14,7 @@ from omics.subtyping import autoencoder, paper_network
 from omics.subtyping.artefacts import nuisance_factors, purity, set_aside
 from omics.subtyping.components import LEADING_LAYER, Inputs
 from omics.subtyping.features import MIN_PATIENTS, JointFeatures, Scores
-from omics.subtyping.kmeans import KMeans, NoSplitError, Split, silhouettes, split
+from omics.subtyping.kmeans import KMeans, NoSplitError, Split, best_split, split
 from omics.subtyping.paper_features import PaperFeatures
 from omics.subtyping.programs import find_programs
 
@@ -85,16 +85,16 @@ def default_space(cohort: Cohort, settings: Settings, rng: np.random.Generator) 
     if settings.guided:
         return Space(features, inputs, autoencoder.linear(kept), k, programs, has_signal, names)
     masked = whole if settings.method == "pca" else _masked(features, layers, inputs) @ kept
-    points, widths = (whole + masked) / 2, {}
-    if settings.n_subtypes is None:
-        widths = silhouettes(points) if has_signal else {}
-        k = max(widths, key=widths.__getitem__, default=1)
-    start = split(points, k, settings.kmeans)
+    points = (whole + masked) / 2  # Near what the autoencoders will learn.
+    if settings.n_subtypes is None and has_signal:
+        start, widths = best_split(points, settings.kmeans)
+    else:
+        start, widths = split(points, settings.n_subtypes or 1, settings.kmeans), {}
     if settings.method == "pca":
         encoders = autoencoder.principal_components(whole[start.core], autoencoder.LATENT)
     else:
         encoders = autoencoder.train_ensemble(whole[start.core], masked[start.core], settings.n_members, rng)
-    return Space(features, inputs, encoders.after(kept), k, programs, has_signal, names, widths, start)
+    return Space(features, inputs, encoders.after(kept), len(start.centres), programs, has_signal, names, widths, start)
 
 
 def learn_programs(cohort: Cohort, settings: Settings) -> tuple[JointFeatures, Scores, Inputs, np.ndarray]:

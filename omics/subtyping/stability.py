@@ -14,7 +14,7 @@ from omics.core.progress import track
 from omics.errors import InputError
 from omics.subtyping.features import JointFeatures
 from omics.subtyping.kmeans import NoSplitError, costs, refine, smallest_allowed, split
-from omics.subtyping.programs import closest_programs
+from omics.subtyping.programs import closest_programs, correlations
 from omics.subtyping.spaces import learn_programs
 from omics.subtyping.subtyper import Subtyper
 from omics.subtyping.tables import Layers, as_cohort
@@ -26,7 +26,6 @@ MAX_PATIENTS = 20_000
 STABLE_AGREEMENT = 0.6
 """The mean adjusted Rand index across subsamples from which subtypes are called stable."""
 
-_REFIT_MEMBERS = 2
 _GAP_FOLDS = 5
 _HALF_WINDOW = 0.2
 _NOISE = "no layer holds more structure than noise would"
@@ -51,7 +50,7 @@ class Stability:
         Why the subtypes cannot be trusted, or None if they are stable.
     programs
         For each program, its mean correlation with the closest program of a subsample (``stability``), and the mean
-        adjusted Rand index of the two groups that each gives (``split_stability``).
+        squared correlation of the two groups that each gives (``split_stability``), which is near their Rand index.
     """
 
     agreements: np.ndarray
@@ -73,8 +72,7 @@ def measure_stability(subtyper: Subtyper, cohort: Layers, *, resamples: int = 20
     Parameters
     ----------
     subtyper, cohort
-        A fitted Subtyper and what it was fitted on. Each refit trains two autoencoders, which is quicker than all and
-        errs on the unstable side. Chosen programs are replaced by their closest counterparts in the subsample.
+        A fitted Subtyper and what it was fitted on. Chosen programs are replaced by the closest ones of a subsample.
     resamples, seed
         The number of random 80% of the patients, and their seed.
 
@@ -125,7 +123,7 @@ def _refit(subtyper: Subtyper, part: Cohort, seed: int) -> tuple[pd.Series, pd.D
     labels, scores, k = pd.Series(1, part.patients), pd.DataFrame(index=part.patients), subtyper.n_subtypes_
     with suppress(InputError):
         if k > 1 and not subtyper.programs:
-            model = clone(subtyper).set_params(n_subtypes=k, n_members=_REFIT_MEMBERS, random_state=seed).fit(part)
+            model = clone(subtyper).set_params(n_subtypes=k, random_state=seed).fit(part)
             return model.labels_, model.program_scores_
         _, _, inputs, weights = learn_programs(part, subtyper)
         scores = pd.DataFrame(inputs.values @ weights, inputs.patients)
@@ -138,20 +136,21 @@ def _refit(subtyper: Subtyper, part: Cohort, seed: int) -> tuple[pd.Series, pd.D
 
 
 def _program_stability(scores: pd.DataFrame, refits: list[pd.DataFrame]) -> pd.DataFrame:
-    halves, rows = pd.DataFrame({name: _halves(scores[name]) for name in scores}, scores.index), []
+    halves, totals = _halves(scores), pd.DataFrame(0.0, scores.columns, ["stability", "split_stability"])
     for refit in refits:
-        ours = halves.loc[refit.index].to_numpy().T
-        for (name, match, correlation), whole in zip(closest_programs(scores, refit).itertuples(), ours, strict=True):
-            has_split = match is not None and whole.any()
-            rows.append((name, correlation, adjusted_rand_score(whole, _halves(refit[match])) if has_split else 0.0))
-    table = pd.DataFrame(rows, columns=["program", "stability", "split_stability"]).set_index("program").astype(float)
-    return table.groupby("program", sort=False).mean()
+        if not refit.empty:
+            closest = closest_programs(scores, refit)
+            alike = np.diag(correlations(halves, _halves(refit)[closest["match"]])) ** 2
+            totals += np.column_stack([closest["correlation"], alike])
+    return (totals / len(refits)).rename_axis("program")
 
 
-def _halves(scores: pd.Series) -> np.ndarray:
-    with suppress(NoSplitError):
-        return split(scores.to_numpy()[:, None], 2).labels
-    return np.zeros(len(scores), int)
+def _halves(scores: pd.DataFrame) -> pd.DataFrame:
+    halves = pd.DataFrame(0, scores.index, scores.columns)
+    for name, values in scores.items():
+        with suppress(NoSplitError):
+            halves[name] = split(values.to_numpy()[:, None], 2).labels
+    return halves
 
 
 def gap_test(points: np.ndarray, centres: np.ndarray, rng: np.random.Generator) -> float:

@@ -99,7 +99,7 @@ class Subtyper(TransformerMixin, BaseEstimator):
         n_subtypes: int | None = None,
         *,
         preset: str = "default",
-        n_members: int = 10,
+        n_members: int = 6,
         method: Literal["autoencoder", "pca"] = "autoencoder",
         layers: Sequence[str] | None = None,
         programs: Sequence[int] | None = None,

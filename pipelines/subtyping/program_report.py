@@ -55,7 +55,7 @@ def add_programs(section: Section, analysis: SubtypeAnalysis) -> None:
     if len(others):
         shown = others[["name", "split_stability", "follows"]].reset_index()
         section.table(
-            shown.set_axis(["Program", "Leading features", "Adjusted Rand", "Follows"], axis=1),
+            shown.set_axis(["Program", "Leading features", "Agreement", "Follows"], axis=1),
             "Stable alternatives: each of these programs splits the patients in two in a way that returns in "
             "subsamples. To use one, run prognomics subtype --program N.",
         )

@@ -100,7 +100,7 @@ def _add_structure(section: Section, analysis: SubtypeAnalysis) -> None:
     )
     if subtyper.silhouettes_:
         widths = pd.DataFrame(subtyper.silhouettes_.items(), columns=["Subtypes", "Silhouette width"])
-        section.table(widths, "The number of subtypes has the widest silhouette", folded=True)
+        section.table(widths, "The number of subtypes has the widest silhouette, less 0.01 for each", folded=True)
 
 
 def _add_methods(report: Report, analysis: SubtypeAnalysis) -> None:
