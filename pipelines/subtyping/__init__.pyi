@@ -1,4 +1,5 @@
 from .analysis import (
+    SubtypeAnalysis as SubtypeAnalysis,
     analyse_subtypes as analyse_subtypes,
     reference_labels as reference_labels,
     write_subtypes as write_subtypes,
