@@ -15,6 +15,7 @@ from omics.io.folder import layer_by_sample
 from omics.io.layers import kind_of_layer, layer_named
 from omics.io.matrices import is_matrix
 from omics.io.roles import FILE_ROLES, PATIENT_ROLES, add_matrix, add_table, role_of
+from omics.io.sources.geo import add_geoquery_table
 from omics.io.tables.stored import Contents, StoredTable
 
 _ROLES = {
@@ -78,7 +79,8 @@ def _add_list(parts: Parts, items: dict[str, Contents], path: Path, role: str | 
         if name in whole:
             add_contents(parts, _split(item, path) if isinstance(item, pd.DataFrame) else item, path, role)
         elif isinstance(item, pd.DataFrame) and roles[name] in PATIENT_ROLES:
-            (parts.samples if roles[name] == "samples" else parts.clinical).append(table_in_memory(item, path.name))
+            if not add_geoquery_table(parts, item, path.name):
+                (parts.samples if roles[name] == "samples" else parts.clinical).append(table_in_memory(item, path.name))
         elif isinstance(item, pd.DataFrame) and roles[name] in FILE_ROLES:
             add_table(parts, StoredTable(path, item), roles[name])
         elif name in layers and role not in PATIENT_ROLES:
@@ -101,8 +103,8 @@ def _role(name: str, item: Contents, path: Path) -> str | None:
         return "cohort" if inner & {"clinical", "cohort"} and not layer_named(name) else "layer"
     table = StoredTable(path, item)
     named = next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, column_key(name))), None)
-    if named or layer_named(name) or not item.size:
-        return (named or "layer") if item.size else None
+    if named or layer_named(name) or not item.size or len(table.names) < 2:
+        return (named or (layer_named(name) and "layer")) if item.size else None
     told = role_of(table)
     if told == "clinical" and isinstance(_split(item, path), dict):
         return "cohort"

@@ -79,7 +79,8 @@ def layer_of_features(names: pd.Index) -> str | None:
     """Name the layer that most of these features belong to, if their names tell."""
     tried = names[:: len(names) // 200 + 1].astype(str)
     return next(
-        (layer for layer, kind in reversed(LAYERS.items()) if tried.str.match(kind.features).mean() > 0.5), None
+        (layer for layer, kind in reversed(LAYERS.items()) if tried.str.match(kind.features).sum() > len(tried) / 2),
+        None,
     )
 
 

@@ -24,6 +24,11 @@ from omics.io.tables.soft import is_platform, read_soft
 
 _LAYERS = {"Expression": "mrna", "Non-coding": "mirna", "Methylation": "methylation", "Protein": "protein"}
 _LAYERS |= {"Genome variation": "cnv"}
+_LABELLING = "^(title|description|source_name_ch.)$"
+_OWN_FIELD = (
+    r".*[_:.]ch\d|.*_protocol|(contact|library|supplementary|instrument|platform|data|channel|geo)_"
+    r"|(title|status|type|description|relation|submission_date|last_update_date)(\.\d+)?$"
+)
 _PAIR = re.compile(r"\s*([^:=]*[^\W\d][^:=]*?)\s*[:=]\s*(.*)")
 
 
@@ -61,6 +66,18 @@ def is_supplementary_table(name: str) -> bool:
     return not is_own and bool(re.search(r"\.(txt|tsv|csv|tab|xlsx?)(\.gz)?$", name, re.IGNORECASE))
 
 
+def add_geoquery_table(parts: Parts, table: pd.DataFrame, source: str) -> bool:
+    """Read the table of samples that GEOquery made of a series matrix, if this is one. Columns added to it stay."""
+    if not {"geo_accession", "characteristics_ch1"} <= {*table}:
+        return False
+    fields = table.astype(object).where(table.notna(), "").astype(str)
+    fields.columns = fields.columns.str.replace(r"\.\d+$", "", regex=True)
+    characteristics, added = _characteristics(fields), table.loc[:, ~table.columns.str.match(_OWN_FIELD)]
+    known = characteristics.drop(columns=added.columns, errors="ignore").join(added)
+    add_characteristics(parts, known, fields.filter(regex=_LABELLING), source)
+    return True
+
+
 def _is_series(path: Path) -> bool:
     return "series_matrix" in path.name or bool(
         re.search(rb'(?m)^"?!(Series|Sample)_\w+"? ?[\t,;|]', first_bytes(path))
@@ -88,8 +105,7 @@ def _add_series(parts: Parts, path: Path, role: str | None) -> bool:
         return False
     series, beside = read_series(path), files_below(path.parent, 0)
     parts.files.add(path)
-    described = series.fields.filter(regex="^(title|description|source_name_ch.)$")
-    add_characteristics(parts, _characteristics(series.fields), described, path.name)
+    add_characteristics(parts, _characteristics(series.fields), series.fields.filter(regex=_LABELLING), path.name)
     if role in PATIENT_ROLES:
         return True
     if series.values.lead:

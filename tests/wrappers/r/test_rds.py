@@ -265,3 +265,12 @@ def test_an_export_that_was_extended_in_r(tmp_path):
     assert back.layers["protein"].equals(cohort.layers["mrna"].iloc[2:11, :2])
     assert back.outcome("RFS")["event"].tolist() == [True, False] * 5
     assert back.clinical["site"].to_dict() == dict.fromkeys(cohort.patients[:11], "A")
+
+
+def test_geoquerys_table_is_read_as_a_series_matrix_is(tmp_path):
+    code = """pdata <- data.frame(geo_accession = c("a", "b", "c"), status = "Public", row.names = c("a", "b", "c"),
+      characteristics_ch1 = c("tissue: tumor", "tissue: normal", "age: 70"), characteristics_ch1.1 = "sex: F", clinical)
+    save(pdata, genes, file = path)"""
+    cohort = load_cohort(made_in_r(code, tmp_path / "x.RData"))
+    assert cohort.outcome("OS")["time"].to_dict() == {"a": 500, "c": 700}
+    assert (list(cohort.normals["mrna"].index), cohort.clinical.loc["c", "age"]) == (["b"], 70)
