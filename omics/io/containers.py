@@ -102,14 +102,18 @@ def _role(name: str, item: Contents, path: Path) -> str | None:
         inner = {_role(key, part, path) for key, part in item.items()} if isinstance(item, dict) else {"cohort"}
         return "cohort" if inner & {"clinical", "cohort"} and not layer_named(name) else "layer"
     table = StoredTable(path, item)
+    is_numbers = all(kind.kind in "fiu" for kind in item.dtypes)
     named = next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, column_key(name))), None)
-    if named or layer_named(name) or not item.size or len(table.names) < 2:
-        return (named or (layer_named(name) and "layer")) if item.size else None
+    if not item.size:
+        return None
+    if named and (named == "clinical" or not is_numbers):
+        return named
+    if layer_named(name) or len(table.names) < 2:
+        return "layer" if layer_named(name) else None
     told = role_of(table)
     if told == "clinical" and isinstance(_split(item, path), dict):
         return "cohort"
-    is_layer = is_matrix(table) or item.shape[1] == item.select_dtypes("number").shape[1]
-    return "layer" if told is None and is_layer else told
+    return "layer" if told is None and (is_numbers or is_matrix(table)) else told
 
 
 def _add_cohort(parts: Parts, cohort: Cohort, path: Path, role: str | None) -> None:
