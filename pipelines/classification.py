@@ -1,7 +1,6 @@
 """The ``classify`` analysis, and predictions from its saved model."""
 
 import logging
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,19 +18,16 @@ from omics.classification.task import Task
 from omics.classification.training import DEFAULT_MODELS, Recipe
 from omics.clinical.covariates import covariate_table, readable_clinical
 from omics.clinical.encoder import TableEncoder
-from omics.clinical.patients import row_identifiers, table_cohort
+from omics.clinical.tables import row_identifiers
 from omics.core.cohort import Cohort
 from omics.core.outputs import output_file, output_folder, write_table
 from omics.core.presets import check_preset
 from omics.errors import InputError
-from omics.io.flagged import apply_exclusions
-from pipelines.cohorts import load_cohort, load_table
+from pipelines.cohorts import load_rows
 from pipelines.provenance import write_task_provenance
 
 logger = logging.getLogger(__name__)
 _PAPER_MODELS = ("logistic", "random_forest", "gradient_boosting", "network")
-_TABLE = re.compile(r"(?i)clinical\.(tsv|csv|txt|xlsx|parquet)(\.gz)?")
-_COHORT_SUFFIXES = (".h5mu", ".yaml", ".yml")
 
 
 class TableOptions(TaskOptions, total=False):
@@ -41,27 +37,9 @@ class TableOptions(TaskOptions, total=False):
     keep_flagged: bool
 
 
-def load_rows(
-    path: str | Path, exclude: Path | None = None, keep_flagged: bool = False, *, outcomes: bool = False
-) -> Cohort:
-    """Read a cohort, or a plain table as a cohort without layers. A folder that holds only its table is that table."""
-    path = Path(path)
-    files = [file for file in path.iterdir() if file.name[0] != "."] if path.is_dir() else [path]
-    if path.suffix.casefold() in _COHORT_SUFFIXES or (
-        path.is_dir() and not (len(files) == 1 and _TABLE.fullmatch(files[0].name))
-    ):
-        return load_cohort(path, exclude, keep_flagged, outcomes=outcomes)
-    cohort = table_cohort(load_table(files[0]), str(path))
-    if cohort.patients.name == "patient":
-        return apply_exclusions(cohort, exclude, keep_flagged)
-    if exclude:
-        raise InputError(f"`exclude` needs a column that gives each row its own patient, and {path} has none.")
-    return cohort
-
-
 def load_task_cohort(path: str | Path, options: TableOptions) -> Cohort:
     """Read the cohort of a task, and take from the options those that say who is left out."""
-    is_stated = any(map(options.get, ("time", "time_unit", "positive")))
+    is_stated = any(map(options.get, ("time", "time_unit", "positive", "competing")))
     return load_rows(path, options.pop("exclude", None), options.pop("keep_flagged", False), outcomes=not is_stated)
 
 
@@ -176,6 +154,7 @@ def predict_rows(model: TableModel, cohort: Cohort) -> pd.DataFrame:
         features = covariate_table(features, model.covariates)
     else:
         features = model.encoder.select(features, cohort.name)
+        model.encoder.check_coding(features, cohort.name)
     for note in notes:
         logger.warning(note)
     probability = model.probability(features, cohort)

@@ -1,18 +1,27 @@
 """Loads the cohorts and tables that commands are given, routing R's files to R."""
 
+import logging
+import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
+from omics.clinical.tables import EndpointOptions, table_cohort, with_endpoints
 from omics.core.cohort import Cohort
+from omics.errors import InputError
+from omics.io.archives import is_archive
 from omics.io.containers import SeveralCohortsError
 from omics.io.flagged import Exclude, apply_exclusions, read_identifiers
 from omics.io.formats.seer import read_case_listing
 from omics.io.read import read_as_recorded, read_cohort
 from omics.io.summary import summarise
 from omics.io.tables.stored import R_SUFFIXES, Contents
+
+logger = logging.getLogger(__name__)
+_COHORT_FILE = re.compile(r"(?i)\.(h5mu|h5ad|ya?ml)$|series_matrix|\.sdrf\.")
+_CLINICAL_TABLE = re.compile(r"(?i)clinical\.(tsv|csv|txt|xlsx|parquet)(\.gz)?")
 
 
 def load_cohort(
@@ -40,6 +49,40 @@ def load_cohorts(
 def load_table(path: str | Path) -> pd.DataFrame:
     """Read a table as `read_table` does, and also from one of R's files or a SEER*Stat export."""
     return read_case_listing(Path(path), _READERS)
+
+
+def load_rows(
+    path: str | Path, exclude: Path | None = None, keep_flagged: bool = False, *, outcomes: bool = False
+) -> Cohort:
+    """Read a cohort, or a plain table as a cohort without layers. A folder that holds only its table is that table."""
+    if (table := _plain_table(Path(path))) is None:
+        return load_cohort(path, exclude, keep_flagged, outcomes=outcomes)
+    cohort = table_cohort(load_table(table), str(path))
+    if cohort.patients.name == "patient":
+        return apply_exclusions(cohort, exclude and read_identifiers(exclude, _READERS), keep_flagged)
+    if exclude:
+        raise InputError(f"`exclude` needs a column that gives each row its own patient, and {path} has none.")
+    return cohort
+
+
+def load_outcomes(
+    path: str | Path, exclude: Path | None = None, keep_flagged: bool = False, **stated: Unpack[EndpointOptions]
+) -> Cohort:
+    """Read a cohort or a plain table with its endpoints, or with the one that is ``stated``; see `with_endpoints`."""
+    if not any(stated.values()) and _plain_table(Path(path)) is None:
+        return load_cohort(path, exclude, keep_flagged)
+    rows = load_rows(path, exclude, keep_flagged)
+    cohort = with_endpoints(rows, **stated)
+    for line in cohort.reading[len(rows.reading) :]:
+        logger.info(line)
+    return apply_exclusions(cohort, keep_flagged=True)
+
+
+def _plain_table(path: Path) -> Path | None:
+    if not path.is_dir():
+        return None if _COHORT_FILE.search(path.name) or is_archive(path) else path
+    files = [file for file in path.iterdir() if not file.name.startswith(".")]
+    return files[0] if len(files) == 1 and _CLINICAL_TABLE.fullmatch(files[0].name) else None
 
 
 def inspect_cohort(path: str | Path, exclude: Exclude = None, keep_flagged: bool = False) -> dict[str, Any]:

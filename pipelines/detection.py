@@ -14,7 +14,7 @@ from omics.classification.model import TableModel
 from omics.classification.study import Study, run_study, score_task
 from omics.classification.task import Task
 from omics.classification.training import Recipe
-from omics.clinical.patients import table_cohort
+from omics.clinical.tables import table_cohort
 from omics.clinical.times import follow_up_columns
 from omics.core.cells import as_numbers
 from omics.core.columns import find_column, require_column

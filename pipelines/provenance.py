@@ -24,12 +24,12 @@ def write_provenance(folder: Path, cohort: Cohort, settings: Mapping[str, object
     """Write ``provenance.json``: versions, settings, and the size and digest of each table that was analysed."""
     tables = {"clinical": cohort.clinical, **cohort.layers, **cohort.endpoints, "mutations": cohort.mutations}
     facts = {"cohort": cohort.name, "simulated": cohort.simulated, "patients": len(cohort), "scales": cohort.scales}
-    _write(folder, settings, facts | {"notes": cohort.notes}, tables)
+    _write(folder, settings, facts | {"reading": cohort.reading, "notes": cohort.notes}, tables)
 
 
 def write_task_provenance(folder: Path, task: "Task", settings: Mapping[str, object]) -> None:
     """Write the same for an analysis of a table's rows and outcome."""
-    facts = {"outcome": str(task.outcome), "rows": len(task), "notes": task.notes}
+    facts = {"outcome": str(task.outcome), "rows": len(task), "reading": task.reading, "notes": task.notes}
     _write(folder, settings, facts, {"predictors": task.features, "outcome": pd.DataFrame({"y": task.y})})
 
 

@@ -16,7 +16,7 @@ from omics.classification import Task
 from omics.classification.cohorts import cohort_task, fit_subtyper, with_latent
 from omics.classification.task import MIN_CLASS_ROWS
 from omics.clinical.encoder import TableEncoder
-from omics.clinical.patients import row_identifiers
+from omics.clinical.tables import row_identifiers
 from omics.core.cohort import Cohort
 from omics.core.columns import find_column
 from omics.core.extras import require
@@ -28,7 +28,8 @@ from omics.synthesis import make_generator
 from omics.twins.classifier import TwinClassifier
 from omics.twins.network import LARGE, Network
 from omics.twins.study import TwinResults, TwinStudy, paper_votes, study_twins
-from pipelines.classification import TableOptions, load_rows, load_task_cohort, warn_of_new_values
+from pipelines.classification import TableOptions, load_task_cohort, warn_of_new_values
+from pipelines.cohorts import load_rows
 from pipelines.provenance import write_task_provenance
 from pipelines.report.twins import write_report
 

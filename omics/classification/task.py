@@ -11,9 +11,10 @@ import pandas as pd
 from omics.classification.censored import Censored, choose_hosts, never_followed
 from omics.clinical.covariates import Covariate, covariate_table
 from omics.clinical.encoder import TableEncoder
+from omics.clinical.findings import OpenDecision
 from omics.clinical.labels import Outcome, status_at
-from omics.clinical.patients import row_identifiers, table_cohort, with_endpoints
-from omics.clinical.values import categories, measurements, select_columns
+from omics.clinical.tables import repeated_patients, row_identifiers, table_cohort, with_endpoints
+from omics.clinical.values import categories, has_fractions, measurements, select_columns
 from omics.core.cohort import Cohort
 from omics.core.columns import find_column, require_column
 from omics.errors import InputError
@@ -52,8 +53,8 @@ class Task:
         Those of them that no output may show: identifiers, dates, follow-up times, free text and what was dropped.
     exclusions
         ``patient`` and ``reason`` of each row that was left out, or is only left out of the scores.
-    notes
-        What was assumed, in sentences.
+    reading, notes
+        How the rows were read and what was assumed, in sentences.
     cohort, covariates
         The cohort whose layers give latent features, and the clinical variables where only those are predictors.
     """
@@ -75,6 +76,7 @@ class Task:
     group: str | None = None
     endpoint: str | None = None
     simulated: bool = False
+    reading: tuple[str, ...] = ()
     days: np.ndarray | None = None
     censored: Censored | None = None
     chances: np.ndarray | None = None
@@ -222,18 +224,26 @@ class Task:
     def predictors(self, cohort: Cohort) -> pd.DataFrame:
         """Return this task's predictors for every patient of another cohort."""
         if self.covariates:
-            return covariate_table(cohort.clinical, self.covariates)
-        features = select_columns(cohort.clinical, self.features.columns, cohort.name)
-        numbers = self.features.select_dtypes(["number", "bool"])
-        return features.assign(**{name: measurements(features[name], cohort.name) for name in numbers})
+            features = covariate_table(cohort.clinical, self.covariates)
+        else:
+            features = select_columns(cohort.clinical, self.features.columns, cohort.name)
+            numbers = self.features.select_dtypes(["number", "bool"])
+            features = features.assign(**{name: measurements(features[name], cohort.name) for name in numbers})
+        TableEncoder(reference=True).fit(self.features.iloc[:5000, :100]).check_coding(features, cohort.name)
+        return features
 
 
 def outcome_table(cohort: Cohort, endpoint: str | None) -> pd.DataFrame:
-    """Return the clinical table, with an endpoint in the columns ``X`` and ``X.time``."""
+    """Return the clinical table, with an endpoint in ``X`` (2 for a competing event), ``X.time`` and ``X.entry``."""
     if endpoint is None:
         return cohort.clinical
-    outcome = (cohort if cohort.endpoints else with_endpoints(cohort)).outcome(endpoint).reindex(cohort.patients)
-    return cohort.clinical.assign(**{endpoint: outcome["event"].astype("Int8"), f"{endpoint}.time": outcome["time"]})
+    try:
+        outcome = (cohort if cohort.endpoints else with_endpoints(cohort, endpoint)).outcome(endpoint)
+    except OpenDecision as decision:
+        raise decision.settled_by(lambda one: {key.replace("event", "outcome"): one[key] for key in one}) from None
+    status = (outcome["event"] + 2 * outcome.get("competing", 0)).astype("Int8")
+    times = {f"{endpoint}.{name}": outcome[name] for name in ("time", "entry") if name in outcome}
+    return cohort.clinical.assign(**{endpoint: status}, **times)
 
 
 def label_rows(cohort: Cohort, table: pd.DataFrame, outcome: Outcome, group: str | None) -> Task:
@@ -245,18 +255,22 @@ def label_rows(cohort: Cohort, table: pd.DataFrame, outcome: Outcome, group: str
         days = outcome.days(table, events, cohort.name)
         followed = ~np.isnan(events) & (days >= 0)
         status = status_at(np.where(followed, days, np.nan), events, outcome.horizon)
+        status[followed & outcome.competes(table)] = 0
         reasons[~np.isnan(events)] = f"{outcome.time} is missing or negative"
         reasons[followed] = f"censored by day {outcome.horizon:g}: helps to fit, and is not scored"
-        since = f"Follow-up is the days since '{outcome.time_columns[0]}'."
-        notes.append(since if outcome.dates else f"'{outcome.time}' is read in {outcome.unit}.")
     known, patients = ~np.isnan(status), row_identifiers(cohort)
-    if group is None and patients.dropna().duplicated().any():
-        group = str(patients.name)
-        notes.append(f"Rows with the same '{group}' are one patient's, and stay together in every split.")
+    groups = _group_codes(table[group]) if group else np.arange(len(table))
+    if group is None and not cohort.layers:
+        if not patients.dropna().duplicated().any() and (found := repeated_patients(table)):
+            patients = table[found]
+        if patients.dropna().duplicated().any():
+            group, groups = str(patients.name), _group_codes(patients)
+            notes.append(f"Rows with the same '{group}' are one patient's, and stay together in every split.")
+            patients = row_identifiers(cohort) if has_fractions(patients) else patients
     y, identifiers = status[known].astype(int), patients.to_numpy()
     earlier = cohort.exclusions.loc[cohort.exclusions["scope"] == "cohort", ["patient", "reason"]]
     exclusions = pd.DataFrame({"patient": identifiers[~known], "reason": reasons[~known]}, dtype=object)
-    groups, censored = _group_codes(table[group]) if group else np.arange(len(table)), None
+    censored = None
     if days is not None and known.any() and (early := followed & ~known).any():
         hosts = choose_hosts(groups, known, early)
         censored = Censored(table[early], table.loc[early, []], identifiers[early], days[early], hosts)

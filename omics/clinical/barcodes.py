@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-SampleKind = Literal["primary", "recurrence", "metastasis", "normal", "other"]
+SampleKind = Literal["primary", "recurrence", "metastasis", "normal", "other", "unclear"]
 
 _BARCODE = re.compile(
     r"TCGA-?(?P<site>[A-Z\d]{2})-?(?P<participant>[A-Z\d]{4})"

@@ -2,14 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from omics.clinical.names import is_known_later, is_outcome
+from omics.clinical.names import is_known_later, is_outcome, words
 from omics.clinical.values import categories, category_key, parse_numbers, typed
 from omics.core.columns import find_column
 from omics.core.units import DAYS
@@ -51,14 +51,14 @@ def _stage(text: str) -> float:
 
 def _grade(text: str) -> float:
     match = re.match(r"(?:GRADE|G)?\s*(IV|I{1,3}|[1-4])\b", text)
-    words = {"LOW": 1.0, "WELL": 1.0, "INTERMEDIATE": 2.0, "MODERATE": 2.0, "HIGH": 3.0, "POOR": 3.0, "UNDIFF": 4.0}
-    return _NUMERALS[match[1]] if match else next((words[word] for word in words if text.startswith(word)), np.nan)
+    named = {"LOW": 1.0, "WELL": 1.0, "INTERMEDIATE": 2.0, "MODERATE": 2.0, "HIGH": 3.0, "POOR": 3.0, "UNDIFF": 4.0}
+    return _NUMERALS[match[1]] if match else next((named[word] for word in named if text.startswith(word)), np.nan)
 
 
 def _category(letter: str) -> Callable[[str], float]:
     def parse(text: str) -> float:
-        match = re.match(rf"[CP]?{letter}(\d)", text)
-        return float(match[1]) if match else np.nan
+        match = re.match(rf"(?:Y?[CP]\s?)?{letter}\s?(\d)|([0-4])(?:[A-D]|MI)?$", text)
+        return float(match[1] or match[2]) if match else np.nan
 
     return parse
 
@@ -84,7 +84,7 @@ _RECOGNISED: dict[str, tuple[Callable[[str], float], str]] = {
     "n_stage": (_category("N"), "n_stage ajcc_nodes_pathologic_pn ajcc_pathologic_n path_n_stage pathologic_n"),
 }
 _EXAMPLES = {
-    "age": "an age in years",
+    "age": "an age in years, like those in training",
     "sex": "male or female",
     "stage": "a stage such as IIB or 2",
     "grade": "a grade such as G2 or 2",
@@ -94,6 +94,21 @@ _EXAMPLES = {
     "number": "a number like those in training",
     "category": "one of the training categories",
 }
+# Any other name is recognised if it has these words, and none besides but qualifiers.
+_CORES = {
+    "age": "age",
+    "sex": "sex|gender",
+    "stage": "[cp]? ?(stag(e|ing)|tnm)",
+    "grade": "grad(e|ing)",
+    "t_stage": "(stage )?y?[cp]? ?t( ?stage)?|stage",
+    "n_stage": "(stage )?y?[cp]? ?n( ?stage)?|stage",
+}
+_QUALIFIERS = re.compile(
+    r"\b(ajcc\d?|uicc|figo|who|american joint committee on|tnm(?= \w)|(?<=stage )tnm"
+    r"|path(olog\w*)?|clin(ical)?|histolog\w*|tumou?r|cancer"
+    r"|disease|neoplasm|lymph|nodes?|overall|group(ing)?|derived|combined|final|initial|primary|code|category|class(ification)?"
+    r"|[5-9](th)?|ed(ition)?|(19|20)\d\d|at|of|in|the|time|diagnosis|dx|surgery|baseline|years|yrs?|y|patient|donor)\b"
+)
 _PARTS_OF_STAGE = ("t_stage", "n_stage")
 _PAPER_COLUMNS = (
     "tobacco_smoking_history_indicator",
@@ -123,8 +138,8 @@ class Covariate:
     def find(self, clinical: pd.DataFrame) -> str | None:
         """Return this covariate's column in a clinical table, where a recognised variable may have another name."""
         first = None
-        for name in (self.column, *(_RECOGNISED[self.kind][1].split() if self.kind in _RECOGNISED else ())):
-            column = name if name in clinical else find_column(clinical, name)
+        own = self.column if self.column in clinical else find_column(clinical, self.column)
+        for column in (own, *(_columns_of(clinical, self.kind) if self.kind in _RECOGNISED else ())):
             if column and clinical[column].notna().any():
                 return column
             first = first or column
@@ -135,6 +150,16 @@ class Covariate:
         if (column := self.find(clinical)) is None:
             raise InputError(f"The model needs the clinical column '{self.column}'. Add it; unknown values may be NA.")
         return _parse(clinical[column], self.kind).rename(self.name)
+
+
+def _columns_of(clinical: pd.DataFrame, kind: str) -> Iterator[str]:
+    """Yield the columns that may hold a variable: the portals' own, then others whose name and values both fit."""
+    yield from filter(None, (find_column(clinical, name) for name in _RECOGNISED[kind][1].split()))
+    cores = {name: " ".join(_QUALIFIERS.sub("", words(name)).split()) for name in clinical.columns if kind in _CORES}
+    named = [name for name, core in cores.items() if re.fullmatch(_CORES[kind], core)]
+    for name in sorted(named, key=lambda name: bool(re.search(r"\bc(lin\w*|[tn]|stage)?\b", words(name)))):
+        if _parse(clinical[name], kind).count() > 0.8 * clinical[name].count():
+            yield name
 
 
 def _parse(raw: pd.Series, kind: str) -> pd.Series:
@@ -178,10 +203,10 @@ def choose_covariates(
 def baseline_covariates(clinical: pd.DataFrame) -> list[Covariate]:
     """Return the recognised variables that most patients have, constant or not."""
     found: dict[str, Covariate] = {}
-    for kind, (_, names) in _RECOGNISED.items():
+    for kind in _RECOGNISED:
         if kind in _PARTS_OF_STAGE and "stage" in found:
             continue
-        for column in filter(None, (find_column(clinical, name) for name in names.split())):
+        for column in _columns_of(clinical, kind):
             covariate = _plain(clinical, column) if _is_coded(clinical[column], kind) else Covariate(column, kind)
             if _parse(clinical[column], covariate.kind).isna().mean() <= _MAX_MISSING:
                 found[kind] = covariate
@@ -220,9 +245,9 @@ def _named(clinical: pd.DataFrame, name: str) -> Covariate:
     if is_outcome(column):
         raise InputError(f"The clinical column '{column}' is an outcome, so it cannot be a covariate.")
     raw = clinical[column]
-    for kind, (_, names) in _RECOGNISED.items():
+    for kind in _RECOGNISED:
         is_readable = not _is_coded(raw, kind) and _parse(raw, kind).count() >= raw.count() / 2
-        if find_column(raw.to_frame(), *names.split()) and is_readable:
+        if is_readable and column in _columns_of(raw.to_frame(), kind):
             return Covariate(column, kind)
     return _plain(clinical, column)
 
@@ -275,6 +300,6 @@ def _unreadable(raw: pd.Series, covariate: Covariate, encoder: "TableEncoder") -
     parsed = _parse(raw, covariate.kind)
     if covariate.name in encoder.levels_:
         return raw[~categories(parsed, encoder.levels_[covariate.name]).isin(encoder.levels_[covariate.name])]
-    if covariate.kind == "number" and encoder.unfamiliar(parsed.to_frame(covariate.name)).get(covariate.name, 0) > 0.5:
+    if covariate.name in encoder.miscoded(parsed.to_frame(covariate.name)):
         return raw
     return raw[parsed.isna() & ~raw.astype(str).str.strip().str.fullmatch(_NOT_ASSESSED)]

@@ -8,13 +8,14 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from omics.clinical.imputation import fit_equations, impute
-from omics.clinical.values import RARE, as_table, categories, holds_ranges, measurements, select_columns
+from omics.clinical.values import RARE, as_table, categories, holds_ranges, measurements, parse_numbers, select_columns
 from omics.core.storage import State
 from omics.errors import InputError
 from omics.stats.combat import fit_combat, remove_batches
 
 _SKEWED = 2.0
 _FEWEST_IN_REGRESSION = 5
+_MOST_CLINICAL = 50
 _FAR_OFF = 5.0
 _MAX_CELLS = 400_000_000
 _EQUATION_ROWS = 20_000
@@ -115,6 +116,31 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         }
         shares = pd.Series(odd) / table.count().clip(lower=1)
         return shares[shares > 0.3].to_dict()
+
+    def miscoded(self, table: pd.DataFrame) -> list[str]:
+        """Return the columns that must be in another unit or coding than in training, as a sex of 2 among 0 and 1."""
+        present = table.reindex(columns=self.columns_)
+        numbers = zip(
+            self.numbers_, self._unskewed(self._values(present)).T, self.means_, self.scales_, self.knees_, strict=False
+        )
+        found = [
+            name for name, values, mean, spread, knee in numbers if not knee and _is_miscoded(values, mean, spread)
+        ]
+        worded = [
+            name for name, levels in self.levels_.items() if levels and np.isnan(parse_numbers(pd.Series(levels))).all()
+        ]
+        return found + [
+            name for name in worded if present[name].count() and pd.api.types.is_numeric_dtype(present[name])
+        ]
+
+    def check_coding(self, table: pd.DataFrame, source: object) -> None:
+        """Refuse a table with a `miscoded` column. Wide tables of omics or image features differ by platform anyway."""
+        if len(self.numbers_) <= _MOST_CLINICAL and (names := self.miscoded(table)):
+            value = table[names[0]].dropna().sort_values().iloc[table[names[0]].count() // 2]
+            raise InputError(
+                f"{source}: '{names[0]}' is unlike the training data, with values such as {value}. "
+                "Give it the unit and coding that it had there, or leave its cells empty."
+            )
 
     @property
     def columns_(self) -> list[str]:
@@ -219,6 +245,20 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         Z -= self.means_
         Z /= self.scales_
         return Z
+
+
+def _is_miscoded(values: np.ndarray, mean: float, spread: float) -> bool:
+    """Judge new values by the mean and spread of the training ones. A few patients prove less than many."""
+    values, low = values[~np.isnan(values)], np.floor(mean)
+    if not len(values) or not 0 < spread < np.inf:
+        return False
+    if np.isclose(spread**2, (mean - low) * (low + 1 - mean), rtol=1e-6):  # Only two codes have this variance.
+        return bool(np.isin(values, [low, low + 1], invert=True).mean() > 0.2)
+    is_few, shift = len(values) < 5, abs(values.mean() - mean) / spread
+    # Another unit multiplies by 7, 10, 12 or more, and another cohort seldom does.
+    is_rescaled = mean > spread * (2 if is_few else 0.8) and not 1 / 6 < values.mean() / mean < 6
+    is_rescaled &= (values.any() or mean > 2 * spread) and shift * min(len(values), 9) ** 0.5 > 2.5
+    return bool(is_rescaled or np.median(abs(values - mean)) > spread * (30 if is_few else 10))
 
 
 def _knees(values: np.ndarray) -> np.ndarray:

@@ -1,130 +1,221 @@
-"""Survival endpoints in a clinical table: which time goes with which status."""
+"""Survival endpoints in a clinical table: as the user declares them, or as the table's names and values show."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
+import numpy as np
 import pandas as pd
 
-from omics.clinical.dates import holds_dates
-from omics.clinical.findings import Findings
-from omics.clinical.follow_up import follow_up_records, spread_columns
-from omics.clinical.labels import define_outcome
-from omics.clinical.names import ANY, DEATH, RELAPSE, role
-from omics.clinical.outcomes import Record
-from omics.clinical.status import counts_relapses, known_labels, senses
-from omics.clinical.times import follow_up_columns
+from omics.clinical.dates import days_since
+from omics.clinical.findings import Findings, OpenDecision, Settings
+from omics.clinical.follow_up import follow_up_records
+from omics.clinical.labels import Outcome, define_outcome
+from omics.clinical.names import named_columns, role
+from omics.clinical.outcomes import COMPETING, Record
+from omics.clinical.pairs import Pair, endpoint_name, entry_columns, find_pairs, name_unused, own_statuses, own_times
+from omics.clinical.status import read_coding
+from omics.clinical.times import stated_unit
+from omics.clinical.values import require_numbers
 from omics.core.columns import find_column, require_column
 from omics.core.units import DAYS, Unit
 from omics.errors import InputError
 
-_CONVENTION = re.compile(r"(?i)(.+?)(\.time([._](days|weeks|months|years))?|_months)")
+NO_ENTRY = "none"
+_MOST_AT_ODDS = 0.1
 
 
 class Declared(NamedTuple):
-    """The columns of an endpoint, and the unit of its time if that is stated. With ``start``, times are dates."""
+    """An endpoint's columns, and whatever else the user states of it. With ``start``, times are dates."""
 
     time: str
     event: str
-    unit: Unit | None = None
+    unit: str | None = None
     start: str | None = None
+    positive: Sequence[str] = ()
+    competing: Sequence[str] = ()
+    entry: str | None = None
+
+    def settings(self) -> dict[str, Any]:
+        """Return what is stated, under the keys of ``cohort.yaml``."""
+        return {key: value if isinstance(value, str) else list(value) for key, value in self._asdict().items() if value}
 
 
 def read_records(
     table: pd.DataFrame, declared: Mapping[str, Declared], source: str, findings: Findings
 ) -> list[Record]:
     """Read every endpoint of a table whose rows are labelled by patient. A declared one stands alone."""
-    records = [_record(table, name, one, source) for name, one in declared.items() if find_column(table, one.time)]
-    taken, found = {name.casefold() for name in declared}, []
-    for name, pair in _pairs(table):
-        if name.casefold() not in taken:
-            with suppress(*[InputError] * (role(pair.time).endpoint is None)):  # It may be no endpoint at all.
-                found.append(_record(table, name, pair, source))
-    records += found
-    if survival := next((record for record in records if record.endpoint == "OS"), None):
-        _compare_vital_status(table, survival, findings)
-    elif "os" not in taken:
-        status = next(iter(_own_statuses(table, "time", _statuses(table))), None)
-        records += [one for one in follow_up_records(table, status, source, findings) if one.endpoint not in declared]
-    return records
+    own = {name: one for name, one in declared.items() if find_column(table, one.time)}
+    taken = {name.casefold() for name in declared}
+    spoken = {(find_column(table, one.time), find_column(table, one.event)) for one in own.values()}
+    pairs = [pair for pair in find_pairs(table) if pair.name.casefold() not in taken]
+    pairs = [pair for pair in pairs if pair.rank > 3 or not any(time == pair.time for time, _ in spoken)]
+    try:
+        records = [_record(table, name, one, source) for name, one in own.items()]
+        records += _found_records(table, pairs, source)
+    except OpenDecision as decision:
+        stated = {name: one.settings() for name, one in declared.items()}
+        raise decision.settled_by(lambda one: {"endpoints": stated | dict(one)}, in_yaml=True) from None
+    return records + _spread_records(table, records, taken, source, findings)
 
 
-def own_times(table: pd.DataFrame, status: str) -> list[str]:
-    """Return the follow-up times that belong to a status, and to no other more closely."""
-    statuses = list(dict.fromkeys([status, *_statuses(table)]))
-    times = {time: _closeness(table, time, status) for time in _times(table) if time != status}
-    own = [time for time in times if times[time] >= max(1, *(_closeness(table, time, other) for other in statuses))]
-    return [time for time in own if times[time] == max(map(times.__getitem__, own))]
+def chosen_records(
+    table: pd.DataFrame, endpoint: str | None, stated: Settings, source: str, findings: Findings
+) -> list[Record]:
+    """Read the endpoint that a caller names, or describes in part with the fields of `Declared`; or else all."""
+    stated = {key: value for key, value in stated.items() if value}
+    pairs = [pair for pair in find_pairs(table) if pair.name.casefold() == (endpoint or pair.name).casefold()]
+    try:
+        if stated:
+            return [_record(table, *_completed(table, endpoint, stated, pairs, source), source)]
+        records = list(_found_records(table, pairs, source))
+    except OpenDecision as decision:
+        raise decision.settled_by(_as_parameters) from None
+    records += [] if endpoint and records else _spread_records(table, records, set(), source, findings)
+    if not endpoint:
+        name_unused(table, records, source, findings)
+    return [record for record in records if record.endpoint.casefold() == (endpoint or record.endpoint).casefold()]
+
+
+def _as_parameters(settings: Settings) -> Settings:
+    [own] = settings.values()
+    time = {"time": ",".join(own[key] for key in ("start", "time") if key in own)}
+    return {"time_unit" if key == "unit" else key: value for key, value in (own | time).items() if key != "start"}
+
+
+def _completed(
+    table: pd.DataFrame, endpoint: str | None, stated: Settings, pairs: list[Pair], source: str
+) -> tuple[str, Declared]:
+    """Find the column of an endpoint that the caller did not name, and the endpoint's name."""
+    *start, time = named_columns(table, stated["time"].split(","), source) if "time" in stated else [""]
+    event = require_column(table, stated["event"], source=source) if "event" in stated else ""
+    if not time:
+        own = (
+            own_times(table, event)
+            if event
+            else [pair.time for pair in sorted(pairs, key=lambda one: one.name != "OS")[:1]]
+        )
+        time = _only(own, "time", source)
+    event = event or _only(own_statuses(table, time), "event", source)
+    name = endpoint or endpoint_name(table, time, event)
+    if not (endpoint or role(time).endpoint) and role(event).endpoint is None:
+        name = event
+    elif not endpoint and name == "OS" and "competing" in stated:
+        name = "DSS"
+    return name, Declared(**{**stated, "time": time, "event": event, "start": next(iter(start), None)})
+
+
+def _only(columns: list[str], parameter: str, source: str) -> str:
+    if len(columns) != 1:
+        raise InputError(
+            f"{source} does not show which column is the endpoint's {parameter}. Name it with `{parameter}`."
+        )
+    return columns[0]
+
+
+def _found_records(table: pd.DataFrame, pairs: list[Pair], source: str) -> Iterator[Record]:
+    read = set()
+    for pair in sorted(pairs, key=lambda pair: not pair.time.endswith(".time")):
+        rivals = [other.time for other in pairs if other.name == pair.name and pair.rank <= 3]
+        if role(pair.time).endpoint is None:  # These may be no endpoint at all, and are then only named.
+            with suppress(InputError):
+                yield _record(table, pair.name, Declared(pair.time, pair.statuses[0]), source)
+        elif len(rivals) > 1:
+            readings = {
+                f"'{time}', {table[time].count()} values": {pair.name: Declared(time, pair.statuses[0]).settings()}
+                for time in rivals
+            }
+            raise OpenDecision(f"{source} has several times that could go with '{pair.statuses[0]}'.", readings)
+        else:
+            with suppress(*[OpenDecision] * (pair.name in read)):  # A second account is only a check on the first.
+                yield _record(table, pair.name, Declared(pair.time, _one_status(table, pair, source)), source)
+            read.add(pair.name)
+
+
+def _one_status(table: pd.DataFrame, pair: Pair, source: str) -> str:
+    """Return the first of the statuses that fit a time, unless they tell different stories."""
+    events = {}
+    for status in pair.statuses if len(pair.statuses) > 1 else ():
+        with suppress(OpenDecision):
+            yes, no, _ = read_coding(table[status], role(pair.time).endpoint or role(status).endpoint)
+            events[status] = Outcome(status, yes, no, pair.time).events(table, source)
+    at_odds = [(one + other == 1).sum() for one in events.values() for other in events.values()]
+    if max(at_odds, default=0) > max(1, _MOST_AT_ODDS * len(table)):
+        readings = {
+            f"'{status}': {np.nansum(one):.0f} events of {table[status].count()}": {
+                endpoint_name(table, pair.time, status): Declared(pair.time, status).settings()
+            }
+            for status, one in events.items()
+        }
+        raise OpenDecision(f"{source} has several statuses that could go with '{pair.time}'.", readings)
+    return (
+        next(iter(events), pair.statuses[0]) if pair.rank > 3 or len(events) == len(pair.statuses) else pair.statuses[0]
+    )
 
 
 def _record(table: pd.DataFrame, name: str, declared: Declared, source: str) -> Record:
     named = filter(None, (declared.event, declared.start, declared.time))
     event, *time = (require_column(table, column, source=source) for column in named)
-    outcome = define_outcome(table, event, time, endpoint=role(name).endpoint, unit=declared.unit, source=source)
-    events = outcome.events(table, source)
-    days = pd.Series(outcome.days(table, events, source), table.index)
-    return Record(name, f"{time[-1]} of {source}", days, pd.Series(events, table.index))
-
-
-def _pairs(table: pd.DataFrame) -> list[tuple[str, Declared]]:
-    """Return each endpoint's closest pairs of a time and a status, those in days first."""
-    if find_column(table, "_OS_IND") and find_column(table, "_OS") and not find_column(table, "OS.time"):  # Old Xena.
-        return [("OS", Declared("_OS", "_OS_IND", "days")), *_pairs(table.drop(columns=find_column(table, "_OS")))]
-    statuses, pairs = _statuses(table), []
-    for time in sorted(_times(table), key=lambda time: DAYS[role(time).unit or "days"]):
-        own = _own_statuses(table, time, statuses)
-        if own := [name for name in own if role(name).endpoint is not None or role(name).topic == role(time).topic]:
-            usual = _CONVENTION.fullmatch(time) if role(time).endpoint is None else None
-            name = role(time).endpoint or role(own[0]).endpoint or (usual and usual[1])
-            name = name or ("RFS" if counts_relapses(table[own[0]], None) else "OS")
-            pairs.append((name, Declared(time, own[0]), _closeness(table, time, own[0])))
-    return [(name, pair) for name, pair, rank in pairs if rank >= max(other[2] for other in pairs if other[0] == name)]
-
-
-def _times(table: pd.DataFrame) -> list[str]:
-    """Return the columns that may hold an endpoint's whole time."""
-    varied, spread = follow_up_columns(table), spread_columns(table)
-    named = [name for name in table if role(name).is_time and role(name).endpoint is not None]
-    usual = [name for name in table if role(name).endpoint is None and _CONVENTION.fullmatch(name)]
-    found = [name for name in table if name in {*varied, *named, *usual} and name not in (*spread, "t", "T")]
-    return [name for name in found if table[name].notna().any() and not holds_dates(table[name])]
-
-
-def _statuses(table: pd.DataFrame) -> list[str]:
-    times = _times(table)
-    topics = {role(name).topic for name in times}
-    named = [name for name in table if role(name).endpoint is not None or role(name).topic in topics - {""}]
-    named = [name for name in named if name not in times and not role(name).is_time and not role(name).is_date]
-    return [name for name in named if table[name].notna().any() and not holds_dates(table[name])]
-
-
-def _own_statuses(table: pd.DataFrame, time: str, statuses: Sequence[str]) -> list[str]:
-    """Return the statuses that are closest to a time: first X for X.time, and X_STATUS for X_MONTHS."""
-    ranks = {status: _closeness(table, time, status) for status in statuses}
-    own = [status for status in statuses if ranks[status] >= max(1, *ranks.values())]
-    return sorted(own, key=lambda status: (status.casefold() == role(status).topic) != time.lower().endswith(".time"))
-
-
-def _closeness(table: pd.DataFrame, time: str, status: str) -> int:
-    """Rank how plainly a time and a status are of one endpoint, from 0 (they are not) to 5 (they have one name)."""
-    when, what = role(time), role(status)
-    known = known_labels(table[status], timed=True)
-    if when.is_about(f"{DEATH}|{RELAPSE}") and (table[time].notna().groupby(known.codes).mean().loc[0:] <= 0.5).any():
-        return 0  # Only those with the event have this time.
-    if when.topic == what.topic != "":
-        return 5
-    if when.endpoint and when.endpoint == what.endpoint:
-        return 4
-    labels = [senses(label) for label in known.categories[:20]]
-    is_vital = what.endpoint == "OS" or (not what.endpoint and any("death" in found for found in labels))
-    if when.endpoint in ("OS", ANY):
-        is_relapse = when.endpoint == ANY and what.is_about(RELAPSE)
-        return 3 if is_vital else 2 if what.endpoint == ANY else int(is_relapse or what.endpoint is None)
-    is_relapse = when.endpoint not in (None, "DSS") and what.is_about(RELAPSE)
-    return (
-        3 if is_relapse else int(not what.endpoint and not is_vital and len(_times(table)) == 1 and bool(when.endpoint))
+    stated = {"positive": declared.positive, "competing": declared.competing, "unit": declared.unit}
+    try:
+        outcome = define_outcome(table, event, time, endpoint=role(name).endpoint, source=source, **stated)  # type: ignore[arg-type]
+        events = outcome.events(table, source)
+        days = outcome.days(table, events, source)
+        entry = _entry(table, outcome, days, declared.entry, source)
+    except OpenDecision as decision:
+        raise decision.settled_by(
+            lambda one: {name: declared.settings() | {key.removeprefix("time_"): one[key] for key in one}}
+        ) from None
+    # A cohort that was written as a table has its competing events in a column of their own.
+    is_written = (
+        table[column].eq(1).to_numpy(bool, na_value=False)
+        if (column := find_column(table, f"{event}.competing"))
+        else False
     )
+    events = np.where(outcome.competes(table) | is_written, COMPETING, events)
+    reading = outcome.reading(table, is_unit_given=bool(declared.unit), is_event_given=bool(declared.positive))
+    reading += "" if entry is None else f"; delayed entry '{entry.name}'"
+    return Record(
+        name, source, (*time[::-1], event), reading, pd.Series(days, table.index), pd.Series(events, table.index), entry
+    )
+
+
+def _entry(
+    table: pd.DataFrame, outcome: Outcome, days: np.ndarray, stated: str | None, source: str
+) -> pd.Series | None:
+    """Return the days of delayed entry: from the stated column, or the one that is so named and precedes the times."""
+    time, stated = outcome.time_columns[-1], stated or find_column(table, f"{outcome.column}.entry")
+    columns = (
+        [] if stated == NO_ENTRY else named_columns(table, [stated], source) if stated else entry_columns(table, time)
+    )
+    if not columns:
+        return None
+    if outcome.dates and stated:
+        return days_since(table, outcome.dates[0], columns, source)[0].rename(columns[0])
+    entries = {
+        name: require_numbers(table[name], source) * DAYS[stated_unit(table, name) or cast(Unit, outcome.unit)]
+        for name in columns
+    }
+    late = {name: int((entry > days).sum()) for name, entry in entries.items()}
+    if stated or (len(columns) == 1 and "entry" in role(columns[0]).topic and late[columns[0]] <= len(table) / 50):
+        return pd.Series(entries[columns[0]], table.index, name=columns[0]).clip(lower=0)
+    readings = {
+        f"observed only from '{name}'; {count} patients end before it": {"entry": name} for name, count in late.items()
+    }
+    problem = f"{source}, column '{columns[0]}' may be the time at which patients came under observation."
+    raise OpenDecision(problem, readings | {f"all are observed from the start of '{time}'": {"entry": NO_ENTRY}})
+
+
+def _spread_records(
+    table: pd.DataFrame, records: list[Record], taken: set[str], source: str, findings: Findings
+) -> list[Record]:
+    """Read survival from several columns, if no pair holds it."""
+    if survival := next((record for record in records if record.endpoint == "OS"), None):
+        _compare_vital_status(table, survival, findings)
+    if survival or "os" in taken:
+        return []
+    status = next((name for name in own_statuses(table, "survival time") if role(name).endpoint is not None), None)
+    return [one for one in follow_up_records(table, status, source, findings) if one.endpoint.casefold() not in taken]
 
 
 def _compare_vital_status(table: pd.DataFrame, survival: Record, findings: Findings) -> None:

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 
 from omics.clinical.dates import days_since, holds_dates
-from omics.clinical.findings import Findings
-from omics.clinical.labels import define_outcome
+from omics.clinical.findings import Findings, OpenDecision
+from omics.clinical.labels import Outcome
 from omics.clinical.names import CONTACT, DEATH, RELAPSE, role
 from omics.clinical.outcomes import Record
-from omics.clinical.status import senses
-from omics.clinical.times import time_unit
+from omics.clinical.status import read_coding, senses
+from omics.clinical.times import read_days, time_unit
 from omics.clinical.values import category_key, require_numbers
 from omics.core.cells import is_gap
 from omics.core.columns import find_column
-from omics.core.units import DAYS
+from omics.errors import InputError
 
 # What the date from which time counts is called. The first that is found is used.
 _STARTS = (
@@ -39,7 +39,8 @@ def follow_up_records(table: pd.DataFrame, status: str | None, source: str, find
     ends, name = [_times(table, end) for end in _ENDS], "PFS"
     ended = [*chain(*ends)]
     if status and (ends[0] or ends[1]):
-        days = [require_numbers(table[end], source) * DAYS[time_unit(table, end, source)] for end in ended]
+        days = [_days(table, end, source) for end in ended]
+        reading = ", ".join(map(repr, ended))
     else:
         start = next((name for pattern in _STARTS for name in _dates(table, pattern)), None)
         ends = [_dates(table, end) for end in _ENDS]
@@ -47,21 +48,31 @@ def follow_up_records(table: pd.DataFrame, status: str | None, source: str, find
             return []
         ended, name = [*chain(*ends)], "PFS" if any(role(end).endpoint == "PFS" for end in ends[2]) else "DFS"
         days = days_since(table, start, ended, source)
-        findings.notes.append(f"Times are the days from '{start}' to {', '.join(map(repr, ended))}.")
+        reading = f"the days from '{start}' to {', '.join(map(repr, ended))}"
     spans = pd.DataFrame(np.column_stack(days), table.index, ended)
     death, contact = spans[ends[0]].max(axis=1), spans[ends[1] + ends[2]].max(axis=1)
     has_died = table[ends[0]].map(lambda cell: pd.notna(cell) and not is_gap(str(cell))).any(axis=1)
     event = _events(table, status, source).mask(lambda event: event.isna() & has_died, 1) if status else has_died * 1.0
-    survival = _survival(event, death if ends[0] else contact, contact, f"{status or 'dates'} of {source}", findings)
+    time = _survival(event, death if ends[0] else contact, contact, findings)
+    reading += f"; event '{status}'" if status else "; event: a date of death"
+    columns = (*ended, status or ended[0])
     revived = (event == 0) & death.notna()
     findings.conflict(death.index[revived], "OS", "alive, yet with a day of death; left out")
-    survival = survival._replace(event=event.mask(revived))
+    survival = Record("OS", source, columns, reading, time, event.mask(revived))
     if (relapse := spans[ends[2]].min(axis=1)).isna().all():
         return [survival]
     flags = table[[flag for flag in table if role(flag).is_about(f"{RELAPSE}( or recurrence)?") and flag not in ended]]
     is_undated = relapse.isna() & flags.map(_affirms_relapse).any(axis=1)
     time = relapse.fillna(survival.time).mask(is_undated)
-    return [survival, Record(name, survival.origin, time, survival.event.mask(relapse.notna(), 1))]
+    reading = f"the first of {', '.join(map(repr, ends[2]))} and death"
+    return [survival, Record(name, source, columns, reading, time, survival.event.mask(relapse.notna(), 1))]
+
+
+def _days(table: pd.DataFrame, column: str, source: str) -> np.ndarray:
+    try:
+        return read_days(table[column], time_unit(table, column, source), source)
+    except OpenDecision as decision:
+        raise InputError(f"{decision.problem} End its name in its unit: _days, _weeks, _months or _years.") from None
 
 
 def _times(table: pd.DataFrame, topic: str) -> list[str]:
@@ -87,7 +98,8 @@ def _icgc(table: pd.DataFrame, source: str, findings: Findings) -> list[Record]:
         for name in ("survival_time", "interval_of_last_followup", "relapse_interval")
     )
     event = _events(table, str(find_column(table, "donor_vital_status")), source)
-    survival = _survival(event, lived, np.fmax(lived, followed), f"donor_vital_status of {source}", findings)
+    time = _survival(event, lived, np.fmax(lived, followed), findings)
+    survival = Record("OS", source, ("donor_survival_time",), "ICGC's survival time and vital status", time, event)
     if relapse.isna().all():
         return [survival]
     status = column("disease_status_last_followup").astype(str).str.casefold()
@@ -95,17 +107,20 @@ def _icgc(table: pd.DataFrame, source: str, findings: Findings) -> list[Record]:
     is_free = ~relapsed & status.str.contains("remission|no evidence|stable")
     event = relapsed.astype(float).where(relapsed | is_free)
     time = relapse.mask(is_free, np.fmin(followed, survival.time))
-    return [survival, Record("DFS", f"donor_relapse_interval of {source}", time, event)]
+    return [survival, Record("DFS", source, ("donor_relapse_interval",), "ICGC's relapse interval", time, event)]
 
 
 def _events(table: pd.DataFrame, status: str, source: str) -> pd.Series:
-    outcome = define_outcome(table, status, ["start", "end"], endpoint="OS", source=source)
-    return pd.Series(outcome.events(table, source), table.index)
+    try:
+        yes, no, _ = read_coding(table[status], "OS", source=source)
+    except OpenDecision as decision:
+        raise InputError(f"{decision.problem} Write them as Dead and Alive.") from None
+    return pd.Series(Outcome(status, yes, no, time="its times").events(table, source), table.index)
 
 
-def _survival(event: pd.Series, death: pd.Series, contact: pd.Series, origin: str, findings: Findings) -> Record:
+def _survival(event: pd.Series, death: pd.Series, contact: pd.Series, findings: Findings) -> pd.Series:
     is_dead = event == 1
     is_late, is_undated = is_dead & (contact > death), is_dead & death.isna() & contact.notna()
     findings.conflict(event.index[is_late], "OS", "followed up after death; the day of death is used")
     findings.conflict(event.index[is_undated], "OS", "dead, with no day of death; the last follow-up is used")
-    return Record("OS", origin, death.where(is_dead).fillna(contact), event)
+    return death.where(is_dead).fillna(contact)

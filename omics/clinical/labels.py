@@ -1,7 +1,7 @@
 """How an outcome is read from a table: its column of labels or events, and the time that goes with it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -9,11 +9,13 @@ import pandas as pd
 
 from omics.clinical.dates import days_since, holds_dates
 from omics.clinical.names import role
-from omics.clinical.status import known_labels, senses, split_labels
-from omics.clinical.times import time_unit
-from omics.clinical.values import require_numbers
-from omics.core.units import DAYS, Unit
+from omics.clinical.status import known_labels, read_coding, senses
+from omics.clinical.times import read_days, stated_unit, time_unit
+from omics.clinical.values import categories
+from omics.core.units import Unit
 from omics.errors import InputError
+
+_BASIS = {True: "stated", False: "evident"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Outcome:
         The column of follow-up times if there is one, the horizon in days if there is one, and the column's unit.
     dates
         Where follow-up is given by dates, their columns: the start, the event if it has its own, and the last contact.
+    competing
+        The negative values that mark a competing event, after which the outcome cannot occur.
     """
 
     column: str
@@ -39,6 +43,7 @@ class Outcome:
     horizon: float | None = None
     unit: str = "days"
     dates: Sequence[str] = ()
+    competing: Sequence[str] = ()
 
     @property
     def time_columns(self) -> list[str]:
@@ -60,10 +65,24 @@ class Outcome:
             )
         return np.where(labels.isna(), np.nan, labels.isin(self.positive))
 
+    def competes(self, table: pd.DataFrame) -> np.ndarray:
+        """Return a mask of the rows with a competing event."""
+        return np.asarray(categories(table[self.column], [*self.positive, *self.negative]).isin(self.competing))
+
+    def reading(self, table: pd.DataFrame, *, is_unit_given: bool = False, is_event_given: bool = False) -> str:
+        """Say how the columns are read, and whether that is stated or only evident from their values."""
+        event = f"event '{self.column}' = {' or '.join(self.positive) or 'none'} ({_BASIS[is_event_given]})"
+        event += f", competing = {' or '.join(self.competing)}" * bool(self.competing)
+        if self.time is None or self.dates:
+            return f"the days from '{self.dates[0]}' to '{self.dates[-1]}'; {event}" if self.dates else event
+        by_convention = self.time.lower().endswith(".time") and self.unit == "days"
+        is_stated = is_unit_given or by_convention or bool(stated_unit(table, self.time))
+        return f"'{self.time}' in {self.unit} ({_BASIS[is_stated]}); {event}"
+
     def days(self, table: pd.DataFrame, events: np.ndarray, source: object) -> np.ndarray:
         """Return follow-up in days; NaN where it is missing."""
         if not self.dates:
-            return require_numbers(table[self.time], source) * DAYS[cast(Unit, self.unit)]
+            return read_days(table[self.time], cast(Unit, self.unit), source)
         spans = days_since(table, self.dates[0], self.dates[1:], str(source))
         return np.where(events == 1, spans[0], spans[-1])
 
@@ -75,6 +94,7 @@ def define_outcome(
     *,
     endpoint: str | None = None,
     positive: Sequence[str] = (),
+    competing: Sequence[str] = (),
     unit: str | None = None,
     horizon: float | None = None,
     source: object = "The table",
@@ -84,18 +104,20 @@ def define_outcome(
     ``time`` names the column of times, or those of `Outcome.dates`.
     """
     endpoint = endpoint or next(filter(None, (role(name).endpoint for name in (column, *time[-1:]))), None)
-    yes, no = split_labels(table[column], endpoint, positive, timed=bool(time), source=source)
+    if competing and not time:
+        raise InputError("`competing` needs the time of the events. Give `time` and `horizon`.")
+    yes, no, rivals = read_coding(table[column], endpoint, positive, competing, timed=bool(time), source=source)
+    outcome = Outcome(column, yes, no, ",".join(time) or None, horizon, competing=rivals if time else [])
     if len(time) != 1:
-        return Outcome(column, yes, no, ",".join(time) or None, horizon, dates=list(time))
+        return replace(outcome, dates=list(time))
     if holds_dates(table[time[0]]):
         raise InputError(f"{source}: '{time[0]}' holds dates. Name their start too: `time=START,EVENT,LAST_CONTACT`.")
-    if unit and unit not in DAYS:
-        raise InputError(f"The time unit is '{unit}'. Choose from: {', '.join(DAYS)}.")
-    return Outcome(column, yes, no, time[0], horizon, unit or time_unit(table, time[0], source, horizon))
+    return replace(outcome, unit=time_unit(table, time[0], source, unit))
 
 
 def status_at(days: np.ndarray, events: np.ndarray, horizon: float) -> np.ndarray:
     """Return 1 for an event by the horizon, 0 for follow-up past it, and NaN for those censored by then."""
     # Where the study ends at the horizon, reaching it is as far as anyone can be followed.
+    days = np.where(np.isclose(days, horizon, rtol=1e-9), horizon, days)
     past = days > horizon if (days > horizon).any() else np.isclose(days, horizon, rtol=1e-3) & (events == 0)
     return np.where(past, 0.0, np.where((events == 1) & (days <= horizon), 1.0, np.nan))

@@ -25,7 +25,7 @@ _ENDPOINTS = {
     "DFS": r"disease ?free( ?survival)?|df",
     "PFS": r"progress(ion)? ?free( ?survival)?|pf|(first |disease )?progress(ed|ion)",
     "RFS": rf"(relapse|recurrence) ?free( ?survival)?|r|{RELAPSE}",
-    ANY: rf"|t|f|fu|followed|cens(ored|orship)?|cnsr|{CONTACT}",
+    ANY: rf"|t|f|fu|followed|stop|tstop|exit|cens(ored|orship)?|cnsr|{CONTACT}",
 }
 _UNITS: dict[Unit, str] = {
     "days": "days?",
@@ -37,15 +37,26 @@ _UNIT = "|".join(_UNITS.values())
 _GLUED = re.compile(
     rf"\b({_SHORT}|overall|vital|surv(?:ival)?|fu|followup|event|[drsf](?=time))(time|stat(?:us)?|event|survival|{_UNIT})\b"
 )
-_FILLER = re.compile(rf"\b(of|in|to|until|on|time|delay|duration|date|dt|stat(us)?|event|ind(icator)?|flag|{_UNIT})\b")
+_TIME = "time|delay|duration|length"
+_FILLER = re.compile(
+    rf"\b(of|in|to|until|on|is|has|patient( s)?|date|dt|stat(us)?|event|ind(icator)?|flag|observed|occurred|all cause"
+    rf"|{_TIME}|{_UNIT})\b"
+)
+_LEGEND = re.compile(r"(\d)\s*=\s*([^\W\d][^\d,;)/=]*)|([^\W\d]+(?: [^\W\d]+)?)\s*=\s*(\d)")
+_VAGUE = re.compile(r"year of\b.*|day|week|month|year|yr|length|[dfrs]|df|pf|fu|css|overall|efs|ttr")  # Two are genes.
+_IDENTIFIER = re.compile(
+    r"\b(id|uid|uuid|barcode|accession|nbr|identifier)$|^(sample|index|row|record|unnamed)( \d+)?$"
+)
+_ENTRY = re.compile(r"(delayed |late |study )?entry|(left )?trunc(ation)?|t? ?start|enrol+ment")
 _EVENT = rf"({DEATH}|{RELAPSE}|event)"
 _FOLLOW_UP = re.compile(
     rf"\b({_SHORT}|survival|surv|fu|{_EVENT}) (in )?(time|{_UNIT})\b|\bfollow ?up\b|\blast contact\b"
     rf"|^(time|{_UNIT}) (to|until) (last|{_EVENT}|new tumor)|\b(new tumor event|death)\b.* days to$"
 )
 _OUTCOME = re.compile(
-    r"\b(vital|survival) status\b|\b(cause|date|year|age) (of|at) death\b|\bdeath (cause|date|reason|classification)\b"
-    r"|\bcod\b|\bdays to death\b"
+    r"\b(vital|survival) status\b|\b(cause|date|year|age) (of|at) (death|last)\b"
+    r"|\bdeath (cause|date|reason|classification)\b"
+    r"|\bcod\b|\bdays to death\b|\bcompeting\b|^(efs|ttr)$"
 )
 _LATER = re.compile(
     rf"^(?!.*\b(prior|previous|history|score|risk)\b).*"
@@ -76,15 +87,35 @@ def words(name: object) -> str:
 @lru_cache(maxsize=4096)
 def role(name: str) -> Role:
     """Take a name apart: "Months of disease-specific survival" is a time of DSS, and "os_event" is about OS."""
-    said = _GLUED.sub(r"\1 \2", words(name))
+    said = _GLUED.sub(r"\1 \2", words(re.sub(r"[(\[][^()]*=.*", "", name)))
+    if letter := re.fullmatch(rf"((?:{_SHORT}|survival|fu|follow ?up|time)(?: time)?) ([dwmy])", said):
+        said = f"{letter[1]} {next(unit for unit in _UNITS if unit[0] == letter[2])}"
     topic = " ".join(_FILLER.sub("", said).split())
-    endpoint = next((endpoint for endpoint, pattern in _ENDPOINTS.items() if re.fullmatch(pattern, topic)), None)
-    endpoint = topic.upper() if re.fullmatch(_SHORT, topic) else endpoint
+    about = re.sub(r" (cens(or|ored|oring|orship)?|cnsr)$", "", topic)
+    endpoint = next((endpoint for endpoint, pattern in _ENDPOINTS.items() if re.fullmatch(pattern, about)), None)
     unit = next((unit for unit, pattern in _UNITS.items() if re.search(rf"\b({pattern})\b", said)), None)
-    if re.match(r"year of\b|(day|week|month|year|yr|date|dt|in|on|to|flag|ind|indicator|[dfrs])?$", said):
-        endpoint = None  # A place in the calendar, or too little to go by.
-    is_time = bool(unit or re.search(r"\b(time|delay|duration)\b", said))
+    is_time = bool(unit or re.search(rf"\b({_TIME})\b", said))
+    if _VAGUE.fullmatch(said) or not (topic or is_time or re.search("status|event", said)):
+        endpoint = None
+    elif re.fullmatch(_SHORT, about):
+        endpoint = about.upper()
     return Role(topic, endpoint, is_time, bool(re.search(r"\b(date|dt)\b", said)), unit)
+
+
+def legend(name: str) -> dict[str, str]:
+    """Return the codes that a name such as "status (1=dead, 0=alive)" explains."""
+    return {pair[0] or pair[3]: (pair[1] or pair[2]).strip().casefold() for pair in _LEGEND.findall(name)}
+
+
+def is_identifier(name: str) -> bool:
+    """Tell whether a column is named like the identifier of anything."""
+    return bool(_IDENTIFIER.search(words(name)))
+
+
+def is_entry(name: str, time: str) -> bool:
+    """Tell whether a column is named like the delayed entry that goes with a time: ``entry``, or X.entry for X.time."""
+    topic = role(name).topic.removeprefix(f"{role(time).topic} ")
+    return bool(_ENTRY.fullmatch(topic)) and not role(name).is_date and "year" not in words(name).split()
 
 
 def is_follow_up(name: str) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
@@ -10,10 +9,11 @@ import pandas as pd
 from omics.clinical.barcodes import parse_barcode, patient_id
 from omics.clinical.endpoints import Declared, read_records
 from omics.clinical.findings import Findings
-from omics.clinical.names import words
+from omics.clinical.names import is_outcome, words
 from omics.clinical.outcomes import Record, settle_outcomes
-from omics.clinical.samples import Registry, Sample, preference, sample_kind
-from omics.core.cohort import Cohort
+from omics.clinical.pairs import name_unused
+from omics.clinical.samples import Registry, Sample, preference
+from omics.clinical.tissues import described_samples
 from omics.core.columns import column_key, find_column, require_column
 from omics.errors import InputError
 
@@ -22,20 +22,27 @@ PATIENT_COLUMNS = (
     *("donor_id", "case_id", "case", "subject_id", "subject", "participant_id", "patient_barcode"),
 )
 SAMPLE_COLUMNS = (
-    *("sample", "sample_id", "barcode", "sample_barcode", "tumor_sample_id", "xena_sample", "sample_submitter_id"),
-    *("icgc_sample_id", "icgc_specimen_id", "submitted_sample_id", "submitted_specimen_id"),
+    *(
+        "sample",
+        "sample_id",
+        "barcode",
+        "sample_barcode",
+        "tumor_sample_id",
+        "tumor_sample_barcode",
+        "xena_sample",
+        "sample_submitter_id",
+    ),
+    *("icgc_sample_id", "icgc_specimen_id", "submitted_sample_id", "submitted_specimen_id", "geo_accession"),
 )
 _OTHER_IDENTIFIERS = ("id", "pid", "column_1")
 _PATIENT = re.compile(
     r"^(id|pid|ptid|mrn|usubjid|subjid|name|patient|subject|participant|case|donor)$|\bpatient barcode$"
     r"|^(patient|subject|participant|person|case|donor|pat|pt)( submitter)? ?(id|nbr|no|num|number|name|code)$"
 )
-_ROW = "row"
 _PATIENT_KEYS = frozenset(map(column_key, PATIENT_COLUMNS))
 _IDENTIFIER_KEYS = frozenset(map(column_key, PATIENT_COLUMNS + SAMPLE_COLUMNS + _OTHER_IDENTIFIERS))
-_KIND_COLUMNS = ("sample_type", "specimen_type", "tissue_type", "tumor_descriptor")
 _ENTITIES = "cases|project|demographic|diagnoses|treatments|exposures|follow_ups|pathology_details|samples"
-_GDC_ENTITY = re.compile(rf"^({_ENTITIES})\.|\.({_ENTITIES})$", re.IGNORECASE)
+_GDC_ENTITY = re.compile(rf"^({_ENTITIES})\.|\.({_ENTITIES})$|[:.]ch1$", re.IGNORECASE)
 
 
 class ClinicalTable(NamedTuple):
@@ -51,13 +58,15 @@ def may_identify(column: str, patient_column: str | None = None) -> bool:
 
 
 def bare_name(column: str) -> str:
-    """Remove the name of GDC's entity from a column such as ``demographic.gender`` or ``gender.demographic``."""
+    """Remove what GDC and GEOquery add to a name: ``demographic.gender``, ``gender.demographic``, ``gender:ch1``."""
     return _GDC_ENTITY.sub("", column)
 
 
 def with_bare_names(table: pd.DataFrame) -> pd.DataFrame:
     """Give all columns their `bare_name`. Where two then share one, the first is kept."""
-    table = table.rename(columns=bare_name)
+    table = table.drop(columns=[name for name in table if f"{name}:ch1" in table]).rename(columns=bare_name)
+    if {"_OS", "_OS_IND"} <= set(table.columns) and "OS.time" not in table:  # As Xena once named them.
+        table = table.rename(columns={"_OS": "OS.time", "_OS_IND": "OS"})
     return table.loc[:, ~table.columns.duplicated()]
 
 
@@ -78,44 +87,25 @@ def build_clinical(
         table = with_bare_names(table)
         is_first = not keyed
         wanted = patient_column if is_first or find_column(table, patient_column or "") else None
-        table, samples = identify_rows(table, source, registry, findings, wanted)
+        column = wanted or _patient_column(table, source, registry.labels)
+        table, samples = identify_rows(table, source, registry, findings, column)
+        if is_first:
+            findings.reading.append(
+                f"Patients: '{column}' ({'stated' if wanted else 'evident'}); {table.index.nunique():,} in {source}"
+            )
         records += [] if declared is None else read_records(table, declared, source, findings)
-        keyed.append(_one_row_each(table, samples, source))
+        # The rows of a later table with outcomes are visits. In the first, only follow-up may differ between them.
+        has_visits = not is_first and any(map(is_outcome, table.columns))
+        own = {find_column(table, name) for one in (declared or {}).values() for name in (one.time, one.event)}
+        changing = [name for name in table if has_visits or name in own or is_outcome(name)]
+        keyed.append(_one_row_each(table, samples, changing, source))
+    for table, (_, source) in zip(keyed, tables if declared is not None else (), strict=False):
+        name_unused(table, records, source, findings)
     for name, columns in (declared or {}).items():
         if not any(record.endpoint == name for record in records):
             table, source = tables[0] if tables else (pd.DataFrame(), "The cohort has no clinical table, so it")
             require_column(table, columns.time, source=source)
     return keyed, records
-
-
-def table_cohort(table: pd.DataFrame, name: str = "The table") -> Cohort:
-    """Make a plain table a Cohort without layers, in the table's order and still without endpoints.
-
-    Rows are labelled by patient if each has a patient of its own. Otherwise they keep their labels.
-    """
-    table = table.rename(columns=str)
-    if table.columns.has_duplicates:
-        raise InputError(f"{name} has two columns named '{table.columns[table.columns.duplicated()][0]}'. Rename one.")
-    column = identifier_column(table)
-    patients = pd.Index([patient_id(text) for text in _texts(table[column])] if column else [], name="patient")
-    if not column or patients.has_duplicates or "" in patients:
-        patients = (table.index if table.index.is_unique else pd.RangeIndex(len(table))).rename(_ROW)
-    return Cohort(table.set_axis(patients), name=name)
-
-
-def with_endpoints(cohort: Cohort, declared: Mapping[str, Declared] | None = None) -> Cohort:
-    """Return a cohort with the endpoints that its clinical table holds, and those that are declared."""
-    findings = Findings()
-    records = read_records(cohort.clinical, declared or {}, cohort.name, findings)
-    return replace(cohort, endpoints=settle_outcomes(records, findings))
-
-
-def row_identifiers(cohort: Cohort) -> pd.Series:
-    """Return each row's patient. Where a table names none, the result is its row numbers, and has no name."""
-    if cohort.patients.name != _ROW:
-        return cohort.patients.to_series(name="patient")
-    column = identifier_column(cohort.clinical)
-    return cohort.clinical[column] if column else pd.Series(range(1, len(cohort) + 1), cohort.patients)
 
 
 def patient_column(table: pd.DataFrame) -> str | None:
@@ -140,7 +130,7 @@ def identifier_column(table: pd.DataFrame, labels: Collection[str] = ()) -> str 
     unique = [
         name for name in table if labels and table[name].nunique() > 0.9 * len(table) and table[name].dtype != float
     ]
-    shares = {name: len(set(_texts(table[name])).intersection(labels)) for name in unique}
+    shares = {name: len(set(as_texts(table[name])).intersection(labels)) for name in unique}
     labelling = max(shares, key=shares.__getitem__) if any(shares.values()) else None
     barcodes = next(filter(is_barcodes, [*filter(None, [sample]), *table.select_dtypes(object)]), None)
     return (
@@ -163,39 +153,52 @@ def identify_rows(
         else _patient_column(table, source, registry.labels)
     )
     is_nameless = table[column].isna()
-    rows = (f"row {position + 1} of {source}" for position in is_nameless.to_numpy().nonzero()[0])
-    findings.exclude(rows, "no patient identifier", "cohort")
+    nameless = (f"row {position + 1} of {source}" for position in is_nameless.to_numpy().nonzero()[0])
+    findings.exclude(nameless, "no patient identifier", "cohort")
     if is_nameless.all():
         raise InputError(f"{source}, column '{column}' is empty. It must hold the identifiers of the patients.")
     table = table[~is_nameless]
-    owners = registry.identify(_texts(table[column]), are_patients=column_key(column) in _PATIENT_KEYS)
+    are_patients = column_key(column) in _PATIENT_KEYS
+    owners = registry.identify(as_texts(table[column]), are_patients=are_patients)
     columns = [found for name in SAMPLE_COLUMNS if (found := find_column(table, name)) and found != column]
-    aliases = [_texts(table[found]) for found in columns]
-    described = [_texts(table[found]) for name in _KIND_COLUMNS if (found := find_column(table, name))]
+    aliases = [as_texts(table[found]) for found in columns]
+    described = described_samples(table.drop(columns=[column, *columns]), pd.Index([one.patient for one in owners]))
     samples = []
-    for position, owner in enumerate(owners):
+    for position, (owner, kind, said) in enumerate(zip(owners, *described, strict=True)):
         names = [alias[position] for alias in aliases if alias[position]]
         barcode = parse_barcode(names[0]) if names else None
         coded = barcode.kind if barcode else None
-        kind = coded or sample_kind(" ".join(texts[position] for texts in described).strip())
+        kind = coded or kind
+        if not (names or are_patients or parse_barcode(owner.name)) and "normal" in (kind, owner.kind):
+            registry.add_sample(owner.name, owner.patient, "normal")  # Its row describes a sample, and no patient.
+            continue
         registry.add_patient(owner.patient)
         for name in names:
-            registry.add_sample(name, owner.patient, kind, source)
+            registry.add_sample(name, owner.patient, kind, source, said)
         is_named = owner.is_named or bool(coded or (names and patient_id(names[0]) != owner.patient))
-        samples.append(Sample(names[0] if names else owner.name, owner.patient, kind or owner.kind, is_named))
-    return table.drop(columns=column).set_axis(pd.Index([s.patient for s in samples], name="patient")), samples
+        samples.append(
+            (position, Sample(names[0] if names else owner.name, owner.patient, kind or owner.kind, is_named, said))
+        )
+    rows, kept = [position for position, _ in samples], [sample for _, sample in samples]
+    findings.exclude(
+        [owners[n].name for n in sorted(set(range(len(owners))) - set(rows))], "is normal tissue", "cohort"
+    )
+    patients = pd.Index([sample.patient for sample in kept], name="patient")
+    return table.iloc[rows].drop(columns=column).set_axis(patients), registry.as_wanted(kept)
 
 
 def outcomes_of(records: Sequence[Record], patients: pd.Index, findings: Findings) -> dict[str, pd.DataFrame]:
     """Settle the endpoints of these patients."""
+    theirs = []
+    for record in records:
+        rows = record.time.index.isin(patients)
+        entry = None if record.entry is None else record.entry[rows]
+        theirs.append(record._replace(time=record.time[rows], event=record.event[rows], entry=entry))
+    return settle_outcomes(theirs, findings)
 
-    def theirs(values: pd.Series) -> pd.Series:
-        return values[values.index.isin(patients)]
 
-    return settle_outcomes([r._replace(time=theirs(r.time), event=theirs(r.event)) for r in records], findings)
-
-
-def _texts(column: pd.Series) -> list[str]:
+def as_texts(column: pd.Series) -> list[str]:
+    """Return identifiers as text, and "" for a gap."""
     cells = column.convert_dtypes() if column.dtype.kind == "f" else column
     return cells.astype(str).where(column.notna(), "").tolist()
 
@@ -211,9 +214,12 @@ def _patient_column(table: pd.DataFrame, source: str, labels: set[str]) -> str:
     )
 
 
-def _one_row_each(table: pd.DataFrame, samples: list[Sample], source: str) -> pd.DataFrame:
+def _one_row_each(table: pd.DataFrame, samples: list[Sample], changing: list[str], source: str) -> pd.DataFrame:
+    """Keep the row of each patient's best sample. Of the ``changing`` columns, those that differ by visit are lost."""
     if table.index.has_duplicates:
         bare = table[[not sample.is_named for sample in samples]]
+        by_visit = [name for name in changing if (bare[name].groupby(level=0).nunique(dropna=False) > 1).any()]
+        table, bare = table.drop(columns=by_visit), bare.drop(columns=by_visit)
         distinct = bare[~bare.assign(**{"\0": bare.index}).duplicated().to_numpy()]
         if distinct.index.has_duplicates:
             patient = distinct.index[distinct.index.duplicated()][0]
@@ -224,5 +230,4 @@ def _one_row_each(table: pd.DataFrame, samples: list[Sample], source: str) -> pd
             )
         table = table.iloc[preference(samples)]
     table = table[~table.index.duplicated()]
-    table.attrs = {}
     return table

@@ -9,35 +9,32 @@ from typing import NamedTuple
 import pandas as pd
 
 from omics.clinical.barcodes import SampleKind, parse_barcode, patient_id
-from omics.clinical.findings import Findings
+from omics.clinical.findings import Findings, OpenDecision
+from omics.clinical.tissues import fitness, kind_by_name, name_labels
 from omics.errors import InputError
 
-_KIND_WORDS: dict[SampleKind, re.Pattern[str]] = {
-    "other": re.compile(r"cell.?line|xenograft|organoid|model|control analyte|\b[23]d\b|adherent|immortal"),
-    "normal": re.compile(r"(?<!ab)normal|peritumo|non.?tumo|healthy|adjacent|control|^n[tb]?$"),
-    "metastasis": re.compile(r"metasta|^tm$"),
-    "recurrence": re.compile(r"recurr|relapse|^tr$"),
-}
-_PREFERENCE = ("primary", "metastasis", "recurrence", "other", "normal")
+_PREFERENCE = ("primary", "metastasis", "recurrence", "unclear", "other", "normal")
+REPLICATES = "any"
+_MOST_UNDECIDED = 0.1
 _AMPLIFIED = ("G", "W", "X")
 _NUMBER = re.compile(r"0*(?P<whole>[1-9]\d*|0)(\.0)?|\d{1,9}([.,]\d+)?e\+?\d\d?", re.ASCII)
 _PUNCTUATION = re.compile(r"[\W_]")
+_JOINT = re.compile(r"[\W_]+|(?<=\d)(?=[^\W\d_])|(?<=[^\W\d_])(?=\d)")
 
 
 class Sample(NamedTuple):
-    """A sample. ``is_named`` is false if its identifier only names the patient."""
+    """A sample. ``is_named`` is false if its identifier only names the patient. ``said`` is what tables call it."""
 
     name: str
     patient: str
     kind: SampleKind
     is_named: bool
+    said: frozenset[str] = frozenset()
 
-
-def sample_kind(description: object) -> SampleKind | None:
-    """Classify a portal's words for a sample, such as "Solid Tissue Normal". Unknown words mean a primary tumour."""
-    if not isinstance(description, str) or not description:
-        return None
-    return next((kind for kind, words in _KIND_WORDS.items() if words.search(description.casefold())), "primary")
+    @property
+    def labels(self) -> frozenset[str]:
+        """What tables call it, and the words of its name."""
+        return self.said | name_labels(self.name, self.patient)
 
 
 class Registry:
@@ -50,12 +47,15 @@ class Registry:
     ----------
     labels
         The labels of the layers, which show where a table without a telling column name has its identifiers.
+    wanted
+        The labels of the samples to use, as the user gives them. "any" says that a patient's samples are replicates.
     """
 
-    def __init__(self, labels: Iterable[str] = ()) -> None:
+    def __init__(self, labels: Iterable[str] = (), wanted: Iterable[str] = ()) -> None:
+        self.wanted = {label.casefold() for label in wanted}
         self.labels = set(labels)
         self._patients: set[str] = set()
-        self._samples: dict[str, tuple[str, SampleKind | None]] = {}
+        self._samples: dict[str, tuple[str, SampleKind | None, frozenset[str]]] = {}
         self._spellings: dict[str, set[str]] = {}
         self._claims: dict[str, tuple[str, set[str]]] = {}
 
@@ -64,9 +64,16 @@ class Registry:
         self._patients.add(patient)
         self._spellings.setdefault(_loose(patient), set()).add(patient)
 
-    def add_sample(self, name: str, patient: str, kind: SampleKind | None = None, source: str = "") -> None:
+    def add_sample(
+        self,
+        name: str,
+        patient: str,
+        kind: SampleKind | None = None,
+        source: str = "",
+        said: frozenset[str] = frozenset(),
+    ) -> None:
         """Record whose sample a name is. The first source to give a name counts, and must not contradict itself."""
-        self._samples.setdefault(name, (patient, kind))
+        self._samples.setdefault(name, (patient, kind, said))
         first, owners = self._claims.setdefault(name, (source, set()))
         if source and source == first:
             owners.add(patient)
@@ -78,22 +85,55 @@ class Registry:
         return sum(_loose(name) in self._spellings or bool(parse_barcode(name)) for name in tried) / max(len(tried), 1)
 
     def identify(self, names: Sequence[str], *, are_patients: bool = False) -> list[Sample]:
-        """Say whose sample each identifier of one file is. An unknown one is a patient of its own."""
+        """Say whose sample each identifier of one file is. An unknown one is mostly a patient of its own."""
         present = set(names)
         spelt = {name: self._known_spelling(name, present) for name in present}
         are_patients = are_patients or self._are_patients(set(spelt.values()))
-        samples = []
+        samples, loose = [], {_loose(name) for name in present}
         for name in names:
-            known = spelt[name]
-            patient, kind = patient_id(known if known in self._patients else name), None
+            known, barcode = spelt[name], parse_barcode(name)
+            patient, kind, said = patient_id(known if known in self._patients else name), None, frozenset[str]()
             if not are_patients:
-                patient, kind = self._samples.get(known, (patient, kind))
+                patient, kind, said = self._samples.get(known, (patient, kind, said))
                 self._check_owner(known)
-            barcode = parse_barcode(name)
+            if not (are_patients or barcode or known in self._patients or known in self._samples):
+                samples.append(self._stranger(name, loose))
+                continue
             is_named = bool(barcode.sample_type) if barcode else known != patient
+            if not barcode and is_named and kind is None:
+                kind = self._kind_by_name(name, patient, loose)
             kind = (barcode.kind if barcode else None) or kind or "primary"
-            samples.append(Sample(str(barcode) if barcode and is_named else name, patient, kind, is_named))
-        return samples
+            samples.append(Sample(str(barcode) if barcode and is_named else name, patient, kind, is_named, said))
+        return self.as_wanted(samples)
+
+    def as_wanted(self, samples: list[Sample]) -> list[Sample]:
+        """Let the user's choice overrule the kinds of a file's samples, if any of them has a wanted label."""
+        if REPLICATES in self.wanted:
+            samples = [sample._replace(said=sample.said | {"primary"}) for sample in samples]
+        if not self.wanted or not any(sample.labels & self.wanted for sample in samples):
+            return samples
+        others = (one._replace(kind="unclear") if one.is_named and one.kind != "normal" else one for one in samples)
+        return [one._replace(kind="primary") if one.labels & self.wanted else one for one in others]
+
+    def _kind_by_name(self, name: str, patient: str, present: set[str]) -> SampleKind:
+        """Read a sample's kind from its name. A lone N means normal only beside the same name with T, or without N."""
+        twins = {re.sub(r"(?<![a-z])n(?![a-z])", letter, _loose(name)).strip("-") for letter in ("t", "")}
+        has_twin = any(twin in present or twin in self._spellings for twin in twins - {_loose(name)})
+        return kind_by_name(name, patient, n_is_normal=has_twin or (bool(patient) and _loose(patient) in _loose(name)))
+
+    def _stranger(self, name: str, present: set[str]) -> Sample:
+        """Place an identifier that no table lists. It may be a known one with a word added, as P001_Normal is."""
+        cuts = [(name[: joint.start()], name[joint.end() :]) for joint in _JOINT.finditer(name)][::-1]
+        for stem, added in [*cuts, *((stem, added) for added, stem in cuts[::-1])]:
+            if len(alike := self._spellings.get(_loose(stem), set())) == 1:
+                known, kind = min(alike), kind_by_name(added)
+                patient = self._samples[known][0] if known in self._samples else known
+                if kind != "primary" or (fitness(name_labels(added))[1] and _loose(stem) not in present):
+                    return Sample(name, patient, kind, is_named=True)
+                if _loose(stem) in present and name.startswith(stem) and not stem.isalpha():
+                    return Sample(name, patient, "unclear", is_named=True)
+        is_normal = self._kind_by_name(name, "", present) == "normal"
+        return Sample(name, name.strip(), "normal" if is_normal else "primary", is_normal)
 
     def _check_owner(self, name: str) -> None:
         source, owners = self._claims.get(name, ("", set()))
@@ -120,17 +160,17 @@ class Registry:
 def preference(samples: Sequence[Sample]) -> list[int]:
     """Order the positions of samples from the most to the least fit to stand for their patient.
 
-    Primary tumours come first. Among replicates: DNA that was not amplified, the first vial, then the last portion
-    and plate, which TCGA ran to replace the earlier ones. Other identifiers go by alphabet.
+    Primary tumours come first, led by those that are said to be. Among replicates: DNA that was not amplified, the
+    first vial, then the last portion and plate, which TCGA ran to replace the earlier ones; or else the first by name.
     """
 
     def key(position: int) -> tuple[object, ...]:
         sample = samples[position]
         rank, barcode = _PREFERENCE.index(sample.kind), parse_barcode(sample.name)
         if barcode is None:
-            return (rank, False, sample.name, [])
+            return (rank, [-score for score in fitness(sample.labels)], False, sample.name, [])
         latest_first = [-ord(character) for character in barcode.portion + barcode.plate]
-        return (rank, barcode.analyte in _AMPLIFIED, barcode.sample_type + barcode.vial, latest_first)
+        return (rank, [0, 0], barcode.analyte in _AMPLIFIED, barcode.sample_type + barcode.vial, latest_first)
 
     return sorted(range(len(samples)), key=key)
 
@@ -146,23 +186,65 @@ def choose_samples(samples: Sequence[Sample], scope: str, source: str, findings:
             f"{source} has the duplicate identifier '{repeated[0]}'. Remove one of the two, or give each sample "
             "its own name and list the samples in samples.tsv (columns: sample, patient, sample_type)."
         )
-    tumours = {sample.patient for sample in samples if sample.kind not in ("normal", "other")}
+    tumours = {sample.patient for sample in samples if sample.kind in _PREFERENCE[:3]}
     primaries = {sample.patient for sample in samples if sample.kind == "primary"}
     usable = {"primary"}
     if len(primaries) < len(tumours) / 2:
         usable |= {"metastasis", "recurrence"}
         findings.notes.append(f"{scope}: most patients have no primary tumour, so a later tumour stands for them.")
     chosen: dict[str, int] = {}
+    rivals: dict[str, list[Sample]] = {}
     for position in preference(samples):
         sample = samples[position]
         if sample.kind in usable and sample.patient not in chosen:
             chosen[sample.patient] = position
         elif sample.patient not in chosen:
             findings.exclude([sample.patient], f"no primary tumour: sample {sample.name} is {_said(sample)}", scope)
+        elif _is_undecided(used := samples[chosen[sample.patient]], sample):
+            rivals.setdefault(sample.patient, [used]).append(sample)
         elif sample.kind != "normal":
-            used = samples[chosen[sample.patient]].name
-            findings.exclude([sample.patient], f"sample {sample.name} is {_said(sample)}; {used} is used", scope)
-    return dict(sorted(chosen.items()))
+            findings.exclude([sample.patient], f"sample {sample.name} is {_said(sample)}; {used.name} is used", scope)
+    if len(rivals) > _MOST_UNDECIDED * len(chosen):
+        raise _which_sample(rivals, source)
+    if rivals:
+        findings.exclude(rivals, "nothing tells which of the patient's samples to use", scope)
+        findings.warn(f"{scope}: these patients are left out. {_which_sample(rivals, source)}")
+    return {patient: position for patient, position in sorted(chosen.items()) if patient not in rivals}
+
+
+def _is_undecided(used: Sample, other: Sample) -> bool:
+    """Tell whether only the alphabet would choose between two samples, and nothing says that they are replicates."""
+    baseline, is_tumour = fitness(used.labels)
+    if (
+        other.kind != "primary"
+        or other.name == used.name
+        or parse_barcode(used.name)
+        or fitness(other.labels) != (baseline, is_tumour)
+    ):
+        return False
+    return not (baseline or (is_tumour and used.said == other.said))
+
+
+def _which_sample(rivals: dict[str, list[Sample]], source: str) -> OpenDecision:
+    telling = Counter(
+        label
+        for own in rivals.values()
+        for label, count in Counter(label for one in own for label in one.labels).items()
+        if count == 1
+    )
+    common = sorted(telling.items(), key=lambda item: (-item[1], item[0]))[:6]
+    readings = {
+        f"those called '{label}', which {count} of these patients have": label
+        for label, count in common
+        if count >= len(rivals) / 2
+    }
+    readings["they are replicates, and the first by name is used"] = REPLICATES
+    return OpenDecision(
+        f"{source} has several samples of {len(rivals)} patients, and nothing tells which is the primary tumour. "
+        "A column 'sample_type' in samples.tsv can say so.",
+        {words: {"use_samples": [label]} for words, label in readings.items()},
+        in_yaml=True,
+    )
 
 
 def some(identifiers: Iterable[object]) -> str:
@@ -172,6 +254,7 @@ def some(identifiers: Iterable[object]) -> str:
 
 def _said(sample: Sample) -> str:
     words = {"primary": "a replicate", "normal": "normal tissue", "other": "a cell line, xenograft or control"}
+    words |= {"unclear": "not the one that is called the tumour"}
     return words.get(sample.kind, f"a {sample.kind}")
 
 

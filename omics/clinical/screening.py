@@ -8,14 +8,17 @@ import pandas as pd
 from scipy.special import ndtr
 
 from omics.clinical.dates import holds_dates
-from omics.clinical.names import is_follow_up, is_known_later, words
+from omics.clinical.names import is_follow_up, is_identifier, is_known_later, words
 from omics.clinical.patients import patient_column
 from omics.clinical.values import RARE, categories, has_fractions, parse_numbers, pool_rare
+from omics.core.units import DAYS
+from omics.stats.binary import auc
 
-LEAK_AUC = 0.98
-_IDENTIFIER = re.compile(
-    r"\b(id|uid|uuid|barcode|accession|nbr|identifier)$|^(sample|index|row|record|unnamed)( \d+)?$"
-)
+# The AUC of a column alone from which it is a copy of the outcome, too good to be true, or so if no other comes near.
+_COPY, _IMPLAUSIBLE, _DOUBTFUL, _FAR_AHEAD = 0.999, 0.98, 0.95, 0.1
+_DOUBTFUL_TIME, _MOST_FOR_TIME = 0.7, 100
+_ROW_NAMES = re.compile(r"column 1|x|v1|1|unnamed 0|row ?names?")
+_NOTHING = re.compile(r"none|no|n/?a|not applicable|nil|-|0")
 _PERSONAL = re.compile(
     r"\b(sur|fore|first|last|given|family|full|middle|maiden) ?names?\b|\b(post|postal|zip) ?code\b|^(zip|tel|mobile)$"
     r"|\b(initials|address|street|e ?mail|phone|telephone|ssn|passport|next of kin)\b"
@@ -35,24 +38,44 @@ def unusable_columns(table: pd.DataFrame, patients: np.ndarray | None = None) ->
 
 
 def screen_columns(
-    table: pd.DataFrame, outcomes: Sequence[np.ndarray] = (), *, horizon: bool = False
-) -> dict[str, str]:
-    """Return the columns that are constant or give the outcome away, each with the reason.
+    table: pd.DataFrame, outcomes: Sequence[np.ndarray], days: np.ndarray | None = None
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the columns that are constant or plainly leaks, and those that may be leaks, each with the reason.
+
+    A column counts as plainly a leak only on grounds that any training fold would show too, so that leaving it out
+    cannot bias a score. One that merely predicts too well is the user's to judge.
 
     Parameters
     ----------
     table
         Candidate predictors, as `typed` gives them.
     outcomes
-        Boolean outcomes of the rows. A column that all but determines one of them is a leak.
-    horizon
-        Whether patients censored before a horizon are left out, which makes the calendar year a leak.
+        Boolean outcomes of the rows: the one to predict, and at a horizon the event at any time.
+    days
+        The rows' follow-up, if there is a horizon.
     """
-    reasons = {
-        name: _constant(column) or _known_later(column, horizon) or _gives_away(column, outcomes, table.shape[1])
-        for name, column in table.items()
-    }
-    return {str(name): reason for name, reason in reasons.items() if reason}
+    outcomes = [y for y in outcomes if 0 < y.sum() < len(y)]
+    reasons = {name: _constant(column) or _known_later(column, days is not None) for name, column in table.items()}
+    rest = table[[name for name, reason in reasons.items() if not reason]]
+    strengths = {name: max((_strength(rest[name], y, table.shape[1]) for y in outcomes), default=0.5) for name in rest}
+    for name, column in rest.items():
+        if strengths[name] >= _COPY:
+            reasons[name] = f"gives the outcome away: alone, it has an AUC of {strengths[name]:.3f}"
+        elif any(_is_filled_for_one(column, y) for y in outcomes):
+            reasons[name] = "gives the outcome away: it is filled in for one class only"
+    doubts: dict[str, str] = {}
+    if days is not None:
+        others, doubts = _other_endpoints(table, days, outcomes[-1])
+        reasons |= {name: reason for name, reason in others.items() if not reasons[name]}
+    strengths = {name: strength for name, strength in strengths.items() if not reasons[name]}
+    for name, strength in strengths.items():
+        may_be_time = days is None and table.shape[1] <= _MOST_FOR_TIME and strength >= _DOUBTFUL_TIME
+        if may_be_time and _is_like_follow_up(table[name], outcomes[0]):
+            doubts[name] = f"is short for those with the outcome, as a follow-up time is (AUC {strength:.2f} alone)"
+        elif strength >= _IMPLAUSIBLE or (strength >= _DOUBTFUL and _is_far_ahead(table, name, strengths)):
+            doubts[name] = f"alone has an AUC of {strength:.2f}, which is hard to believe"
+    doubts = {name: reason for name, reason in doubts.items() if not reasons[name]}
+    return {str(name): reason for name, reason in reasons.items() if reason}, doubts
 
 
 def _constant(column: pd.Series) -> str | None:
@@ -67,8 +90,10 @@ def _unusable(column: pd.Series, patients: np.ndarray | None) -> str | None:
         column = column[~pd.Series(pd.factorize(column)[0] * (patients.max() + 1) + patients).duplicated().to_numpy()]
     name, known = words(column.name), column.dropna()
     distinct, is_text = known.nunique(), not pd.api.types.is_numeric_dtype(column)
-    is_named = patient_column(known.to_frame()) or _PERSONAL.search(name)
-    is_named = distinct > 2 and (is_named or (_IDENTIFIER.search(name) and distinct > 0.3 * len(known)))
+    is_named = bool(patient_column(known.to_frame()) or _PERSONAL.search(name))
+    is_named = distinct > 2 and (is_named or (is_identifier(name) and distinct > 0.3 * len(known)))
+    if _ROW_NAMES.fullmatch(name) and distinct == len(column) and not has_fractions(known):
+        return "names the rows"
     if name.startswith("record number") or (is_named and (name == "id" or not has_fractions(known))):
         return "is an identifier"
     if (_DATED.search(name) and distinct > 10) or holds_dates(known):
@@ -88,7 +113,7 @@ def _serial(values: np.ndarray) -> str | None:
     values = values[np.isfinite(values)]
     if len(values) <= 20:
         return None
-    if (np.diff(values) == 1).mean() > 0.9:
+    if (np.diff(values) == 1).mean() > 0.9 or ((np.diff(values) > 0).all() and not (values % 1).any()):
         return "numbers the rows"
     is_long = values.min() >= 1e5 and int(np.log10(values.min())) == int(np.log10(values.max()))
     is_exact = not (values % 1).any() and (values % 10).any()
@@ -105,26 +130,78 @@ def _known_later(column: pd.Series, horizon: bool) -> str | None:
     return None
 
 
-def _gives_away(column: pd.Series, outcomes: Sequence[np.ndarray], columns: int) -> str | None:
-    for y in outcomes:
-        cases, controls = int(y.sum()), int((~y).sum())
-        if not cases or not controls:
+def _is_too_few(observed: float, expected: float) -> bool:
+    """Tell whether something that should be common all but never happens, as only the making of a table can cause."""
+    return expected >= 10 and observed <= expected / 15
+
+
+def _is_filled_for_one(column: pd.Series, y: np.ndarray) -> bool:
+    is_filled = column.notna().to_numpy()
+    if column.dtype == object and len((labels := categories(column)).categories) > 2:
+        is_filled = is_filled & ~labels.isin([label for label in labels.categories if _NOTHING.fullmatch(label)])
+    return any(_is_too_few(own[is_filled].sum(), own.mean() * is_filled.sum()) for own in (y, ~y))
+
+
+def _other_endpoints(
+    table: pd.DataFrame, days: np.ndarray, events: np.ndarray
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Find the times that always precede or always follow the patient's own, and the statuses that go with them."""
+    found, doubts = {}, {}
+    distinct = table.nunique()
+    flags = {name: pd.factorize(table[name])[0] for name in table.columns[distinct == 2]}
+    for name, column in table.loc[:, distinct > 5].select_dtypes("number").items():
+        if (is_early := _early_rows(parse_numbers(column), days)) is None:
             continue
-        strength = _strength(column, y)
-        chance = 2 * columns * ndtr((0.5 - strength) / np.sqrt((len(y) + 1) / (12 * cases * controls)))
-        if strength >= LEAK_AUC and chance < 0.01:
-            return f"gives the outcome away: alone, it has an AUC of {strength:.3f}"
-    return None
+        found[name] = "is a follow-up time: it keeps in step with the outcome's"
+        for flag, codes in flags.items():
+            for is_level in (codes == 0, codes == 1):
+                if _is_too_few((is_level & is_early).sum(), is_level.mean() * is_early.sum()):
+                    found[flag] = f"is the status of another endpoint, whose time is '{name}'"
+                elif _is_too_few((is_level & ~events).sum(), is_level.mean() * (~events).sum()):
+                    doubts[flag] = f"has a value that only patients with the event have, like the status of '{name}'"
+    return found, doubts
 
 
-def _strength(column: pd.Series, y: np.ndarray) -> float:
-    """Return the AUC of a column by itself: of its values, its gaps, or its categories' rates in other rows."""
-    from omics.stats.binary import auc  # It brings scikit-learn, which a search for names does not need.
+def _early_rows(values: np.ndarray, days: np.ndarray) -> np.ndarray | None:
+    """Return the rows in which a column is an earlier time than ``days``, or None if it is no time of the patients'."""
+    known = ~np.isnan(values)
+    own, ordered = days[known], np.sort(days[known])
+    found = {}
+    for length in DAYS.values() if known.any() else ():
+        times, slack = values[known] * length, length * (1 if (values[known] % 1 == 0).all() else 0.1) + 1
+        later = (times > own + slack).sum(), np.searchsorted(ordered, times - slack).mean()
+        earlier = (times < own - slack).sum(), (len(own) - np.searchsorted(ordered, times + slack, "right")).mean()
+        if _is_too_few(*later) or _is_too_few(*earlier):
+            found[(abs(times - own) <= slack).sum(), min(later[1], earlier[1])] = values * length < days - slack
+    return found[max(found)] if found else None  # In the unit in which the two agree best.
 
-    if not pd.api.types.is_numeric_dtype(column):
+
+def _is_like_follow_up(column: pd.Series, y: np.ndarray) -> bool:
+    """Tell values that start near zero for cases, and are longer and spread evenly for the others."""
+    if not pd.api.types.is_numeric_dtype(column) or column.nunique() < 25 or (column <= 0).mean() > 0.05:
+        return False
+    cases, others = column[y], column[~y]
+    return bool(cases.median() < others.median() and cases.quantile(0.05) < others.median() / 4 and others.skew() < 1.5)
+
+
+def _is_far_ahead(table: pd.DataFrame, name: str, strengths: dict[str, float]) -> bool:
+    """Tell whether no other column comes near this one's strength, unless it is all but the same column."""
+    near = [other for other in strengths if other != name and strengths[other] > strengths[name] - _FAR_AHEAD]
+    own = pd.Series(parse_numbers(table[name]))
+    return all(abs(own.corr(pd.Series(parse_numbers(table[other])), "spearman")) > 0.98 for other in near)
+
+
+def _strength(column: pd.Series, y: np.ndarray, columns: int) -> float:
+    """Return the AUC of a column by itself: of its values, its gaps, or its categories' rates in other rows.
+
+    It is a half if chance could give as much to one of so many ``columns``.
+    """
+    if pd.api.types.is_numeric_dtype(column):
+        values = parse_numbers(column)
+        fills = (-np.inf, np.inf) if np.isnan(values).any() else (0,)
+        strength = 0.5 + max(abs(auc(y, np.where(np.isnan(values), fill, values)) - 0.5) for fill in fills)
+    else:
         codes = categories(column).codes.astype(int) + 1
-        others = np.bincount(codes)[codes] - 1
-        return auc(y, (np.bincount(codes, y)[codes] - y + y.mean()) / (others + 1))
-    values = parse_numbers(column)
-    fills = (-np.inf, np.inf) if np.isnan(values).any() else (0,)
-    return 0.5 + max(abs(auc(y, np.where(np.isnan(values), fill, values)) - 0.5) for fill in fills)
+        strength = auc(y, (np.bincount(codes, y)[codes] - y + y.mean()) / np.bincount(codes)[codes])
+    chance = 2 * columns * ndtr((0.5 - strength) / np.sqrt((len(y) + 1) / (12 * y.sum() * (~y).sum())))
+    return strength if chance < 0.01 else 0.5

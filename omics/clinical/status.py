@@ -2,32 +2,48 @@
 
 import re
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from omics.clinical.names import ANY, role, words
+from omics.clinical.findings import OpenDecision
+from omics.clinical.names import ANY, RELAPSE, legend, role, words
 from omics.clinical.values import categories, category_key
 from omics.core.cells import is_gap
 from omics.errors import InputError
 
-Sense = Literal["yes", "no", "death", "relapse", "alive", "free", "lost"]
+Sense = Literal["yes", "no", "death", "other", "relapse", "alive", "free", "lost"]
+Meaning = Literal["event", "none", "competing"] | None
 
 _UNKNOWN = re.compile(
     r"unk|unknown|not (known|recorded|reported|available|assessed|evaluable)|missing|pending|n [ak]|tbc"
 )
-_DENIED = re.compile(r"\b(no|not|non|never|without|free (of|from)) ?(evidence of )?\w+( events?)?|\w+ ?free\b|\bned\b")
+_DENIED = re.compile(
+    r"\b(not|non|no\b|never|without|w o|free (of|from)) ?(evidence of )?\w+( events?)?|\w+ ?free\b|\bned\b"
+)
 _SENSES: dict[Sense, re.Pattern[str]] = {
     "alive": re.compile(r"\b(alive|living|surviv(ed|or|ing)|awd)\b"),
-    "death": re.compile(r"\b(dead|died|death|deceased|expired|do[dc]|dwd)"),
-    "relapse": re.compile(r"recur|relaps|progress|\b(with|of) (the )?(disease|tumou?r|cancer)|\b(awd|dod|dwd)\b"),
-    "lost": re.compile(r"^(lost|ltfu|censor)"),
-    "yes": re.compile(r"^(y|yes|true|t|pos\w*|cases?|event|malignant)$"),
-    "no": re.compile(r"^(no?|none|false|f|neg\w*|controls?|normal|healthy|benign)$"),
+    "death": re.compile(r"\b(dead|died|death|deceased|expired)|\b(doo?c|d[ow]d)\b"),
+    "other": re.compile(r"\b(other|unrelated|intercurrent|competing|doo?c)\b"),
+    "relapse": re.compile(
+        r"recur|relaps|progress|metasta|\b(with|of) (the )?(disease|tumou?r|cancer)|\b(awd|d[ow]d)\b"
+    ),
+    "lost": re.compile(r"^(lost|ltfu|censor|withdr)"),
+    "yes": re.compile(r"^(y|yes|true|t|pos(itive)?|cases?|event|malignant)$"),
+    "no": re.compile(r"^(no?|none|false|f|neg(ative)?|controls?|normal|healthy|benign)$"),
 }
-_DIGIT = re.compile(r"(-?\d+)([.,]0*)?(e[+-]?0+)?(\s*:|$)")
-_REVERSED = re.compile(r"\b(alive|living|survived|censored|censorship|cnsr)\b")
-_TWO_WAYS = re.compile(r"\b(cens|censor|censoring)\b|\b(survival|free)$")
+_DIGIT = re.compile(r"(-?\d+)([.,]0*)?(e[+-]?0+)?(\s*[:=]|\s*[-.)]?\s+(?=[a-z])|[-_](?=[a-z])|$)")
+_REVERSED = re.compile(r"\b(alive|living|survived|survivor|censored|censorship|cnsr)\b|^(no|not|without) ")
+_TWO_WAYS = re.compile(r"\b(cens|censor|censoring)\b|(\bsurv(ival)?|free)( \d.*)?$")
+_MOST_READINGS = 6
+
+
+class Coding(NamedTuple):
+    """A status column's labels. Those that are ``competing`` are among the ``negative``."""
+
+    positive: list[str]
+    negative: list[str]
+    competing: list[str]
 
 
 def known_labels(column: pd.Series, wanted: Sequence[str] = (), *, timed: bool = False) -> pd.Categorical:
@@ -39,19 +55,19 @@ def known_labels(column: pd.Series, wanted: Sequence[str] = (), *, timed: bool =
     gaps = [
         label
         for label in labels.categories
-        if is_gap(label) or _UNKNOWN.fullmatch(words(label)) or (not timed and re.match("lost|ltfu", label))
+        if is_gap(label) or _UNKNOWN.fullmatch(_words(label)) or (not timed and re.match("lost|ltfu", _words(label)))
     ]
     return labels.remove_categories([label for label in gaps if label not in wanted])
 
 
 def senses(label: str) -> set[Sense]:
     """Say what a label's words affirm. "0:DECEASED" is a death, and "No recurrence" is free."""
-    said = words(_DIGIT.sub("", label, count=1))
-    affirmed = _DENIED.sub("", said) if said != "none" else said
+    said = _words(label)
+    affirmed = said if said == "none" else _DENIED.sub("", said)
     found = {sense for sense, pattern in _SENSES.items() if pattern.search(affirmed)}
     if affirmed == said:
         return found
-    denied = {sense for sense in ("death", "alive") if _SENSES[sense].search(re.sub(r"^non", "", said))} - found
+    denied = {sense for sense in ("death", "alive") if _SENSES[sense].search(said.removeprefix("non"))} - found
     return found | {"alive" if "death" in denied else "death" if denied else "free"}
 
 
@@ -63,64 +79,120 @@ def counts_relapses(column: pd.Series, endpoint: str | None) -> bool:
     return "relapse" in found and "death" not in found
 
 
-def split_labels(
-    column: pd.Series, endpoint: str | None, positive: Sequence[str], *, timed: bool, source: object
-) -> tuple[list[str], list[str]]:
-    """Return the labels that mean the event, and the others. Without ``positive``, they must allow one reading."""
-    yes = sorted({category_key(label) for label in positive})
-    labels = list(known_labels(column, yes, timed=timed).categories)
-    listed = ", ".join(labels[:8]) if len(labels) <= 8 else f"{len(labels):,} different values"
-    where = f"{source}, column '{column.name}' holds {listed or 'only gaps'}."
-    if not set(yes) <= set(labels):
-        raise InputError(f"{where} `positive` must name some of these, not '{', '.join(positive)}'.")
-    if not yes:
-        meant = _meanings(labels, str(column.name), counts_relapses(column, endpoint), timed)
+def read_coding(
+    column: pd.Series,
+    endpoint: str | None,
+    positive: Sequence[str] = (),
+    competing: Sequence[str] = (),
+    *,
+    timed: bool = True,
+    source: object = "The table",
+) -> Coding:
+    """Tell which labels mean the event, and which rule it out. Without ``positive``, they must allow one reading."""
+    name = str(column.name)
+    counts = known_labels(column, [category_key(label) for label in positive], timed=timed).value_counts()
+    listed = ", ".join(f"{label} ({count})" for label, count in counts[:8].items()) or "only gaps"
+    where = f"{source}, column '{name}' holds {listed}{' and more' * (len(counts) > 8)}."
+    labels = list(counts.index)
+    yes, rivals = _stated(labels, positive, "positive", where), _stated(labels, competing, "competing", where)
+    if set(yes) & set(rivals):
+        raise InputError(f"{where} None of these can be both `positive` and `competing`.")
+    if yes:  # A death that is not the event rules it out.
+        deaths = [label for label in labels if timed and senses(label) & {"death", "alive"} == {"death"}]
+        rivals = rivals or [label for label in deaths if label not in yes]
+    else:
+        rest = [label for label in labels if label not in rivals]
+        meant = _meanings(rest, name, endpoint, counts_relapses(column, endpoint), timed)
+        yes = [label for label in rest if meant[label] == "event"]
         if None in meant.values():
-            raise InputError(f"{where} Say which of them mark the event with `positive`, and write NA if unknown.")
-        yes = [label for label in labels if meant[label]]
-    return yes, [label for label in labels if label not in yes]
+            problem = (
+                f"{where} Nothing shows which of these mark the event, the `positive` values; write NA if unknown."
+            )
+            raise OpenDecision(problem, _readings(counts, meant, timed and not rivals))
+        rivals += [label for label in rest if meant[label] == "competing"]
+    return Coding(yes, [label for label in labels if label not in yes], rivals)
 
 
-def _meanings(labels: list[str], name: str, relapses: bool, timed: bool) -> dict[str, bool | None]:
-    """Say of each label whether it is the event, or None if that is open. A word goes before its digit."""
-    found = {label: senses(label) for label in labels}
+def _words(label: str) -> str:
+    return words(label[digit.end() :] if (digit := _DIGIT.match(label)) else label)
+
+
+def _stated(labels: list[str], values: Sequence[str], parameter: str, where: str) -> list[str]:
+    """Return the labels that the user names: whole, in pieces between commas, or by their digit or their words."""
+    found, wanted = set(), [category_key(value) for value in values]
+    for value in wanted:
+        pieces = [one for one in labels if value in (own := re.split(r"\s*,\s*", one)) and set(own) <= set(wanted)]
+        parts = [one for one in labels if value in (_words(one), (digit := _DIGIT.match(one)) and digit[1])]
+        alike = [one for one in labels if senses(one) == senses(value) in ({"yes"}, {"no"})]  # YAML reads No as false.
+        if not (named := [value] * (value in labels) or pieces or parts or alike[:1]):
+            raise InputError(f"{where} `{parameter}` must name some of these, not '{value}'.")
+        found.update(named)
+    return sorted(found)
+
+
+def _meanings(labels: list[str], name: str, endpoint: str | None, relapses: bool, timed: bool) -> dict[str, Meaning]:
+    """Say what each label means, or None if that is open. A word goes before its digit."""
+    texts = {label: legend(name).get(label, label) for label in labels}
+    found = {label: senses(text) for label, text in texts.items()}
     digits = {label: int(match[1]) for label in labels if (match := _DIGIT.match(label))}
-    meant = {label: _by_words(found[label], label, name, relapses, timed) for label in labels}
+    meant = {label: _by_words(text, name, endpoint, relapses, timed) for label, text in texts.items()}
+    if endpoint == "DSS" and any({"death", "relapse"} <= one for one in found.values()):
+        meant |= {label: None for label in labels if found[label] == {"death"}}  # Of what, where others say?
     if len(labels) == len(digits) == 2 and not timed and role(name).endpoint is None:  # Two classes, not a status.
         digits = {label: int(digit == max(digits.values())) for label, digit in digits.items()}
-    if set(digits.values()) <= {0, 1}:
-        agrees = {meant[label] == digit for label, digit in digits.items() if meant[label] is not None}
+    if bare := {label: digit for label, digit in digits.items() if not found[label]}:
+        agrees = {(meant[label] == "event") == digit for label, digit in digits.items() if meant[label] and digit < 2}
         one = agrees.pop() if len(agrees) == 1 else _yes_is_event(name, timed, is_word=False)
-        meant |= {label: digit == one for label, digit in digits.items() if not found[label] and one is not None}
-    if len(labels) == 2:  # One of two labels tells the other, though a patient who is not "alive" may have withdrawn.
+        if set(bare.values()) <= {0, 1} and one is not None:
+            meant |= {label: "event" if digit == one else "none" for label, digit in bare.items()}
+    if len(labels) == 2:  # One of two labels tells the other, though a patient who is not "alive" may be lost.
         for label, other in (labels, labels[::-1]):
-            is_silent = meant[label] is None and found[label] <= {"free"} and label not in digits
-            if is_silent and meant[other] is not None and not (timed and found[other] & {"alive", "lost"}):
-                meant[label] = not meant[other]
+            is_telling = found[other] and meant[other] and not (timed and found[other] & {"alive", "lost"})
+            if meant[label] is None and found[label] <= {"free"} and is_telling:
+                meant[label] = "none" if meant[other] == "event" else "event"
     return meant
 
 
-def _by_words(found: set[Sense], label: str, name: str, relapses: bool, timed: bool) -> bool | None:
+def _by_words(label: str, name: str, endpoint: str | None, relapses: bool, timed: bool) -> Meaning:
+    found = senses(label)
     if found & {"yes", "no"}:
-        one = label == "event" or _yes_is_event(name, timed, is_word=label not in ("true", "false"))
-        return None if one is None else one == ("yes" in found)
+        one = _words(label) == "event" or _yes_is_event(name, timed, is_word=label not in ("true", "false"))
+        return None if one is None else "event" if one == ("yes" in found) else "none"
     if relapses and "relapse" in found:
-        return True
+        return "event"
     if found & {"alive", "lost"}:
-        return False
+        return "none"
     if "death" in found:
-        is_other = "free" in found or "other" in label
-        return not (is_other and role(name).endpoint == "DSS")
-    return False if "free" in found and (relapses or not role(name).endpoint or "event" in label) else None
+        is_relapse_alone = endpoint in ("DFI", "PFI", "TTP", "TTR") or role(name).is_about(RELAPSE)
+        return "competing" if is_relapse_alone or (endpoint == "DSS" and found & {"free", "other"}) else "event"
+    return "none" if "free" in found and (relapses or not endpoint or "event" in label) else None
 
 
 def _yes_is_event(name: str, timed: bool, *, is_word: bool) -> bool | None:
-    """Say whether 1 or "yes" marks the event in a column of this name, or None if it is used both ways."""
-    said, about = words(name), role(name)
+    """Say whether 1 or "yes" marks the event in a column of this name, or None if the name is used both ways."""
+    said = words(name)
     if not timed:
         return True
     if _REVERSED.search(said):
-        return None if re.search(r"\b(status|event)\b", said) else False
-    is_survival = about.endpoint not in (None, ANY) and not re.search(r"event|dea[dt]|died|deceased|mortal", said)
+        return None if re.search(r"\b(status|event|dead|died)\b", said) else False
+    is_survival = role(name).endpoint not in (None, ANY) and not re.search(r"event|dea[dt]|died|deceased|mortal", said)
     is_survival &= "free" in said or not _SENSES["relapse"].search(said)
     return None if _TWO_WAYS.search(said) or (is_word and is_survival) else True
+
+
+def _readings(counts: pd.Series, meant: dict[str, Meaning], may_compete: bool) -> dict[str, dict[str, list[str]]]:
+    """List the likely codings of a status, each with its number of events."""
+    sure, unsure = ([label for label in meant if meant[label] == meaning] for meaning in ("event", None))
+    choices = [sure, sure + unsure] if sure else [[label] for label in unsure[::-1]]
+    codings = [{"positive": labels} for labels in choices]
+    causes = [label for label in sure + unsure if label != "0"]
+    if len(meant) == 3 and len(causes) == 2:
+        codings = [{"positive": causes}, *({"positive": [label]} for label in causes)]
+        codings += [{"positive": [one], "competing": [other]} for one, other in (causes, causes[::-1])] * may_compete
+    readings = {}
+    for coding in codings[:_MOST_READINGS]:
+        rivals = f", {counts[coding['competing']].sum()} competing" if "competing" in coding else ""
+        readings[
+            f"{' or '.join(coding['positive'])}: {counts[coding['positive']].sum()} events of {counts.sum()}{rivals}"
+        ] = coding
+    return readings

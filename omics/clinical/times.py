@@ -1,21 +1,30 @@
-"""Columns of follow-up times: which they are, and their unit."""
+"""Columns of follow-up times: which they are, their unit, and the values that cannot be times."""
 
-from collections.abc import Sequence
+import logging
+import re
 
 import numpy as np
 import pandas as pd
 
+from omics.clinical.covariates import Covariate
 from omics.clinical.dates import holds_dates
+from omics.clinical.findings import OpenDecision
 from omics.clinical.names import is_follow_up, role
 from omics.clinical.values import parse_numbers, require_numbers
 from omics.core.columns import column_key
 from omics.core.units import DAYS, Unit
 from omics.errors import InputError
 
+logger = logging.getLogger(__name__)
 # Read as months, these would be 33 and 15 years, which few cohorts reach.
 _LONGEST_MONTHS, _MEDIAN_MONTHS = 400, 180
 _LONGEST_WHOLE_MONTHS = 240  # Days are whole numbers, and months seldom are.
 _FEWEST_TO_DOUBT = 10
+# Years: what nobody is followed for or lives to, and what a tenth of a cohort passes seldom, and never in weeks.
+_IMPOSSIBLE, _OLDEST, _UNLIKELY, _UNLIKELY_IN_WEEKS = 100, 120, 40, 20
+_MOST_SLIPS = 0.02
+_CODE = re.compile(r"(9{2,}8?|8{3,}|7{3,})(\.9+)?")
+_ROUNDING = np.sqrt(np.finfo(float).eps)
 
 
 def follow_up_columns(table: pd.DataFrame) -> list[str]:
@@ -30,40 +39,107 @@ def stated_unit(table: pd.DataFrame, column: str) -> Unit | None:
     return role(column).unit or next((unit for unit in DAYS if below and unit.startswith(below)), role(below).unit)
 
 
-def may_be_months(times: pd.Series, *, expect_days: bool = True) -> bool:
-    """Say whether times are so short that they cannot be taken for days unless their unit is stated.
-
-    ``expect_days`` says that something else speaks for days: a name such as ``OS.time``, or a horizon among the times.
-    """
-    longest = _LONGEST_WHOLE_MONTHS if expect_days and (times % 1 > 0).mean() <= 0.05 else _LONGEST_MONTHS
-    return times.count() >= _FEWEST_TO_DOUBT and times.max() < longest and times.median() < _MEDIAN_MONTHS
-
-
-def time_unit(table: pd.DataFrame, column: str, source: object, horizon: float | None = None) -> Unit:
-    """Return a column's unit: as it is stated, or as its values and the patients' other times show."""
-    if unit := stated_unit(table, column):
-        return unit
-    times = pd.Series(require_numbers(table[column], source))
-    if not may_be_months(times, expect_days=column.lower().endswith(".time") or (horizon or np.inf) <= times.max()):
-        return "days"
-    others = {name: parse_numbers(table[name]) for name in follow_up_columns(table) if name != column}
-    plain = [
-        days for name, days in others.items() if not stated_unit(table, name) and np.nanmax(days) >= _LONGEST_MONTHS
-    ]
-    known = [days * DAYS[unit] for name, days in others.items() if (unit := stated_unit(table, name))]
-    if unit := _agreeing_unit(times, [*known, *plain]) or ("days" if plain else None):
-        return unit
-    raise InputError(
-        f"{source}, column '{column}' states no unit, and its times (median {times.median():g}, longest "
-        f"{times.max():g}) could be days, months or years. Rename it to {column}_months, {column}_years or "
-        f"{column}_days, or give its unit with `time_unit` or under 'endpoints' in cohort.yaml."
+def may_be_months(times: pd.Series) -> bool:
+    """Say whether times are too short to be taken for days on the strength of a name such as ``OS.time``."""
+    is_whole = (times.dropna() % 1 > 0).mean() <= 0.05
+    longest, fewest = (
+        (_LONGEST_WHOLE_MONTHS, _FEWEST_TO_DOUBT) if is_whole else (_LONGEST_MONTHS, _FEWEST_TO_DOUBT // 2)
+    )
+    return (
+        times.count() >= fewest
+        and times.quantile(1 - _MOST_SLIPS, "higher") < longest
+        and times.median() < _MEDIAN_MONTHS
     )
 
 
-def _agreeing_unit(times: pd.Series, others: Sequence[np.ndarray]) -> Unit | None:
-    """Return the unit in which a third of the times are also another time of the same patient."""
+def time_unit(table: pd.DataFrame, column: str, source: object, given: str | None = None) -> Unit:
+    """Return a column's unit: as it is ``given`` or stated, or the only one that its values and the table allow."""
+    if given and given not in DAYS:
+        raise InputError(f"The time unit is '{given}'. Choose from: {', '.join(DAYS)}.")
+    times = pd.Series(require_numbers(table[column], source))
+    times = times.mask(times.isin(unknown_codes(times)))
+    stated = next((unit for unit in DAYS if unit == given), stated_unit(table, column))
+    agreeing = None if given else _agreeing_unit(table, column, times)
+    unit = stated or agreeing or _days_if_evident(table, column, times)
+    if unit is None:
+        problem = "states no unit"
+    elif agreeing not in (None, unit):
+        problem = f"is said to be in {unit}, but equals the patients' other times if it is in {agreeing}"
+    elif not _is_possible(table, times, unit, is_given=bool(given)):
+        problem = f"would reach {times.max() * DAYS[unit] / DAYS['years']:.0f} years of follow-up if it were in {unit}"
+    else:
+        return unit
+    readings = {
+        f"median {times.median() * days / DAYS['years']:.3g} years, longest {times.max() * days / DAYS['years']:.3g}": {
+            "time_unit": unit
+        }
+        for unit, days in DAYS.items()
+        if _is_possible(table, times, unit, is_given=True)
+    }
+    raise OpenDecision(f"{source}, column '{column}' {problem}.", readings)
+
+
+def read_days(column: pd.Series, unit: Unit, source: object) -> np.ndarray:
+    """Return times in days. Codes for "unknown", and times that nobody lives to see, are NaN."""
+    times = require_numbers(column, source)
+    is_lost = np.isin(times, unknown_codes(pd.Series(times))) | (times * DAYS[unit] > _IMPOSSIBLE * DAYS["years"])
+    if is_lost.any():
+        message = "%s, column '%s': %d times such as %g are codes or slips, and count as unknown."
+        logger.warning(message, source, column.name, is_lost.sum(), times[is_lost][0])
+    return np.where(is_lost, np.nan, times * DAYS[unit])
+
+
+def unknown_codes(times: pd.Series) -> list[float]:
+    """Return the values such as 999 that stand far above all others, or that far more rows have than those near by."""
+    counts = times[times > 0].value_counts()
+    is_code = np.array([bool(_CODE.fullmatch(f"{value:.9g}")) for value in counts.index], dtype=bool)
+    others, found = counts[~is_code], []
+    for value, count in counts[is_code].items():
+        is_apart = len(others) >= 5 and value > (1.1 if value > 100 else 3) * others.index.max()
+        expected = others[abs(others.index - value) < value / 10].sum() / (value / 5)
+        if is_apart or count > 2 + 10 * expected:
+            found.append(value)
+    return found
+
+
+def tied(days: np.ndarray) -> np.ndarray:
+    """Give times that differ only by rounding error the least of their values, as R's ``aeqSurv`` does."""
+    distinct, places = np.unique(days, return_inverse=True)
+    is_new = np.diff(distinct, prepend=-np.inf) > _ROUNDING * max(1, np.abs(distinct).sum() / max(len(distinct), 1))
+    return distinct[is_new][np.cumsum(is_new) - 1][places]
+
+
+def _days_if_evident(table: pd.DataFrame, column: str, times: pd.Series) -> Unit | None:
+    """``X.time`` is in days by TCGA's convention. Other times are if they are too long for any other unit."""
+    if not column.lower().endswith(".time"):
+        return "days" if _upper_years(times, "weeks") > _UNLIKELY_IN_WEEKS or not times.count() else None
+    alike = [
+        pd.Series(parse_numbers(table[name])) for name in table if name != column and name.lower().endswith(".time")
+    ]
+    return "days" if not may_be_months(times) or any(one.quantile(0.9) >= _LONGEST_MONTHS for one in alike) else None
+
+
+def _agreeing_unit(table: pd.DataFrame, column: str, times: pd.Series) -> Unit | None:
+    """Return the unit in which a third of the times are also another time of the same patient, whose unit is known."""
+    others = {name: pd.Series(parse_numbers(table[name])) for name in follow_up_columns(table) if name != column}
+    units = {name: stated_unit(table, name) or _days_if_evident(table, name, one) for name, one in others.items()}
+    known = [others[name] * DAYS[unit] for name, unit in units.items() if unit]
     for unit, length in DAYS.items():
-        agree = [np.isclose(times * length, days, rtol=0.05) & (days > 0) for days in others]
+        agree = [np.isclose(times * length, days, rtol=0.05) & (days > 0) for days in known]
         if np.sum(np.any(agree, axis=0)) > times.count() / 3:
             return unit
     return None
+
+
+def _is_possible(table: pd.DataFrame, times: pd.Series, unit: Unit, *, is_given: bool) -> bool:
+    """Tell whether follow-up in a unit fits a human life. The user's own word overrules what is only unlikely."""
+    years, age = times * DAYS[unit] / DAYS["years"], Covariate("age", "age")
+    slips = max(_MOST_SLIPS * times.count(), times.count() >= 20)
+    if is_given or (years > _IMPOSSIBLE).sum() > slips:
+        return bool((years > _IMPOSSIBLE).sum() <= slips)
+    too_old = (age.values(table).to_numpy() + years > _OLDEST).sum() if age.find(table) else 0
+    return not _upper_years(times, unit) > _UNLIKELY and too_old <= max(slips, 1)
+
+
+def _upper_years(times: pd.Series, unit: Unit) -> float:
+    return float(times.quantile(0.9, "lower") * DAYS[unit] / DAYS["years"])

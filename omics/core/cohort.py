@@ -32,7 +32,8 @@ class Cohort:
     scales
         The scale of each layer's values; "other" for features of mixed kinds, which are used as they are.
     endpoints
-        For each endpoint, ``time`` (days) and ``event`` (bool) of the patients for whom it is known.
+        For each endpoint, ``time`` (days) and ``event`` (bool) of the patients for whom it is known; and, where
+        there are any, ``competing`` events (bool) and the days of delayed ``entry``.
     mutations, purity, segments
         Long tables with a ``patient`` column, where the cohort has them.
     normals
@@ -47,6 +48,8 @@ class Cohort:
         Outcome records that contradict each other, and how each was settled: ``patient``, ``endpoint``, ``detail``.
     noncoding_genes
         The mRNA features that the source says are not protein-coding. GDC's STAR files do.
+    reading
+        How the patients, endpoints and layers were read, in a line each.
     """
 
     clinical: pd.DataFrame
@@ -64,6 +67,7 @@ class Cohort:
     simulated: bool = False
     conflicts: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["patient", "endpoint", "detail"]))
     noncoding_genes: frozenset[str] = frozenset()
+    reading: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         tables = {"clinical table": self.clinical} | {f"layer '{name}'": layer for name, layer in self.layers.items()}
@@ -155,6 +159,9 @@ class Cohort:
         for name, outcome in self.endpoints.items():
             outcomes[name] = outcome["event"].astype("Int8").reindex(self.patients)
             outcomes[f"{name}.time"] = outcome["time"].reindex(self.patients)
+            for column, kind in {"competing": "Int8", "entry": "float"}.items():
+                if column in outcome:
+                    outcomes[f"{name}.{column}"] = outcome[column].astype(kind).reindex(self.patients)
         replaced = {"patient", *map(column_key, outcomes)}
         kept = [column for column in self.clinical if column_key(column) not in replaced]
         table = self.clinical[kept].assign(**outcomes).rename_axis("patient")

@@ -65,6 +65,7 @@ class Parts:
     genes: Genes = field(default_factory=Genes)
     other_names: list[pd.DataFrame] = field(default_factory=list)
     lacking: dict[str, str] = field(default_factory=dict)
+    use_samples: list[str] = field(default_factory=list)
     noncoding_genes: frozenset[str] = frozenset()
     excluded: list[str] = field(default_factory=list)
     accepted_filters: list[str] = field(default_factory=list)
@@ -140,7 +141,8 @@ def table_in_memory(table: pd.DataFrame, source: str) -> ClinicalTable:
 def assemble(parts: Parts) -> Cohort:
     """Match the parts by patient. Everyone in the first clinical table, a layer or a genomic table is kept."""
     findings = parts.findings
-    registry = Registry(label for matrix in parts.layers.values() for axis in matrix.axes for label in axis[:5000])
+    labels = (label for matrix in parts.layers.values() for axis in matrix.axes for label in axis[:5000])
+    registry = Registry(labels, parts.use_samples)
     for table, source in parts.samples:
         identify_rows(table, source, registry, findings)
     declared = parts.endpoints if parts.outcomes else None
@@ -152,6 +154,11 @@ def assemble(parts: Parts) -> Cohort:
             name, parts.layers.pop(name), parts.scales.get(name), source, parts.genes, registry, findings
         )
         layers[name] = layer
+        basis, normals = "stated" if name in parts.scales else "evident", len(layer.normals)
+        findings.reading.append(
+            f"{name}: scale {layer.scale} ({basis}); {len(layer.tumours):,} patients"
+            + f", {normals:,} normal samples" * bool(normals)
+        )
         for patient in layer.tumours.index:
             registry.add_patient(patient)
     genomic = {name: _one_sample_each(name, parts, registry) for name in GENOMIC if name in parts.genomic}
@@ -178,6 +185,7 @@ def assemble(parts: Parts) -> Cohort:
         conflicts=conflicts,
         noncoding_genes=parts.noncoding_genes,
         notes=tuple(dict.fromkeys(findings.notes)),
+        reading=tuple(dict.fromkeys(findings.reading)),
         name=parts.name,
         simulated=parts.simulated,
     )

@@ -19,8 +19,14 @@ def _located(path: Path, info: ValidationInfo) -> Path:
     return (info.context or {}).get("folder", Path()) / path.expanduser()
 
 
+def _as_labels(value: object) -> list[object]:
+    values = value if isinstance(value, list) else [value]
+    return [str(one) if isinstance(one, bool) else one for one in values]
+
+
 File = Annotated[Path, AfterValidator(_located)]
 Files = Annotated[list[File], BeforeValidator(lambda value: [value] if isinstance(value, str) else value or [])]
+Labels = Annotated[list[str], BeforeValidator(_as_labels)]
 
 
 class _Strict(BaseModel):
@@ -41,6 +47,9 @@ class EndpointEntry(_Strict):
     event: str
     unit: Unit | None = None
     start: str | None = None
+    positive: Labels = []
+    competing: Labels = []
+    entry: str | None = None
 
 
 class Description(_Strict):
@@ -53,6 +62,7 @@ class Description(_Strict):
     patient_column: str | None = None
     endpoints: dict[str, EndpointEntry] = {}
     samples: Files = []
+    use_samples: Labels = []
     layers: dict[
         str, Annotated[LayerEntry, BeforeValidator(lambda value: {"path": value} if isinstance(value, str) else value)]
     ] = {}

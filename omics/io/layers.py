@@ -22,7 +22,7 @@ _COUNTER_TOTALS = re.compile(
 )
 _STATISTICS = re.compile(
     r"detection|(?<![a-z])(p[._ -]?val|abs.call|p.?adj|fdr(?![a-z]))|nbeads|narrays|bead.stde|array.stdev"
-    r"|^(mean|average|median|total|sum|sd)$",
+    r"|^(mean|average|median|total|sum|sd|variance|base.?mean|log2?.?(fc|fold.?change))$",
     re.IGNORECASE,
 )
 _MIN_FEATURES_OF_BLANK = 50

@@ -1,6 +1,7 @@
 """Reads a cohort from whatever holds one: a folder, a portal's download, an archive, a description or a lone file."""
 
 import json
+import logging
 import re
 from contextlib import suppress
 from dataclasses import replace
@@ -9,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from omics.clinical.endpoints import Declared
+from omics.clinical.findings import OpenDecision
 from omics.core.cohort import GENOMIC, Cohort
 from omics.errors import InputError
 from omics.io.archives import is_archive, unpacked
@@ -31,8 +33,10 @@ from omics.io.tables.reader import open_table
 from omics.io.tables.records import split_part
 from omics.io.tables.stored import Readers, read_stored
 
+logger = logging.getLogger(__name__)
 _MAX_NESTING = 8
 _MOST_LOOKED_AT = 20
+_YAML = (".yaml", ".yml")
 _MUDATA = (".h5mu", ".h5ad")
 
 
@@ -77,7 +81,10 @@ def read_cohort(
     """
     if isinstance(exclude, str | Path):
         exclude = read_identifiers(Path(exclude), readers)
-    return apply_exclusions(read_as_recorded(path, outcomes=outcomes, readers=readers), exclude, keep_flagged)
+    cohort = read_as_recorded(path, outcomes=outcomes, readers=readers)
+    for line in cohort.reading:
+        logger.info(line)
+    return apply_exclusions(cohort, exclude, keep_flagged)
 
 
 def read_as_recorded(path: str | Path, *, outcomes: bool = True, readers: Readers | None = None) -> Cohort:
@@ -102,7 +109,14 @@ def read_as_recorded(path: str | Path, *, outcomes: bool = True, readers: Reader
     for layer in parts.lacking.keys() - parts.layers.keys():
         parts.findings.warn(parts.lacking[layer])
     _name_unused(parts)
-    return accept_filters(assemble(parts), parts.accepted_filters)
+    try:
+        return accept_filters(assemble(parts), parts.accepted_filters)
+    except OpenDecision as decision:
+        if path.is_dir() or path.suffix.lower() in _YAML or not decision.in_yaml:
+            raise
+        readings = {words: {"base": path.name, **settings} for words, settings in decision.readings.items()}
+        problem = f"{decision.problem} Put a {DESCRIPTION} beside {path.name}, and give that in its place."
+        raise OpenDecision(problem, readings, in_yaml=True) from None
 
 
 def _add(parts: Parts, path: Path, nesting: int) -> None:
@@ -114,7 +128,7 @@ def _add(parts: Parts, path: Path, nesting: int) -> None:
         _add_described(parts, path / DESCRIPTION, nesting)
     elif path.is_dir():
         _add_folder(parts, path, nesting)
-    elif path.suffix.lower() in (".yaml", ".yml"):
+    elif path.suffix.lower() in _YAML:
         _add_described(parts, path, nesting)
     elif path.suffix.lower() in _MUDATA:
         from omics.io.formats.h5mu import add_container, read_container
@@ -208,9 +222,12 @@ def _add_described(parts: Parts, path: Path, nesting: int) -> None:
 
     entry = read_description(path)
     parts.patient_column = entry.patient_column or parts.patient_column
-    if entry.base is not None:
-        is_own_folder = (entry.base / DESCRIPTION).resolve() == path.resolve()
-        (_add_folder if is_own_folder else _add)(parts, entry.base, nesting + 1)
+    # Without a base or a clinical table of its own, a description adds to the cohort in its folder.
+    names_data = entry.layers or any(getattr(entry, role) for role in GENOMIC)
+    adds = not entry.clinical and (not names_data or (path.name == DESCRIPTION and plain_files(path.parent)))
+    if base := entry.base or (path.parent if adds else None):
+        is_own_folder = (base / DESCRIPTION).resolve() == path.resolve()
+        (_add_folder if is_own_folder else _add)(parts, base, nesting + 1)
     parts.name = entry.name or parts.name
     parts.simulated |= entry.simulated
     if entry.clinical:
@@ -230,6 +247,7 @@ def _add_described(parts: Parts, path: Path, nesting: int) -> None:
             _add_part(parts, layer.path, name)
     parts.scales |= entry.scales | {name: layer.scale for name, layer in entry.layers.items() if layer.scale}
     parts.endpoints |= {name: Declared(**columns.model_dump()) for name, columns in entry.endpoints.items()}
+    parts.use_samples += entry.use_samples
     parts.accepted_filters += entry.accept_filters
     if entry.exclude is not None:
         parts.excluded += read_identifiers(entry.exclude, parts.readers)

@@ -40,6 +40,7 @@ def summarise(recorded: Cohort, used: Cohort) -> dict[str, Any]:
         "simulated": recorded.simulated,
         "patients": len(recorded),
         "patients_used": len(used),
+        "reading": [*recorded.reading],
         "layers": layers,
         "endpoints": endpoints,
         **genomic,

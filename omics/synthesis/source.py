@@ -11,9 +11,9 @@ from omics.classification.cohorts import TaskOptions, cohort_task
 from omics.classification.task import Task
 from omics.clinical.covariates import choose_covariates, covariate_table
 from omics.clinical.names import is_follow_up, named_columns
-from omics.clinical.patients import row_identifiers
 from omics.clinical.screening import unusable_columns
 from omics.clinical.status import known_labels
+from omics.clinical.tables import row_identifiers
 from omics.clinical.values import categories, pool_rare, spellings, typed
 from omics.core.cohort import Cohort
 from omics.core.columns import find_column
@@ -68,7 +68,7 @@ def read_source(cohort: Cohort, outcome: str | None, seed: int, **options: Unpac
             raise InputError(f"{cohort.name}: '{column}' has {len(sizes):,} values. Name a column of classes.")
         if not (options.get("horizon") or is_timed or options.get("positive")) and len(sizes):
             options["positive"] = [sizes.idxmin()]
-    task = cohort_task(cohort, outcome, any_follow_up=is_timed, **options)
+    task = cohort_task(cohort, outcome, any_follow_up=is_timed, drop_doubtful=True, **options)
     definition, outcome = task.outcome, task.outcome.column
     if outcome in task.withheld:
         raise InputError(f"The outcome '{outcome}' cannot be in `drop` or `group`.")
@@ -94,7 +94,16 @@ def read_source(cohort: Cohort, outcome: str | None, seed: int, **options: Unpac
         exclusions = pd.concat([exclusions, pd.DataFrame(lost, dtype=object)])
     roles = Roles(outcome, time, [*table.loc[whole.y == 1, outcome].unique()], [*task.features])
     groups, patients = (None if codes is None else codes[known] for codes in (whole.groups, whole.patients))
-    return Source(table[known], roles, withheld, exclusions, groups, patients, task, task.notes)
+    return Source(
+        table[known],
+        roles,
+        withheld,
+        exclusions,
+        groups,
+        patients,
+        task,
+        (*(f"{line}." for line in task.reading), *task.notes),
+    )
 
 
 def _labels(column: pd.Series, y: np.ndarray, events: np.ndarray) -> pd.Series:

@@ -71,6 +71,7 @@ def _describe(summary: dict[str, Any]) -> Iterator[str]:
     label = " (simulated)" if summary["simulated"] else ""
     yield f"{summary['name']}{label}: {summary['patients']:,} patients read, {summary['patients_used']:,} to be used"
     sections = {
+        "Reading": summary["reading"],
         "Layers": [
             f"{name:<12} {layer['patients']:>6,} patients  {layer['features']:>7,} features  {layer['scale']:<7} "
             f"{layer['missing']:.1%} missing, {layer['normals']} normal samples"

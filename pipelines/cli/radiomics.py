@@ -121,6 +121,7 @@ def train(
     horizon: table.Horizon = None,
     time_unit: table.TimeUnit = None,
     positive: table.Positive = None,
+    competing: table.Competing = None,
     drop: table.Drop = None,
     keep: table.Keep = None,
     group: table.Group = None,
@@ -172,7 +173,7 @@ def train(
         preset=preset.value,
         seed=seed,
         validation={"folds": folds, "repeats": repeats, "threshold": threshold, "cores": cores},
-        **table.task_options(time, horizon, time_unit, positive, drop, keep, group),
+        **table.task_options(time, horizon, time_unit, positive, drop, keep, group, competing=competing),
     )
     typer.echo(out / "report.html")
 

@@ -45,6 +45,7 @@ def synthesize(
     horizon: table.Horizon = None,
     time_unit: table.TimeUnit = None,
     positive: table.Positive = None,
+    competing: table.Competing = None,
     drop: table.Drop = None,
     keep: table.Keep = None,
     group: table.Group = None,
@@ -109,6 +110,6 @@ def synthesize(
         cores=cores,
         exclude=exclude,
         keep_flagged=keep_flagged,
-        **table.task_options(time, horizon, time_unit, positive, drop, keep, group, covariates),
+        **table.task_options(time, horizon, time_unit, positive, drop, keep, group, covariates, competing),
     )
     typer.echo(out / "report.html")

@@ -27,11 +27,15 @@ TimeUnit = Annotated[
         "--time-unit",
         metavar="UNIT",
         help="Unit of --time: days, weeks, months or years.",
-        show_default="its name's, or days",
+        show_default="its name's",
     ),
 ]
 Positive = Annotated[
     str | None, typer.Option("--positive", metavar="A,B", help="Values of the outcome that count as yes.")
+]
+Competing = Annotated[
+    str | None,
+    typer.Option("--competing", metavar="A,B", help="Values that mark an event which rules the outcome out."),
 ]
 Drop = Annotated[str | None, typer.Option("--drop", metavar="COLS", help="Columns that are not predictors.")]
 Keep = Annotated[
@@ -51,11 +55,13 @@ def task_options(
     keep: Keep,
     group: Group,
     covariates: Covariates = None,
+    competing: Competing = None,
 ) -> "TaskOptions":
     """Return these options as the library takes them."""
     options: TaskOptions = {"time": time, "horizon": horizon, "time_unit": unit, "group": group}
     return options | {
         "positive": names(positive),
+        "competing": names(competing),
         "drop": names(drop),
         "keep": names(keep),
         "covariates": names(covariates),

@@ -88,6 +88,8 @@ def add_study(report: Report, study: Study) -> None:
 def add_task(report: Report, task: Task, baseline: pd.DataFrame | None = None) -> None:
     """Add the account of rows and columns, and the baseline characteristics."""
     section = report.section("Data")
+    for line in task.reading:
+        section.text(f"{line}.")
     section.text(
         f"{len(task):,} rows, of which {task.y.sum():,} have the outcome: {task.outcome}. " + " ".join(task.notes)
     )

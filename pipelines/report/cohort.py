@@ -20,6 +20,8 @@ def add_cohort(
 ) -> None:
     """Show the layers, endpoints, assumptions and exclusions, and the covariates of an analysis that has them."""
     section = report.section("Data")
+    for line in cohort.reading:
+        section.text(f"{line}.")
     layers = [
         (name, len(layer), layer.shape[1], cohort.scales[name], f"{1 - layer.count().sum() / max(layer.size, 1):.1%}")
         for name, layer in cohort.layers.items()

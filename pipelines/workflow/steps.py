@@ -11,7 +11,8 @@ import pandas as pd
 import yaml
 
 from omics.clinical.barcodes import parse_barcode, patient_id
-from omics.clinical.samples import Registry, preference, sample_kind
+from omics.clinical.samples import Registry, preference
+from omics.clinical.tissues import sample_kind
 from omics.clonality.prevalence.patient_tables import joined_mutations, prevalence_table, with_whole_numbers
 from omics.core.outputs import output_folder, write_table
 from omics.errors import InputError

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from omics.classification import Recipe, TableModel, fit_models, prepare_task
-from omics.clinical.patients import table_cohort
+from omics.clinical.tables import table_cohort
 from omics.errors import InputError
 from omics.io.folder import write_cohort
 from omics.simulation import simulate_cohort

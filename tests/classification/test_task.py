@@ -24,7 +24,7 @@ def test_decades_in_whole_months_need_their_unit_for_a_horizon_of_years():
     with pytest.raises(InputError, match="states no unit"):
         prepare_task(table, "died", time="time", horizon=1825)
     assert prepare_task(table, "died", time="time", horizon=1825, time_unit="months").y.sum() == 8
-    assert prepare_task(table, "died", time="time", horizon=90).y.sum() == 12
+    assert prepare_task(table, "died", time="time", horizon=90, time_unit="days").y.sum() == 12
 
 
 def test_nothing_known_after_baseline_predicts_tcga_survival(shared):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from omics import InputError, read_cohort
-from omics.clinical.covariates import Covariate, choose_covariates, covariate_table
+from omics.clinical.covariates import Covariate, choose_covariates, covariate_table, readable_clinical
 from omics.clinical.encoder import TableEncoder
 
 
@@ -80,3 +80,30 @@ def test_a_variable_that_the_baseline_lacks_is_named():
     clinical = pd.DataFrame({"age_when_seen": [61, 70], "percentage": [1, 2], "sex": ["m", "f"]})
     (note,) = choose_covariates(clinical)[1]
     assert "'age_when_seen'" in note
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("T", ["T1", "pT2a", "ypT3"], "t_stage"),
+        ("pN", ["N0", "N1a", "2"], "n_stage"),
+        ("American Joint Committee on Cancer Tumor Stage Code", ["T1", "T2", "T3"], "t_stage"),
+        ("Derived AJCC Stage Group, 7th ed (2010+)", ["IA", "IIB", "III"], "stage"),
+        ("Pathological TNM stage", ["IA", "IIB", "III"], "stage"),
+        ("WHO grade", ["II", "III", "IV"], "grade"),
+        ("Fibrosis stage", [1, 2, 3], None),
+        ("T", [120.5, 300.2, 45.1], None),
+    ],
+)
+def test_usual_longer_and_shorter_names(name, cells, kind):
+    chosen, _ = choose_covariates(pd.DataFrame({name: cells}))
+    assert chosen == ([Covariate(name, kind)] if kind else [])
+
+
+@pytest.mark.parametrize("ages", [[0, 1, 1], [5.1, 6.3, 7.0], [612, 756, 840], [6.3]])
+def test_an_age_in_another_unit_is_refused_at_prediction(ages):
+    covariates = [Covariate("age", "age")]
+    encoder = TableEncoder(reference=True).fit(pd.DataFrame({"age": np.linspace(30, 88, 50)}))
+    assert readable_clinical(pd.DataFrame({"age": [19]}), covariates, encoder, [], strict=True)["age"][0] == 19
+    with pytest.raises(InputError, match="an age in years"):
+        readable_clinical(pd.DataFrame({"age": ages}), covariates, encoder, [], strict=True)

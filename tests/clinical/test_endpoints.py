@@ -14,7 +14,7 @@ from omics.io.formats.h5mu import from_mudata
         "PATIENT_ID,OS_STATUS,OS_MONTHS\nA,DECEASED,12\nB,LIVING,24\n",
         "patient,Overall Survival Status,Overall Survival (Months)\nA,Dead,12\nB,Alive,24\n",
         "id,os_event,os_years\nA,TRUE,1\nB,FALSE,2\n",
-        "id,time,status\nA,365.25,1.0\nB,730.5,0.0\n",
+        "id,days,status\nA,365.25,1.0\nB,730.5,0.0\n",
         "id,survival_months,vital_status\nA,12,dead\nB,24,alive\n",
         "sample,_PATIENT,_OS_IND,_OS\nA1,A,1,365.25\nA2,A,1,365.25\nB1,B,0,730.5\n",
         "patient,vital_status,days_to_death,days_to_last_followup\nA,Dead,365.25,100\nB,Alive,,730.5\n",
@@ -116,9 +116,9 @@ def short_times(write, column, **others):
 
 
 def test_short_times_without_a_unit_are_refused_and_the_remedy_works(write):
-    with pytest.raises(InputError, match=r"could be days, months or years\. Rename it to OS\.time_months"):
+    with pytest.raises(InputError, match=r"OS\.time' states no unit"):
         read_cohort(short_times(write, "OS.time"))
-    for unit, days in {"days": 1, "months": 30.4375, "years": 365.25}.items():
+    for unit, days in {"days": 1, "weeks": 7, "months": 30.4375}.items():
         assert read_cohort(short_times(write, f"OS.time_{unit}")).outcome("OS")["time"].max() == 355 * days
 
 

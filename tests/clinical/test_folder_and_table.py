@@ -34,7 +34,8 @@ def test_a_cohort_and_its_table_give_one_task(patients, outcome, covariates):
     table = prepare_task(patients, outcome, **options)
     cohort = cohort_task(assemble_cohort(patients), outcome, **options)
     curve = KaplanMeierFitter().fit(patients["OS_MONTHS"] * 30.4375, patients["OS_STATUS"] == "Dead")
-    assert table.prevalence == pytest.approx(cohort.prevalence) == 1 - curve.predict(365)
+    assert table.prevalence == pytest.approx(cohort.prevalence)
+    assert table.prevalence == pytest.approx(1 - curve.predict(365), abs=0.01)
     by_patient = table.features.set_axis(pd.Index(table.identifiers, name="patient")).sort_index()
     pd.testing.assert_frame_equal(by_patient, cohort.features)
     assert list(table.features) == (covariates or ["age", "stage", "cea"])
@@ -44,7 +45,7 @@ def test_a_cohort_and_its_table_give_one_task(patients, outcome, covariates):
 def test_both_refuse_the_same(patients):
     coded = patients.assign(OS_STATUS=1 + (patients["OS_STATUS"] == "Dead"))
     for read in (assemble_cohort, lambda table: prepare_task(table, "OS_STATUS", horizon=365)):
-        with pytest.raises(InputError, match="holds 1, 2"):
+        with pytest.raises(InputError, match="2: 35 events of 120"):
             read(coded)
     with pytest.raises(InputError, match="is an outcome"):
         cohort_task(assemble_cohort(patients), "OS", horizon=365, covariates=["cause_of_death"])

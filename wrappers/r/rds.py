@@ -180,7 +180,7 @@ def _cohort_from_r(saved: dict[str, Any], path: Path) -> Cohort:
         "scales": scales,
         "normals": {name: labelled(table, "sample").astype(np.float32) for name, table in named("normals").items()},
         "endpoints": {name: outcome(labelled(table)) for name, table in named("endpoints").items()},
-        "notes": tuple(np.atleast_1d(saved.get("notes", [])).tolist()),
+        **{name: tuple(np.atleast_1d(saved.get(name, [])).tolist()) for name in ("notes", "reading")},
         "noncoding_genes": frozenset(np.atleast_1d(saved.get("noncoding_genes", [])).tolist()),
     }
     return Cohort(**{name: saved[name] for name in _FIELDS if name in saved} | rebuilt)

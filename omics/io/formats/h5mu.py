@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from omics.clinical.endpoints import Declared
+from omics.clinical.endpoints import NO_ENTRY, Declared
 from omics.core import limits
 from omics.core.cohort import GENOMIC, LISTS, Cohort
 from omics.core.container import KEY, VERSION, quietly, storable, storable_names
@@ -118,7 +118,9 @@ def _add_own(parts: Parts, stored: dict[str, Any], about: dict[str, Any], obs: p
     parts.scales |= about["scales"]
     parts.noncoding_genes = frozenset(about["noncoding_genes"])
     parts.endpoints |= {
-        name: Declared(f"{name}.time", name, "days") for name in about["endpoints"] if f"{name}.time" in obs
+        name: Declared(f"{name}.time", name, "days", entry=None if f"{name}.entry" in obs else NO_ENTRY)
+        for name in about["endpoints"]
+        if f"{name}.time" in obs
     }
     for name in GENOMIC:
         if name in stored["tables"]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from omics.clinical.patients import ClinicalTable, may_identify
-from omics.clinical.samples import sample_kind
+from omics.clinical.tissues import sample_kind
 from omics.core.columns import column_key
 from omics.errors import InputError
 from omics.io.assemble import Parts

@@ -10,7 +10,7 @@ import pandas as pd
 
 from omics.clinical.barcodes import parse_barcode
 from omics.clinical.patients import ClinicalTable
-from omics.clinical.samples import sample_kind
+from omics.clinical.tissues import sample_kind
 from omics.core.columns import column_key, find_column, require_column
 from omics.core.progress import track
 from omics.errors import InputError

@@ -225,5 +225,5 @@ def test_biotab_with_its_later_visits(write):
     write("nationwidechildrens.org_clinical_patient_zz.txt", (head + rows).encode("latin-1"))
     later = head + "TCGA-ZZ-0001\t0001\tDead\t[Not Available]\t700\tOslo\tLung\n"
     cohort = read_cohort(write("nationwidechildrens.org_clinical_follow_up_v1.0_zz.txt", later).parent)
-    assert cohort.outcome("OS").loc["TCGA-ZZ-0002"].tolist() == [50, False]
+    assert cohort.outcome("OS").to_dict("list") == {"time": [700, 50], "event": [True, False]}
     assert cohort.clinical["organ"].to_dict() == {"TCGA-ZZ-0001": "Lung", "TCGA-ZZ-0002": "Lung"}

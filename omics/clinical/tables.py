@@ -1,0 +1,148 @@
+"""A plain table as a Cohort without layers: whose rows it holds, and its endpoints."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypedDict, Unpack
+
+import numpy as np
+import pandas as pd
+
+from omics.clinical.barcodes import patient_id
+from omics.clinical.endpoints import chosen_records
+from omics.clinical.findings import Findings
+from omics.clinical.names import is_identifier
+from omics.clinical.outcomes import settle_outcomes
+from omics.clinical.patients import as_texts, identifier_column, with_bare_names
+from omics.clinical.values import has_fractions
+from omics.core.cohort import Cohort
+from omics.errors import InputError
+
+_ROW = "row"
+_MOST_COMPARED, _MOST_ROWS = 60, 20_000
+_FEWEST_PATIENTS, _MOST_VISITS = 10, 50
+_CHANCE = 1e-6
+
+
+class EndpointOptions(TypedDict, total=False):
+    """The keyword arguments of `with_endpoints`."""
+
+    time: str | None
+    event: str | None
+    time_unit: str | None
+    positive: Sequence[str] | None
+    competing: Sequence[str] | None
+    entry: str | None
+
+
+def table_cohort(table: pd.DataFrame, name: str = "The table") -> Cohort:
+    """Make a plain table a Cohort without layers, in the table's order and still without endpoints.
+
+    Parameters
+    ----------
+    table
+        A row for each patient or visit.
+    name
+        What messages call it.
+
+    Returns
+    -------
+    Cohort
+        Its rows are labelled by patient if each has a patient of its own. Otherwise they keep their labels.
+
+    Examples
+    --------
+    >>> list(table_cohort(pd.DataFrame({"patient": ["B", "A"], "age": [61, 55]})).patients)
+    ['B', 'A']
+    """
+    table = table.rename(columns=str)
+    if table.columns.has_duplicates:
+        raise InputError(f"{name} has two columns named '{table.columns[table.columns.duplicated()][0]}'. Rename one.")
+    column = identifier_column(table)
+    patients = pd.Index([patient_id(text) for text in as_texts(table[column])] if column else [], name="patient")
+    if not column or patients.has_duplicates or "" in patients:
+        patients = (table.index if table.index.is_unique else pd.RangeIndex(len(table))).rename(_ROW)
+    return Cohort(table.set_axis(patients), name=name)
+
+
+def with_endpoints(cohort: Cohort, endpoint: str | None = None, **stated: Unpack[EndpointOptions]) -> Cohort:
+    """Read endpoints from a cohort's clinical table: all that it holds, or the one that the arguments describe.
+
+    Parameters
+    ----------
+    endpoint
+        The only endpoint to read, such as "DFS".
+    time, event
+        Its columns, where their names do not tell. ``time`` may name two columns of dates, as "START,END".
+    time_unit
+        "days", "weeks", "months" or "years".
+    positive, competing
+        The values of ``event`` that mark the event, and those that mark a competing one.
+    entry
+        The column of the times from which patients were observed, or "none".
+
+    Returns
+    -------
+    Cohort
+        With these endpoints in place of its own, and with their ``reading``.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"months": [12, 24, 6], "cause": [1, 0, 2]})
+    >>> cohort = with_endpoints(table_cohort(table), time="months", event="cause", positive=["1"], competing=["2"])
+    >>> cohort.outcome("cause")["competing"].tolist()
+    [False, False, True]
+    """
+    findings, table = Findings(), with_bare_names(cohort.clinical)
+    if (patients := row_identifiers(cohort).dropna()).duplicated().any():
+        raise InputError(
+            f"{cohort.name} has several rows for '{patients[patients.duplicated()].iloc[0]}' in the column "
+            f"'{patients.name}'. An endpoint needs one row for each patient."
+        )
+    fields = {key.removeprefix("time_"): value for key, value in stated.items()}
+    records = chosen_records(table, endpoint, fields, cohort.name, findings)
+    endpoints = settle_outcomes(records, findings)
+    listed = {"exclusions": findings.exclusions, "conflicts": findings.conflicts}
+    tables = {
+        name: pd.DataFrame([*getattr(cohort, name).to_numpy(), *rows], columns=getattr(cohort, name).columns)
+        for name, rows in listed.items()
+    }
+    texts = {"notes": (*cohort.notes, *findings.notes), "reading": (*cohort.reading, *findings.reading)}
+    return replace(cohort, endpoints=endpoints, **tables, **texts)  # type: ignore[arg-type]
+
+
+def row_identifiers(cohort: Cohort) -> pd.Series:
+    """Return each row's patient. Where a table names none, the result is its row numbers, and has no name."""
+    if cohort.patients.name != _ROW:
+        return cohort.patients.to_series(name="patient")
+    column = identifier_column(cohort.clinical)
+    if column is None:
+        return pd.Series(range(1, len(cohort) + 1), cohort.patients)
+    return cohort.clinical[column].map(lambda name: patient_id(name) if isinstance(name, str) else name)
+
+
+def repeated_patients(table: pd.DataFrame) -> str | None:
+    """Return the column, whatever its name, whose equal values mark the rows of one patient.
+
+    It is named or written like an identifier, or else rows that share its value also share most of their other values.
+    """
+    table = table.iloc[:_MOST_ROWS, :_MOST_COMPARED]
+    codes = {name: pd.factorize(column)[0] for name, column in table.items() if column.nunique() > 1}
+    shares = {name: np.bincount(one + 1) / len(one) for name, one in codes.items()}
+    found = {}
+    for name, own in codes.items():
+        order = np.argsort(own, kind="stable")
+        is_pair = (np.diff(own[order]) == 0) & (own[order][1:] >= 0)
+        first, second, distinct = order[:-1][is_pair], order[1:][is_pair], own.max() + 1
+        if not len(first) or distinct < max(_FEWEST_PATIENTS, (own >= 0).sum() / _MOST_VISITS):
+            continue
+        # Two rows agree in a column by chance as often as the sum of its values' squared shares.
+        chances = {other: (shares[other] ** 2).sum() for other in codes if other != name}
+        steady = [chances[other] for other in chances if (codes[other][first] == codes[other][second]).mean() >= 0.9]
+        is_alike = len(steady) > max(1, len(chances) / 2) and np.prod(steady) ** len(first) < _CHANCE
+        is_label = table[name].dtype == object and (own >= 0).mean() > 0.9
+        is_label = is_label and bool(table[name].dropna().astype(str).str.fullmatch(r"\D{0,12}\d[\w-]*").all())
+        is_named = is_identifier(name) and not has_fractions(table[name])
+        is_many = distinct > len(own) * (0.2 if is_named else 0.5)
+        if is_alike or ((is_named or is_label) and (is_many or np.prod(steady) ** len(first) < _CHANCE)):
+            found[name] = (is_named, not has_fractions(table[name]), len(steady), distinct)
+    return max(found, key=found.__getitem__, default=None)
