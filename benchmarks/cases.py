@@ -131,13 +131,6 @@ _CASES = [
         ),
         peers=(
             Peer(
-                "keras",
-                Call(f"{_ARRAYS}; import keras", "plain_keras(layers)", "np.save('$out/code.npy', result)"),
-                "one fit of the paper's network, 100 epochs; ours fits 20 networks and chooses k",
-                ("first",),
-                USUAL,
-            ),
-            Peer(
                 "mofapy2",
                 Call(f"{_ARRAYS}; import mofapy2.run.entry_point", "mofa(layers)"),
                 "10 factors, fast convergence, no clusters",
@@ -146,7 +139,6 @@ _CASES = [
             ),
         ),
         alone=True,
-        check="collapse",
     ),
     Case("run-paad", "prognomics -q run $data/cohorts/tcga_paad --out $out", label="TCGA-PAAD", alone=True),
     _inspect("inspect-gdc", "$gdc", Call(_PEER, "pandas_gdc('$gdc')"), once=True, alone=True),

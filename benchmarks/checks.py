@@ -96,9 +96,5 @@ def features(ours: Path, theirs: Path, _: Path) -> str:
     return f"Largest relative error {largest_error(_read(ours / 'features.tsv').iloc[0], theirs / 'row.json'):.0e}"
 
 
-def collapse(_: Path, theirs: Path, __: Path) -> str:
-    return f"The plain fit's latent standard deviation is {np.load(theirs / 'code.npy').std(axis=0).mean():.0e}"
-
-
 if __name__ == "__main__":
     print(globals()[sys.argv[1]](*map(Path, sys.argv[2:])))

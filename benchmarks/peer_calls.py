@@ -6,40 +6,32 @@ from pathlib import Path
 import numpy as np
 
 
-def mofa(layers):
-    """Fit 10 factors with fast convergence, and return them with the size of their loadings."""
+def mofa(layers, factors=10, seed=1):
+    """Fit with fast convergence. Return the factors, and the loadings and noise precisions of all layers."""
     from mofapy2.run.entry_point import entry_point
 
     model = entry_point()
     model.set_data_options(scale_views=True)
     model.set_data_matrix([[layer.astype(float)] for layer in layers], likelihoods=["gaussian"] * len(layers))
-    model.set_model_options(factors=10)
-    model.set_train_options(convergence_mode="fast", seed=1, quiet=True)
+    model.set_model_options(factors=factors)
+    model.set_train_options(convergence_mode="fast", seed=seed, quiet=True)
     model.build()
     model.run()
     nodes = model.model.getExpectations()
-    return nodes["Z"]["E"], np.sqrt(sum(np.square(view["E"]).mean(0) for view in nodes["W"]))
+    return (
+        nodes["Z"]["E"],
+        np.vstack([view["E"] for view in nodes["W"]]),
+        np.hstack([view["E"].max(0) for view in nodes["Tau"]]),
+    )
 
 
-def save_mofa(source, target):
-    np.savez(target, *mofa(list(np.load(source).values())))
+def save_mofa(source, target, factors, seed):
+    from time import process_time
 
+    import mofapy2.run.entry_point  # noqa: F401
 
-def plain_keras(layers):
-    """Fit the paper's network, built literally, for 100 epochs."""
-    import keras
-
-    values = np.hstack(layers)
-    values = (values - values.min(0)) / np.ptp(values, axis=0)
-    keras.utils.set_random_seed(0)
-    penalties = {"kernel_regularizer": keras.regularizers.L1(1e-3), "activity_regularizer": keras.regularizers.L2(1e-4)}
-    stack = [keras.Input(values.shape[1:])]
-    for units in (500, 100, 500):
-        stack += [keras.layers.Dense(units, "tanh", **penalties), keras.layers.Dropout(0.5)]
-    model = keras.Sequential([*stack, keras.layers.Dense(values.shape[1], "sigmoid")])
-    model.compile("adam", "binary_crossentropy")
-    model.fit(values, values, batch_size=32, epochs=100, validation_split=0.2, verbose=0)
-    return np.asarray(stack[3](stack[1](values)))
+    layers, start = list(np.load(source).values()), process_time()
+    np.savez(target, *mofa(layers, factors, seed), process_time() - start)
 
 
 def pandas_tables(folder):

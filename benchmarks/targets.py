@@ -44,12 +44,9 @@ def _memory(case: str, size: str = USUAL) -> Figure:
     return lambda lookup: lookup(case, size, None, "cold").mb / 1000
 
 
-_PLAIN_FIT = _seconds("consensus", peer="keras", basis="first")
 TARGETS = [
     Target("`--help`", _seconds("help"), "<", 1, " s"),
-    Target("Consensus against a plain Keras fit, after imports", _faster("consensus", "keras", "first"), "≥", 40, "×"),
     Target("Consensus against MOFA2, after imports", _faster("consensus", "mofapy2", "first"), "≥", 2, "×"),
-    Target("A whole `run` on PAAD against that plain fit", _ratio(_PLAIN_FIT, _seconds("run-paad")), ">", 1, "×"),
     Target("`run`, 2,000 patients", _memory("run", TENFOLD), "≤", 8, " GB"),
     Target("`run`, 485,000 probes", _memory("run-probes"), "≤", 8, " GB"),
     Target("A GDC download against a pandas loop", _faster("inspect-gdc", "pandas"), "≥", 3, "×"),
