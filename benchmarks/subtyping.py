@@ -48,6 +48,7 @@ class Mofa:
         self.labels_ = pd.Series(nearest(scores @ self.axes, self.centres) + 1, table.index)
 
     def adapted(self, cohort: Cohort) -> "Mofa":
+        """Centre the features within another cohort."""
         self.features = self.features.adapted(cohort)
         return self
 

@@ -73,8 +73,8 @@ def _holds(cells: np.ndarray) -> bool:
 def _spreads_as_linear(values: np.ndarray) -> bool:
     """Tell whether features' spread grows with their level and leans upwards, which a logarithm would have undone."""
     values = values[:, np.isfinite(values).all(axis=0)]
-    if min(values.shape) < _FEWEST_TO_DOUBT:
-        return False
+    if min(values.shape) < _FEWEST_TO_DOUBT or np.quantile(values, 0.01) > np.quantile(values, 0.99) / 20:
+        return False  # An array's logarithms spread so too, but from a floor well above zero.
     low, level, high = np.quantile(values, [0.1, 0.5, 0.9], axis=0)
     upper = (low > 0) & (high > low) & (level >= np.median(level))  # Near zero, log(x + 1) is linear too.
     if upper.sum() < _FEWEST_TO_DOUBT or np.ptp(level[upper]) == 0:

@@ -46,6 +46,7 @@ def test_small_values_that_spread_as_linear_ones_are_asked_about():
         settle_scale("mrna", small)
     assert settle_scale("mrna", small, "linear") == "linear"
     assert settle_scale("mrna", np.log2(30 * small + 1)) == "log"
+    assert settle_scale("mirna", small + 3) == "log"
 
 
 @pytest.mark.parametrize("form", FORMS)
