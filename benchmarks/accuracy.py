@@ -29,6 +29,7 @@ from omics.preprocessing.layer import LayerNormalizer
 from omics.stats.cox import PartialLikelihood, survival_from_risk
 from omics.stats.nonparametric import step_function
 from omics.survival import Censoring
+from omics.survival.estimators.base import Outcome
 from omics.survival.evaluation import Evaluation, HeldOut, Prediction
 from omics.survival.features import FeatureBuilder
 from omics.survival.follow_up import FollowUp
@@ -77,10 +78,14 @@ class Fold:
 def ours(fold: Fold, model: str, *, mutations: bool = True) -> Fit:
     cohort = replace(fold.cohort, layers={}) if model == BASELINE else fold.cohort
     has_drivers = mutations and model == DEFAULT and cohort.mutations is not None
-    builder = FeatureBuilder(fold.covariates, drivers=DriverSelector() if has_drivers else None)
-    features = builder.fit(cohort.subset(cohort.patients[fold.train])).transform(cohort)
-    fit = cox_models()[model].fitted(features.take(fold.train), Surv.from_arrays(fold.event, fold.time)[fold.train])
-    prediction = Prediction.of(fit.estimator, features.design(fit.blocks), fold.follow_up)
+    builder = FeatureBuilder(fold.covariates, selectors={"drivers": DriverSelector()} if has_drivers else {})
+    features = builder.fit_transform([cohort[fold.train]], [cohort[~fold.train]])
+    features = features.take(features.patients.get_indexer(cohort.outcome("OS").index))
+    blocks = ["clinical", "omics"]  # No site or gaps, which the peers are not given.
+    fit = replace(cox_models()[model], blocks=blocks).fitted(
+        features.take(fold.train), Outcome(fold.time[fold.train], fold.event[fold.train])
+    )
+    prediction = Prediction.of(fit.estimator, features.design(blocks), fold.follow_up)
     return prediction.risk, prediction.survival
 
 

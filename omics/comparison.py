@@ -1,6 +1,7 @@
 """Anyone's estimators in the library's folds, with its paired intervals."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,16 +12,16 @@ from omics.classification import Recipe, Task, prepare_task, study, validate_rec
 from omics.core.cohort import Cohort
 from omics.core.cross_validation import CrossValidation
 from omics.errors import InputError
-from omics.survival.estimators.base import is_survival
+from omics.survival.estimators.base import is_survival, split_outcome
 from omics.survival.evaluation import Evaluation
-from omics.survival.model import PrognosisModel, with_omics
+from omics.survival.model import PrognosisModel
 from omics.survival.models import BASELINE, DEFAULT, cox_models
 from omics.survival.problem import SurvivalProblem
 
 
 def cross_validate(
     estimators: Mapping[str, BaseEstimator],
-    X: Cohort | Task | ArrayLike,
+    X: Any,
     y: ArrayLike | None = None,
     *,
     endpoint: str | None = None,
@@ -29,7 +30,7 @@ def cross_validate(
     repeats: int = 1,
     seed: int = 0,
     cores: int | None = None,
-) -> Evaluation | study.Evaluation:
+) -> Evaluation | study.Evaluation | dict[str, Evaluation]:
     """Score estimators on the same folds, each beside a baseline with the paired difference and its interval.
 
     Parameters
@@ -47,7 +48,7 @@ def cross_validate(
     Returns
     -------
     Evaluation
-        Its ``metrics`` has a row for each model.
+        Its ``metrics`` has a row for each model. Of a list of cohorts, each is left out in turn, and has its own.
 
     Examples
     --------
@@ -58,24 +59,29 @@ def cross_validate(
     """
     if not isinstance(estimators, Mapping) or not estimators:
         raise InputError("Give the estimators by name, as in {'forest': RandomSurvivalForest()}.")
-    if (y is None) != isinstance(X, Cohort | Task):
+    is_several = isinstance(X, list | tuple) and len(X) > 1 and isinstance(X[0], Cohort)
+    if (y is None) != (is_several or isinstance(X, Cohort | Task)):
         raise InputError("Give a Cohort or a Task alone, or else a table of predictors with its outcome `y`.")
-    if isinstance(X, Cohort):
-        cohort = with_omics(X)
-        [name, *_], builder, _ = PrognosisModel([endpoint] if endpoint else None).plan(cohort)
-        builder.subtyper = None
-        problem = SurvivalProblem.of_cohort(cohort, builder, [name], horizon=horizon, seed=seed)
+    if isinstance(X, Cohort) or is_several:
+        plan = PrognosisModel([endpoint] if endpoint else None).plan(X)
+        plan.builder.subtyper, [first, *_] = None, plan.outcomes
+        problem = SurvivalProblem(
+            plan.cohorts, plan.builder.sort_once(plan.cohorts), {first: plan.outcomes[first]}, horizon, seed=seed
+        )
         estimators = {name: model for name, model in cox_models().items() if name in (BASELINE, DEFAULT)} | {
             **estimators
         }
     elif y is not None and not isinstance(X, Task) and is_survival(y):
-        problem = SurvivalProblem.of_matrix(X, y, baseline=next(iter(estimators)), horizon=horizon, seed=seed)
+        rows = Cohort(pd.DataFrame(np.asarray(X, dtype=float)))
+        outcome = pd.DataFrame(split_outcome(y, X)._asdict()).dropna(axis=1)
+        problem = SurvivalProblem([rows], None, {"y": outcome}, horizon, baseline=next(iter(estimators)), seed=seed)
     else:
         task = X if isinstance(X, Task) else _task(X, y)
         validation = validate_recipe(task, Recipe(estimators, seed=seed), folds=folds, repeats=repeats, cores=cores)
         return study.evaluate("cross-validation", task, validation.predictions, 0.5, seed)
-    [evaluation] = CrossValidation(estimators, problem, folds=folds, repeats=repeats, seed=seed).run(cores).values()
-    return evaluation
+    folded = CrossValidation(estimators, problem, folds=folds, repeats=repeats, leave_one_out=is_several, seed=seed)
+    [by_cohort] = folded.run(cores).values()
+    return by_cohort if is_several else next(iter(by_cohort.values()))
 
 
 def _task(X: ArrayLike, y: ArrayLike | None) -> Task:

@@ -25,6 +25,7 @@ from omics.classification import Classifier
 from omics.simulation import simulate_cohort
 from omics.subtyping import Subtyper
 from omics.survival import Adapter, CoxModel, HorizonClassifier, IntegratedCox, KaplanMeier, PrognosisModel
+from omics.survival.estimators.base import Outcome
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(150, 3)), columns=list("abc"))
@@ -66,7 +67,7 @@ def test_scikit_learns_checks(estimator, monkeypatch):
     def as_outcome(y, X=None):
         if y is None:
             raise ValueError("requires y to be passed, but the target y is None")
-        return np.abs(np.asarray(y, dtype=float).ravel()) + 1, np.ones(len(np.asarray(y)), bool)
+        return Outcome(np.abs(np.asarray(y, dtype=float).ravel()) + 1, np.ones(len(np.asarray(y)), bool))
 
     monkeypatch.setattr("omics.survival.estimators.base.split_outcome", as_outcome)
     apart = {

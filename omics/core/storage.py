@@ -2,18 +2,22 @@
 
 import hashlib
 import json
+import os
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from omics.core.outputs import output_folder
+from omics.core.outputs import atomic_file, output_folder, write_table
 from omics.errors import InputError, MissingExtraError
 
-FORMAT_VERSION = 1
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT_VERSION = 2
 MODEL_FILES = ("model.json", "arrays.npz")
 MAX_JSON_BYTES = 2**24
 State = dict[str, Any]
@@ -22,8 +26,50 @@ State = dict[str, Any]
 T = TypeVar("T")
 
 
-def save_state(path: str | Path, kind: str, state: State) -> None:
-    """Write a model's state to a folder, as ``model.json`` and ``arrays.npz``."""
+def save_state(
+    path: str | Path,
+    kind: str,
+    state: State,
+    *,
+    tables: Mapping[str, "pd.DataFrame"] | None = None,
+    private: State | None = None,
+) -> None:
+    """Write a model's state to a folder, as ``model.json`` and ``arrays.npz``, with ``tables`` for people to read.
+
+    ``private`` goes beside the folder, to ``FOLDER.private.npz``, which only its owner may read.
+    """
+    plain, arrays = _without_arrays(state)
+    with output_folder(path, "model") as folder:
+        np.savez(folder / "arrays.npz", **arrays)
+        saved = {"format_version": FORMAT_VERSION, "kind": kind, "sha256": _digest(plain, folder), "state": plain}
+        (folder / "model.json").write_text(json.dumps(saved, indent=1))
+        _read_description(folder)  # What could not be loaded is not saved.
+        for name, table in (tables or {}).items():
+            write_table(table, folder / name)
+    if private is not None:
+        plain, arrays = _without_arrays(private)
+        with atomic_file(private_file(path)) as file:
+            file.touch(0o600)
+            np.savez(file, model=str(saved["sha256"]), state=json.dumps(plain), **arrays)
+
+
+def private_file(path: str | Path) -> Path:
+    """Return the path of the private file of the model in this folder."""
+    return Path(f"{Path(path).resolve()}.private.npz")
+
+
+def load_private(path: str | Path) -> State | None:
+    """Return what was saved as ``private`` with a model, or None if that file is absent or another model's."""
+    folder = _model_folder(path)
+    if not os.access(private_file(folder), os.R_OK):
+        return None
+    with _damage_reported(private_file(folder)):
+        arrays = _read_arrays(private_file(folder))
+        is_own = str(arrays["model"]) == _read_description(folder)["sha256"]
+        return _with_arrays(json.loads(str(arrays["state"])), arrays) if is_own else None
+
+
+def _without_arrays(state: State) -> tuple[State, dict[str, Any]]:
     arrays: dict[str, Any] = {}
 
     def encode(value: object) -> object:
@@ -35,12 +81,7 @@ def save_state(path: str | Path, kind: str, state: State) -> None:
         arrays[key] = value
         return {"$array": key}
 
-    plain = json.loads(json.dumps(state, default=encode))
-    with output_folder(path, "model") as folder:
-        np.savez(folder / "arrays.npz", **arrays)
-        saved = {"format_version": FORMAT_VERSION, "kind": kind, "sha256": _digest(plain, folder), "state": plain}
-        (folder / "model.json").write_text(json.dumps(saved, indent=1))
-        _read_description(folder)  # What could not be loaded is not saved.
+    return json.loads(json.dumps(state, default=encode)), arrays
 
 
 def model_kind(path: str | Path) -> str:

@@ -15,6 +15,7 @@ from .evaluation import (
     plot_auc_over_time as plot_auc_over_time,
     plot_brier as plot_brier,
     plot_calibration as plot_calibration,
+    plot_cohorts as plot_cohorts,
     plot_decision_curves as plot_decision_curves,
     plot_model_comparison as plot_model_comparison,
     plot_roc_curves as plot_roc_curves,

@@ -9,7 +9,14 @@ from omics.core.units import DAYS
 from omics.plots.style import COLORS, GREY, axes, color, literal, named_rows, unit_square
 from omics.plots.words import in_words
 
-_COLORS = {"integrated_cox": color(0), "clinical_cox": color(1), "kaplan_meier": GREY, "treat_all": GREY}
+_COLORS = {
+    "integrated_cox": color(0),
+    "clinical_cox": color(1),
+    "omics_cox": color(2),
+    "signature": color(3),
+    "kaplan_meier": GREY,
+    "treat_all": GREY,
+}
 _LABELS = {"c_index": "C-index", "uno_c": "Uno's C-index", "ibs": "Integrated Brier score", "auc": "AUC"}
 
 
@@ -20,6 +27,23 @@ def plot_model_comparison(metrics: pd.DataFrame, score: str = "c_index", *, ax: 
     rows, colours = range(len(metrics)), [_COLORS.get(model, "black") for model in metrics["model"]]
     ax.hlines(rows, metrics[f"{score}_lower"], metrics[f"{score}_upper"], colors=colours)
     ax.scatter(metrics[score], rows, c=colours, s=28, zorder=3)
+    return ax
+
+
+def plot_cohorts(metrics: pd.DataFrame, score: str = "c_index", *, ax: Axes | None = None) -> Axes:
+    """Draw a forest plot of each model's score by ``cohort``, from one endpoint's rows of ``metrics.tsv``."""
+    cohorts, models = metrics.drop_duplicates("cohort").set_index("cohort"), metrics["model"].unique()
+    names = [f"{name} ({row.patients:.0f}; {row.events:.0f} events)" for name, row in cohorts.iterrows()]
+    across = f"{_LABELS.get(score, score)} (95% interval)"
+    ax = named_rows(ax, names, across, 0.5, least_height=1.4 + 0.11 * (len(models) + 1) * len(names))
+    for position, model in enumerate(models):
+        own, colour = metrics[metrics["model"] == model], _COLORS.get(model, color(position + 4))
+        rows = cohorts.index.get_indexer(own["cohort"]) + 0.7 * ((position + 0.5) / len(models) - 0.5)
+        ax.hlines(rows, own[f"{score}_lower"], own[f"{score}_upper"], colors=colour)
+        ax.plot(own[score], rows, "o", color=colour, markersize=4, label=literal(in_words(model)))
+    if cohorts.index[-1] == "pooled":
+        ax.axhspan(len(names) - 1.5, len(names) - 0.4, color=GREY, alpha=0.12, linewidth=0)
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, fontsize="small")
     return ax
 
 

@@ -100,8 +100,7 @@ class LayerNormalizer:
     def check_scale(self, layer: pd.DataFrame, scale: Scale) -> None:
         """Raise `ScaleMismatchError` unless a new cohort's values look like those of the training patients."""
         values = self._working_values(layer, scale)
-        outside = (values < self.knots_[:, 0]) | (values > self.knots_[:, -1])
-        share = outside.sum(axis=1) / np.maximum(np.isfinite(values).sum(axis=1), 1)
+        share = self._share_outside(values)
         if np.median(share) > (0.5 if len(share) < 5 else 0.3):
             cause = f"{np.median(share):.0%} of a typical patient's lie outside the training range"
         elif self.scale_ not in _CONVERTIBLE_TO.get(scale, (self.scale_,)):
@@ -116,6 +115,14 @@ class LayerNormalizer:
             f"The {self.name} values ({scale} scale) are unlike those that the model was trained on "
             f"({self.scale_} scale): {cause}."
         )
+
+    def share_outside(self, layer: pd.DataFrame, scale: Scale) -> np.ndarray:
+        """Return the share of each patient's values that lie outside the training range."""
+        return self._share_outside(self._working_values(layer, scale))
+
+    def _share_outside(self, values: np.ndarray) -> np.ndarray:
+        outside = (values < self.knots_[:, 0]) | (values > self.knots_[:, -1])
+        return outside.sum(axis=1) / np.maximum(np.isfinite(values).sum(axis=1), 1)
 
     def _fit_z_scores_better(self, values: np.ndarray) -> bool:
         """Tell z-scores from M-values, which have the same range, by the likelihood of each for a typical patient."""

@@ -12,10 +12,13 @@ from omics.core.resampling import bootstrap_weights, percentile_interval
 from omics.stats.cox import fit_cox
 from omics.stats.metrics import Censoring, Pairs, brier_losses, time_average
 from omics.stats.nonparametric import kaplan_meier
+from omics.survival.context import adjusted_hazard_ratio
 from omics.survival.estimators.base import SurvivalEstimator
 from omics.survival.estimators.horizon import HorizonClassifier, horizon_labels
 from omics.survival.follow_up import FollowUp
-from omics.survival.models import BASELINE
+from omics.survival.models import BASELINE, OMICS
+from omics.survival.scores import RISK_GROUPS
+from omics.survival.signature import Signature
 
 RESAMPLES = 1000
 _RANKINGS = ("c_index", "uno_c", "auc")
@@ -38,13 +41,27 @@ class Prediction:
 
 
 @dataclass(frozen=True)
+class Learnt:
+    """What one fold's fit holds: the weights of each part, its signature, and the risks of random signatures."""
+
+    weights: dict[str, pd.Series]
+    signature: Signature | None = None
+    random_risks: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
 class HeldOut:
-    """Every model's predictions for one set of test patients, who are rows of the outcome table."""
+    """Every model's predictions for one set of test patients, who are rows of the outcome table.
+
+    ``groups`` are their risk groups, by the cut-offs of the training patients.
+    """
 
     rows: np.ndarray
     censoring: Censoring
     predictions: dict[str, Prediction]
     selected: Sequence[str] = ()
+    groups: np.ndarray | None = None
+    learnt: Learnt | None = None
 
 
 @dataclass(frozen=True)
@@ -53,6 +70,7 @@ class Evaluation:
 
     Patients are only ranked against others of the same test set, since risks from different fits are not
     comparable. A bootstrap draws a patient with all their predictions, in every repeat and for every model.
+    ``known`` holds what is known of each patient without omics.
     """
 
     outcome: pd.DataFrame
@@ -61,52 +79,86 @@ class Evaluation:
     paper: bool = False
     seed: int = 0
     baseline: str = BASELINE
+    known: pd.DataFrame | None = None
 
-    @property
+    @cached_property
     def models(self) -> list[str]:
-        """The names of the models."""
-        return list(self.tests[0].predictions)
+        """The names of the models that every test has."""
+        return [name for name in self.tests[0].predictions if all(name in test.predictions for test in self.tests)]
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
         """One row for each model: its scores, their 95% intervals, and its paired gain over the baseline."""
         baseline, rows = self.replicates(self.baseline), []
         for model in self.models:
-            scores = self.replicates(model)
-            scores["c_index_gain"] = scores["c_index"] - baseline["c_index"]
-            scores["ibs_gain"] = baseline["ibs"] - scores["ibs"]
-            row: dict[str, object] = {"model": model}
-            for name in ("c_index", "ibs", "c_index_gain", "ibs_gain", "uno_c", "auc", "accuracy"):
-                row[name] = scores[name][0]
-                row[f"{name}_lower"], row[f"{name}_upper"] = percentile_interval(scores[name][1:])
-            rows.append(row | self._calibration_summary(model))
-        return pd.DataFrame(rows).assign(
-            horizon_days=self.follow_up.horizon,
-            ibs_until_days=self.follow_up.times[-1],
-            patients=len(self.outcome),
-            events=int(self.outcome["event"].sum()),
-        )
+            own = self.replicates(model)
+            scores = {name: own[name] for name in ("c_index", "ibs")}
+            scores |= {"c_index_gain": own["c_index"] - baseline["c_index"], "ibs_gain": baseline["ibs"] - own["ibs"]}
+            scores |= {name: own[name] for name in ("uno_c", "auc", "accuracy")}
+            row = {"model": model, **_intervals(scores), **self._calibration_summary(model)}
+            row |= {"horizon_days": self.follow_up.horizon, "ibs_until_days": self.follow_up.times[-1]}
+            row |= {"patients": len(self.outcome), "events": int(self.outcome["event"].sum())}
+            if OMICS in self.models:
+                row |= _intervals({"c_index_over_omics": own["c_index"] - self.replicates(OMICS)["c_index"]})
+            rows.append(row)
+        return pd.DataFrame(rows)
 
     def replicates(self, model: str) -> dict[str, np.ndarray]:
         """Return each score on the patients as they are, followed by its value in each bootstrap resample."""
-        counts = np.zeros((len(_RANKINGS), 2, RESAMPLES + 1))
-        losses = np.zeros((4, len(self.outcome)))
+        return dict(zip((*_RANKINGS, "ibs", "accuracy"), self._replicates[self.models.index(model)], strict=True))
+
+    @cached_property
+    def _replicates(self) -> np.ndarray:
+        patients, times, models = len(self.outcome), self.follow_up.times, self.models
+        draws = np.c_[np.ones(patients), bootstrap_weights(patients, RESAMPLES, seed=self.seed).T].copy(order="C")
+        counts, losses = np.zeros((len(models), len(_RANKINGS), 2, RESAMPLES + 1)), np.zeros((len(models), 4, patients))
         for test in self.tests:
-            (time, event), prediction = self._outcome_of(test), test.predictions[model]
+            time, event = self._outcome_of(test)
             label, weight = horizon_labels(time, event, test.censoring, self.follow_up.horizon, paper=self.paper)
             rankings = (
                 Pairs.over_follow_up(time, event),
-                Pairs.uno(time, event, test.censoring, self.follow_up.times[-1]),
+                Pairs.uno(time, event, test.censoring, times[-1]),
                 Pairs(label * weight, np.zeros(len(time)), (~label & (weight > 0)).astype(float)),
             )
-            draws = self._draws[test.rows]
-            counts += [pairs.count(prediction.risk, draws) for pairs in rankings]
-            right = (prediction.probability >= 0.5) == label
-            error = time_average(self._brier_losses(test, model), self.follow_up.times)
-            losses[:, test.rows] += [error, np.ones(len(time)), weight * right, weight]
-        totals = np.concatenate([counts, (losses @ self._draws).reshape(2, 2, -1)])
+            own, alive, weights = draws[test.rows], time[:, None] > times, test.censoring.weights(time, event, times)
+            for model, count, loss in zip(models, counts, losses, strict=True):
+                prediction = test.predictions[model]
+                count += [pairs.count(prediction.risk, own) for pairs in rankings]
+                error = time_average(weights * (alive - prediction.survival) ** 2, times)
+                loss[:, test.rows] += [
+                    error,
+                    np.ones(len(time)),
+                    weight * ((prediction.probability >= 0.5) == label),
+                    weight,
+                ]
+        totals = np.concatenate([counts, (losses @ draws).reshape(len(models), 2, 2, -1)], axis=1)
         with np.errstate(invalid="ignore"):
-            return dict(zip((*_RANKINGS, "ibs", "accuracy"), totals[:, 0] / totals[:, 1], strict=True))
+            return totals[:, :, 0] / totals[:, :, 1]
+
+    def adjusted(self, model: str) -> pd.Series:
+        """Return the hazard ratio for one SD of a model's held-out risk, given all that is ``known`` without omics."""
+        risk = self.predictions(model)["risk"]
+        return adjusted_hazard_ratio(risk / (risk.std() or 1), self.known, self.outcome)
+
+    def observed_to_expected(self, model: str) -> tuple[float, float, float]:
+        """Return the Kaplan-Meier risk at the horizon over the mean predicted one, with its 95% interval."""
+        probability = self.predictions(model)["probability"].clip(1e-6, 1 - 1e-6)
+        ratio, lower, upper = self._observed(probability.index) / probability.mean()
+        return ratio, lower, upper
+
+    def risk_groups(self) -> pd.Series:
+        """Return each patient's held-out risk group, the middle one of all repeats, from the highest to the lowest."""
+        means = self._patient_means([np.asarray(test.groups)[:, None] for test in self.tests])[0]
+        return pd.Series(pd.Categorical.from_codes(2 - means.round().astype(int), RISK_GROUPS[::-1]), means.index)
+
+    def random_signatures(self) -> np.ndarray:
+        """Return the C-index of each random signature, if the folds have them."""
+        counts = []
+        for test in self.tests:
+            if test.learnt and test.learnt.random_risks is not None:
+                pairs, once = Pairs.over_follow_up(*self._outcome_of(test)), np.ones((len(test.rows), 1))
+                counts.append([pairs.count(risk, once)[:, 0] for risk in test.learnt.random_risks.T])
+        return np.divide(*np.sum(counts, axis=0).T) if counts else np.zeros(0)
 
     def brier_curves(self, models: Sequence[str]) -> pd.DataFrame:
         """Return the Brier score of each model (columns) over time (index, days)."""
@@ -140,7 +192,12 @@ class Evaluation:
 
     def _patient_means(self, values: list[np.ndarray]) -> pd.DataFrame:
         rows = np.concatenate([test.rows for test in self.tests])
-        return pd.DataFrame(np.vstack(values)).groupby(rows).mean().set_axis(self.outcome.index[np.unique(rows)])
+        totals, counts = (
+            np.zeros((len(self.outcome), values[0].shape[1])),
+            np.bincount(rows, minlength=len(self.outcome)),
+        )
+        np.add.at(totals, rows, np.vstack(values))
+        return pd.DataFrame(totals[counts > 0] / counts[counts > 0, None], self.outcome.index[counts > 0])
 
     def calibration(self, model: str) -> pd.DataFrame:
         """Group patients by predicted probability: ``predicted`` beside Kaplan-Meier's ``observed`` and its band."""
@@ -148,26 +205,23 @@ class Evaluation:
         groups = pd.qcut(probability.rank(method="first"), int(np.clip(len(probability) // 30, 2, 6)), labels=False)
         rows = []
         for _, predicted in probability.groupby(groups):
-            outcome = self.outcome.loc[predicted.index]
-            curve = kaplan_meier(outcome["time"], outcome["event"])
-            last = np.searchsorted(curve.time, self.follow_up.horizon, side="right")
-            observed = [1 - np.r_[1, values][last] for values in (curve.survival, curve.upper, curve.lower)]
-            rows.append([predicted.mean(), *observed, len(predicted)])
+            rows.append([predicted.mean(), *self._observed(predicted.index), len(predicted)])
         return pd.DataFrame(rows, columns=["predicted", "observed", "lower", "upper", "patients"])
+
+    def _observed(self, patients: pd.Index) -> np.ndarray:
+        """Return Kaplan-Meier's risk at the horizon, and its lower and upper limit."""
+        outcome = self.outcome.loc[patients]
+        curve = kaplan_meier(outcome["time"], outcome["event"])
+        last = np.searchsorted(curve.time, self.follow_up.horizon, side="right")
+        return 1 - np.array([np.r_[1, values][last] for values in (curve.survival, curve.upper, curve.lower)])
 
     def _calibration_summary(self, model: str) -> dict[str, object]:
         probability = self.predictions(model)["probability"].clip(1e-6, 1 - 1e-6)
         outcome = self.outcome.loc[probability.index]
-        observed = 1 - float(kaplan_meier(outcome["time"], outcome["event"]).at(self.follow_up.horizon))
         slope = np.nan
         if any(np.ptp(test.predictions[model].risk) > 0 for test in self.tests):
             slope = fit_cox(np.log(-np.log1p(-probability)), outcome["time"], outcome["event"]).coef[0]
-        return {"calibration_slope": slope, "observed_to_expected": observed / probability.mean()}
-
-    @cached_property
-    def _draws(self) -> np.ndarray:
-        patients = len(self.outcome)
-        return np.c_[np.ones(patients), bootstrap_weights(patients, RESAMPLES, seed=self.seed).T].copy(order="C")
+        return {"calibration_slope": slope, "observed_to_expected": self.observed_to_expected(model)[0]}
 
     def _outcome_of(self, test: HeldOut) -> tuple[np.ndarray, np.ndarray]:
         return self.outcome["time"].to_numpy()[test.rows], self.outcome["event"].to_numpy()[test.rows]
@@ -175,3 +229,11 @@ class Evaluation:
     def _brier_losses(self, test: HeldOut, model: str) -> np.ndarray:
         survival = test.predictions[model].survival
         return brier_losses(*self._outcome_of(test), survival, test.censoring, self.follow_up.times)
+
+
+def _intervals(scores: dict[str, np.ndarray]) -> dict[str, float]:
+    """Return each score, which leads its replicates, with its ``_lower`` and ``_upper`` limit."""
+    limits = {name: (values[0], *percentile_interval(values[1:])) for name, values in scores.items()}
+    return {
+        name + end: value for name in limits for end, value in zip(("", "_lower", "_upper"), limits[name], strict=True)
+    }

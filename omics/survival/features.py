@@ -1,4 +1,4 @@
-"""The features of the prognostic models. All that they learn comes from the cohort given to ``fit``."""
+"""The features of the prognostic models. All that they learn comes from the cohorts given to ``fit``."""
 
 import copy
 from collections.abc import Iterator, Sequence
@@ -8,15 +8,41 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.utils.extmath import randomized_svd
 
 from omics.clinical.covariates import Covariate, covariate_table
 from omics.clinical.encoder import TableEncoder
+from omics.clonality.drivers import ClonalBlock
 from omics.clonality.drivers.selection import DriverSelector
-from omics.core.cohort import Cohort, Scale
+from omics.core.cohort import Cohort
 from omics.core.storage import State
-from omics.preprocessing.layer import LayerNormalizer
+from omics.preprocessing.layer import select_features
+from omics.preprocessing.pooling import pool_cohorts
 from omics.subtyping import Subtyper
+from omics.survival.context import context_table
+from omics.survival.layers.components import MIN_PATIENTS, Components, fit_scaler, is_ranked
+from omics.survival.layers.quantiles import QuantileScaler
+from omics.survival.layers.ranks import Ranks, RankScaler
+from omics.survival.layers.scaler import Scaler, Scores
+from omics.survival.subtypes import assign_subtypes
+
+DRIVERS = "driver genes"
+MUTATION_PARTS = {DRIVERS: "drivers", "clonal features": "clonal"}
+"""The parts of the block "omics" that are no layer, and the block that each comes from."""
+
+
+@dataclass(frozen=True)
+class Layer:
+    """What lies behind a layer's components, with each cohort's values as they were measured."""
+
+    scaler: Scaler
+    components: Components
+    measured: Sequence[pd.DataFrame]
+    has_order: bool
+
+    def values(self, features: pd.Index, patients: pd.Index) -> pd.DataFrame:
+        """Return some features as they were measured, with NaN for what is not known."""
+        parts = [pd.DataFrame(select_features(layer, features), layer.index, features) for layer in self.measured]
+        return pd.concat(parts).reindex(patients)
 
 
 @dataclass(frozen=True)
@@ -26,157 +52,161 @@ class Features:
     Attributes
     ----------
     blocks
-        Standardised columns: "clinical", "subtype", "drivers" and others. A block that is absent has no columns.
+        Standardised columns: "clinical", "context", "subtype", "drivers" and others. An absent block has no columns.
     omics
-        The parts of the block "omics", each with a total variance of about one: the layers, then the driver group.
+        The parts of the block "omics", each with a total variance of about one: the layers, then the mutations'.
     terms
-        The columns of "clinical" that belong to each covariate.
+        For "clinical" and "context", the columns that belong to each variable.
     """
 
+    patients: pd.Index
     blocks: dict[str, np.ndarray]
     omics: dict[str, np.ndarray] = field(default_factory=dict)
-    terms: dict[str, list[int]] = field(default_factory=dict)
+    terms: dict[str, dict[str, list[int]]] = field(default_factory=dict)
+    layers: dict[str, Layer] = field(default_factory=dict)
 
     def take(self, rows: np.ndarray) -> "Features":
         """Return these patients' rows."""
         blocks, omics = ({name: part[rows] for name, part in parts.items()} for parts in (self.blocks, self.omics))
-        return replace(self, blocks=blocks, omics=omics)
+        return replace(self, patients=self.patients[rows], blocks=blocks, omics=omics)
+
+    def with_block(self, name: str, columns: np.ndarray) -> "Features":
+        """Return the features with a block added or replaced."""
+        return replace(self, blocks=self.blocks | {name: columns})
 
     def design(self, blocks: Sequence[str]) -> np.ndarray:
         """Return these blocks side by side."""
-        return np.hstack([self.blocks["clinical"][:, :0], *(part for _, part in self._parts(blocks))])
+        return np.hstack([np.empty((len(self.patients), 0)), *(part for _, part in self.parts(blocks))])
 
     def owners(self, blocks: Sequence[str]) -> np.ndarray:
         """Number the columns of a `design`: 0 for standardised ones, and from 1 for each part of "omics"."""
-        return np.array([number for number, part in self._parts(blocks) for _ in part.T], dtype=int)
+        numbers = {name: number for number, name in enumerate(self.omics, 1)}
+        return np.array([numbers.get(name, 0) for name, part in self.parts(blocks) for _ in part.T], dtype=int)
 
-    def _parts(self, blocks: Sequence[str]) -> Iterator[tuple[int, np.ndarray]]:
+    def parts(self, blocks: Sequence[str]) -> Iterator[tuple[str, np.ndarray]]:
+        """Yield the name and columns of each part of a `design`."""
         for name in blocks:
             if name == "omics":
-                yield from enumerate(self.omics.values(), 1)
+                yield from self.omics.items()
             elif name in self.blocks:
-                yield 0, self.blocks[name]
-
-
-@dataclass(frozen=True)
-class LayerComponents:
-    """A layer's leading principal components, scaled so that the whole layer has a variance of one."""
-
-    normalizer: LayerNormalizer
-    loadings: np.ndarray
-
-    @classmethod
-    def fit(cls, name: str, layer: pd.DataFrame, scale: Scale) -> Self | None:
-        """Learn the components, or return None if the layer has no usable feature."""
-        if len(layer) < 10:
-            return None
-        normalizer = LayerNormalizer(name)
-        scores = normalizer.fit_transform(layer, scale)
-        if normalizer.features_.empty:
-            return None
-        # Pareto scaling: a feature that varies more is less often noise. Quantiles keep outliers out of it.
-        weights = np.sqrt(normalizer.knots_.std(axis=1))
-        scores *= weights
-        count = min(int(np.clip(len(layer) // 5, 40, 100)), len(layer) - 1, scores.shape[1])
-        directions = randomized_svd(scores, count, n_iter=3, random_state=0)[2]
-        spread = np.sqrt(np.square(scores).sum(dtype=float) / len(layer))
-        return cls(normalizer, (directions * weights / spread).T.astype(np.float32))
-
-    def transform(self, layer: pd.DataFrame, scale: Scale) -> np.ndarray:
-        """Return the components, shape (patients, components)."""
-        return self.normalizer.transform(layer, scale).astype(float) @ self.loadings
+                yield name, self.blocks[name]
 
 
 class FeatureBuilder:
-    """Learns the clinical encoding, layer components, subtypes and driver genes from training patients.
+    """Learns the clinical encoding, layer scores and components, subtypes and driver genes from training patients.
 
     Parameters
     ----------
-    subtyper, drivers, known_drivers
-        Unfitted estimators, which are cloned. None leaves that feature out. The known drivers serve only in the
-        comparison of feature sets, and are not saved.
+    subtyper
+        An unfitted estimator, which is cloned. None leaves the subtypes out.
+    selectors
+        By block, unfitted estimators that turn a cohort's mutations into a table. Only "drivers" is saved.
+    batch
+        A clinical column, or "site" or "plate" of TCGA barcodes, for the block "context".
+    paper
+        Leave out the blocks that the paper lacks: that one, and "clonal".
     """
 
     def __init__(
         self,
         covariates: Sequence[Covariate],
         subtyper: Subtyper | None = None,
-        drivers: DriverSelector | None = None,
-        known_drivers: DriverSelector | None = None,
+        selectors: dict[str, DriverSelector] | None = None,
+        *,
+        batch: str | None = None,
+        paper: bool = False,
     ) -> None:
-        self.covariates = list(covariates)
-        self.subtyper = subtyper
-        self.drivers = drivers
-        self.known_drivers = known_drivers
+        self.covariates, self.subtyper, self.selectors = list(covariates), subtyper, selectors or {}
+        self.batch, self.paper = batch, paper
+        self.ranks: dict[str, Ranks] = {}
 
-    def fit(self, cohort: Cohort, *, fitted_subtyper: Subtyper | None = None) -> Self:
-        """Learn from a cohort. ``fitted_subtyper`` spares a second fit where one exists for the same patients."""
-        fits = {name: LayerComponents.fit(name, layer, cohort.scales[name]) for name, layer in cohort.layers.items()}
-        self.layers_ = {name: components for name, components in fits.items() if components}
-        self.subtyper_ = fitted_subtyper
-        if self.subtyper_ is None and self.subtyper is not None:
-            self.subtyper_ = clone(self.subtyper).fit(cohort)
-        self.drivers_ = None if self.drivers is None else clone(self.drivers).fit(cohort)
-        self.known_drivers_ = None if self.known_drivers is None else clone(self.known_drivers).fit(cohort)
-        tables = self._tables(cohort, None if self.subtyper_ is None else self.subtyper_.labels_)
-        self.encoders_ = {name: TableEncoder(reference=True).fit(table) for name, table in tables.items()}
-        return self
-
-    def transform(self, cohort: Cohort) -> Features:
-        """Return the features of every patient of a cohort, in its order."""
-        tables = self._tables(cohort, None if self.subtyper_ is None else self.subtypes(cohort)["subtype"])
-        encoded = {name: self.encoders_[name].transform(table) for name, table in tables.items()}
-        layers = {}
-        for name, components in self.layers_.items():
-            layers[name] = np.zeros((len(cohort), components.loadings.shape[1]))
-            if name in cohort.layers and len(layer := cohort.layers[name]):
-                layers[name][cohort.patients.get_indexer(layer.index)] = components.transform(
-                    layer, cohort.scales[name]
-                )
-        if count := encoded["drivers"].shape[1]:
-            layers["driver genes"] = encoded["drivers"] / np.sqrt(count) / 2
-        return Features(encoded, layers, self.encoders_["clinical"].terms_)
-
-    def _tables(self, cohort: Cohort, subtypes: pd.Series | None) -> dict[str, pd.DataFrame]:
-        tables = dict.fromkeys(("subtype", "drivers", "known_drivers"), pd.DataFrame(index=cohort.patients))
-        tables["clinical"] = covariate_table(cohort.clinical, self.covariates)
-        if subtypes is not None:
-            tables["subtype"] = subtypes.dropna().astype(str).reindex(cohort.patients).astype(object).to_frame()
-        for name, selector in (("drivers", self.drivers_), ("known_drivers", self.known_drivers_)):
-            if selector is not None:
-                tables[name] = selector.transform(cohort)
-        return tables
-
-    def subtypes(self, cohort: Cohort) -> pd.DataFrame:
-        """Return ``subtype`` and ``confidence`` for every patient; both are missing for one without omics."""
-        assigned = pd.DataFrame(columns=["subtype", "confidence"])
-        used = {} if self.subtyper_ is None else self.subtyper_.features_.features
-        if self.subtyper_ is not None and any(len(cohort.layers.get(name, ())) for name in used):
-            assigned = self.subtyper_.assign(cohort)
-        return assigned.reindex(cohort.patients).astype({"subtype": "Int64", "confidence": float})
-
-    def adapted(self, cohort: Cohort) -> Self:
-        """Return a copy that ranks each layer's features within this cohort."""
-        other = copy.copy(self)
-        other.layers_ = dict(self.layers_)
-        for name in self.layers_.keys() & cohort.layers.keys():
-            normalizer = self.layers_[name].normalizer.adapted(cohort.layers[name], cohort.scales[name])
-            other.layers_[name] = replace(self.layers_[name], normalizer=normalizer)
-        if self.subtyper_ is not None and self.subtyper_.features_.features.keys() & cohort.layers.keys():
-            other.subtyper_ = self.subtyper_.adapted(cohort)
+    def sort_once(self, cohorts: Sequence[Cohort]) -> Self:
+        """Return a copy for many fits within a lone cohort. A patient's ranks are the same in all of them."""
+        other, [cohort, *others] = copy.copy(self), cohorts
+        ranked = [name for name in cohort.layers if not others and is_ranked(name, [cohort])]
+        other.ranks = {name: Ranks.of(cohort.layers[name], cohort.layers[name].columns) for name in ranked}
         return other
 
+    def fit_transform(self, training: Sequence[Cohort], new: Sequence[Cohort] = ()) -> Features:
+        """Learn from the ``training`` cohorts. Return their patients' features, followed by those of the ``new`` ones.
+
+        Each training cohort's omics are centred on its own means, which no new patient's can be.
+        """
+        cohorts = [*training, *new]
+        self.subtyper_ = None if self.subtyper is None else clone(self.subtyper).fit(training[0])
+        self.selectors_, self.clonal_ = {}, None
+        if self.selectors and any(one.mutations is not None for one in training):
+            pooled = pool_cohorts([replace(one, layers={}) for one in training])
+            self.selectors_ = {name: clone(selector).fit(pooled) for name, selector in self.selectors.items()}
+            self.clonal_ = None if self.paper else ClonalBlock.fit(pooled, self.selectors_["drivers"])
+        tables = [self.tables(cohort) for cohort in cohorts]
+        joined = {name: pd.concat([own[name] for own in tables]) for name in tables[0]}
+        patients, count = joined["clinical"].index, sum(map(len, training))
+        if not self.paper:
+            joined["context"] = pd.concat([context_table(one, self.covariates, self.batch) for one in cohorts])
+        if self.subtyper_ is not None:
+            labels = [
+                self.subtyper_.labels_,
+                *(assign_subtypes(self.subtyper_, one, programs=False)["subtype"] for one in new),
+            ]
+            joined["subtype"] = pd.concat(labels).dropna().map("subtype {}".format).reindex(patients).to_frame()
+        self.encoders_ = {name: TableEncoder(reference=True).fit(table[:count]) for name, table in joined.items()}
+        blocks = {name: self.encoders_[name].transform(table) for name, table in joined.items()}
+        self.scalers_: dict[str, Scaler] = {}
+        omics, layers = {}, {}
+        for name in dict.fromkeys(name for cohort in training for name in cohort.layers):
+            if found := self._fit_layer(name, training, new, patients):
+                layers[name], omics[name] = found
+        terms = {name: one.terms_ for name, one in self.encoders_.items() if name in ("clinical", "context")}
+        return Features(patients, blocks, omics | mutation_parts(blocks), terms, layers)
+
+    def _fit_layer(
+        self, name: str, training: Sequence[Cohort], new: Sequence[Cohort], patients: pd.Index
+    ) -> tuple[Layer, np.ndarray] | None:
+        training, new = ([one for one in cohorts if len(one.layers.get(name, ()))] for cohorts in (training, new))
+        if sum(len(one.layers[name]) for one in training) < MIN_PATIENTS:
+            return None
+        scaler, scores = fit_scaler(name, training, self.ranks.get(name))
+        if sum(one.usable.sum() for one in scores) < MIN_PATIENTS or not scaler.spread.any():
+            return None
+        for number in range(len(scores) if len(scores) > 1 else 0):
+            scores[number] = scores[number].centred()
+        self.scalers_[name] = scaler
+        components = Components.fit(np.vstack([one.values for one in scores]), scaler.emphasis)
+        scores += [self._scores(name, one) for one in new]
+        design = np.sum([one.spread_over(one.values @ components.loadings, patients) for one in scores], 0, dtype=float)
+        measured = [one.layers[name] for one in (*training, *new)]
+        return Layer(scaler, components, measured, training[0].scales[name] != "other"), design
+
+    def _scores(self, name: str, cohort: Cohort) -> Scores:
+        scaler, layer = self.scalers_[name], (cohort.layers[name], cohort.scales[name])
+        return scaler.scores(*layer, self.ranks.get(name)) if isinstance(scaler, RankScaler) else scaler.scores(*layer)
+
+    def tables(self, cohort: Cohort) -> dict[str, pd.DataFrame]:
+        """Return a cohort's covariates and features of mutations, not yet encoded."""
+        selected = {name: selector.transform(cohort) for name, selector in self.selectors_.items()}
+        if self.clonal_:
+            selected["clonal"] = self.clonal_.transform(cohort, self.selectors_["drivers"])
+        return {"clinical": covariate_table(cohort.clinical, self.covariates), **selected}
+
+    @property
+    def drivers_(self) -> DriverSelector | None:
+        """The fitted selector of driver genes, if there is one."""
+        return self.selectors_.get("drivers")
+
     def to_state(self) -> State:
-        """Return the fitted state as plain data."""
+        """Return as plain data what scoring a new patient needs."""
         return {
             "covariates": [asdict(covariate) for covariate in self.covariates],
-            "encoders": {name: encoder.to_state() for name, encoder in self.encoders_.items()},
-            "layers": {
-                name: {"normalizer": components.normalizer.to_state(), "loadings": components.loadings}
-                for name, components in self.layers_.items()
+            "encoders": {
+                name: one.to_state()
+                for name, one in self.encoders_.items()
+                if name in ("clinical", *MUTATION_PARTS.values())
             },
+            "layers": {name: scaler.to_state() for name, scaler in self.scalers_.items()},
             "subtyper": None if self.subtyper_ is None else self.subtyper_.to_state(),
             "drivers": None if self.drivers_ is None else self.drivers_.to_state(),
+            "clonal": self.clonal_ and self.clonal_.to_state(),
         }
 
     @classmethod
@@ -184,11 +214,17 @@ class FeatureBuilder:
         """Rebuild a fitted builder."""
         self = cls([Covariate(**covariate) for covariate in state["covariates"]])
         self.encoders_ = {name: TableEncoder.from_state(one) for name, one in state["encoders"].items()}
-        self.layers_ = {
-            name: LayerComponents(LayerNormalizer.from_state(one["normalizer"]), one["loadings"])
+        self.scalers_ = {
+            name: (QuantileScaler if "normalizer" in one else RankScaler).from_state(one)
             for name, one in state["layers"].items()
         }
         self.subtyper_ = state["subtyper"] and Subtyper.from_state(state["subtyper"])
-        self.drivers_ = state["drivers"] and DriverSelector.from_state(state["drivers"])
-        self.known_drivers_ = None
+        self.selectors_ = {"drivers": DriverSelector.from_state(state["drivers"])} if state["drivers"] else {}
+        self.clonal_ = ClonalBlock(**state["clonal"]) if state.get("clonal") else None
         return self
+
+
+def mutation_parts(blocks: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Return the parts of the block "omics" that come from mutations, as far as there are any."""
+    found = {part: blocks[name] for part, name in MUTATION_PARTS.items() if name in blocks and blocks[name].shape[1]}
+    return {part: columns / np.sqrt(columns.shape[1]) / 2 for part, columns in found.items()}

@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from omics.core.cohort import Cohort
 from omics.errors import InputError
 
 MIN_EVENTS = 10
@@ -55,19 +54,3 @@ class FollowUp:
     def horizon_index(self) -> int:
         """The position of the horizon in ``times``."""
         return int(np.searchsorted(self.times, self.horizon))
-
-
-def choose_endpoints(cohort: Cohort, names: list[str] | None = None) -> tuple[list[str], list[str]]:
-    """Return the endpoints to model, OS first unless they are named, and a sentence on each one left out."""
-    wanted = names or sorted(cohort.endpoints, key=lambda name: name != "OS")
-    events = {cohort.endpoint_name(name): int(cohort.outcome(name)["event"].sum()) for name in wanted}
-    notes = [
-        f"{name} has {count} events, and a model needs at least {MIN_EVENTS}."
-        for name, count in events.items()
-        if count < MIN_EVENTS
-    ]
-    usable = [name for name, count in events.items() if count >= MIN_EVENTS]
-    if not usable or (names and notes):
-        lack = "It needs an endpoint, such as the columns OS and OS.time, or OS_STATUS and OS_MONTHS."
-        raise InputError(f"Survival cannot be modelled in {cohort.name}. {' '.join(notes) or lack}")
-    return usable, notes

@@ -1,10 +1,10 @@
 """The prognostic model that is trained once, saved, and carried to new patients."""
 
 import copy
-import hashlib
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -13,75 +13,66 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from omics.clinical.covariates import Covariate, choose_covariates, readable_clinical
-from omics.clonality import DriverSelector
 from omics.core.cohort import Cohort
-from omics.core.storage import State, load_model, save_state
+from omics.core.storage import State, load_model, load_private, save_state
 from omics.core.units import DAYS
 from omics.errors import InputError
-from omics.stats.cox import CoxFit
 from omics.stats.metrics import Censoring, harrell_c
-from omics.stats.nonparametric import kaplan_meier, step_function
 from omics.subtyping import Subtyper
-from omics.survival.estimators.base import outcome_array, split_outcome
+from omics.survival import explanation
+from omics.survival.cohorts import (
+    Cohorts,
+    as_cohorts,
+    choose_endpoints,
+    with_endpoints,
+)
+from omics.survival.context import known_without_omics
+from omics.survival.estimators.base import split_outcome
 from omics.survival.evaluation import Evaluation, HeldOut, Prediction
 from omics.survival.features import FeatureBuilder
-from omics.survival.fingerprints import fingerprints
-from omics.survival.follow_up import MIN_EVENTS, FollowUp, choose_endpoints
-from omics.survival.matching import has_training_scale, usable_layers
-from omics.survival.models import BASELINE, DEFAULT, cox_models
+from omics.survival.fitting import EndpointFit
+from omics.survival.follow_up import FollowUp
+from omics.survival.matching import Matched, match
+from omics.survival.models import DEFAULT, NO_PREDICTORS, OMICS, SIGNATURE, cox_models
+from omics.survival.overlap import Hashes, Marks
+from omics.survival.saving import KIND, EndpointModel, blurred, from_format_1
+from omics.survival.scores import RISK_GROUPS, Hazard, RiskScore, cutoffs, risk_groups
+from omics.survival.training import Plan
 
 logger = logging.getLogger(__name__)
 
-KIND = "prognosis"
-_MODELS = cox_models()
 _YEARS = (1, 2, 3, 5)
 
 
-def with_omics(cohort: Cohort) -> Cohort:
-    """Exclude patients who have clinical data alone, unless all do: they say nothing on what omics adds."""
-    measured = {patient for layer in cohort.layers.values() for patient in layer.index}
-    if not measured:
-        return cohort
-    if cohort.mutations is not None:
-        measured.update(cohort.mutations["patient"])
-    without = cohort.patients.difference(list(measured))
-    return cohort.exclude(without, "no omics data") if len(without) else cohort
-
-
-def _check_not_outcome(covariate: Covariate, cohort: Cohort) -> None:
-    """Refuse a column that is an endpoint's time or event, under whatever name, unit or coding."""
-    values = covariate.values(cohort.clinical).dropna()
-    for name, outcome in cohort.endpoints.items():
-        both = outcome.join(values.rename("value"), how="inner")
-        if len(both) < 2 * MIN_EVENTS or both["value"].nunique() < 2:
-            continue
-        is_event = len(both.drop_duplicates(["value", "event"])) == both["event"].nunique()
-        is_time = covariate.kind == "number" and both["time"].nunique() > 1 and both["time"].corr(both["value"]) > 0.999
-        if is_event or is_time:
-            raise InputError(f"The clinical column '{covariate.column}' is the outcome {name}, so it is no covariate.")
-
-
 class PrognosisModel(BaseEstimator):
-    """``integrated_cox`` for each endpoint of a cohort, with the subtypes and driver genes of the same patients.
+    """Predicts each endpoint from the covariates and omics of one cohort or several, for patients on any platform.
 
     Parameters
     ----------
     endpoints
-        By default, all that have enough events, OS first.
+        By default, all that have enough events, OS first. ``"RFS=PFI"`` joins the names that cohorts give one endpoint.
     covariates
         Clinical columns. By default, the baseline variables that are recognised.
     subtyper
-        An unfitted `Subtyper`. By default, one with this preset and seed.
+        An unfitted `Subtyper`. By default, one with this preset and seed. Its ``batch`` is adjusted for.
 
     Attributes
     ----------
     features_
         The fitted `FeatureBuilder`.
-    fits_
-        For each endpoint, the `CoxFit` of ``integrated_cox`` and of ``clinical_cox``.
+    endpoints_
+        For each endpoint, its scores, signature and cut-offs.
+    marks_
+        What recognises the training patients, or None for a model that was loaded without its private file.
     notes_
         Sentences on the endpoints and covariates that were left out or need care.
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> model = PrognosisModel(["OS"]).fit([simulate_cohort(seed=0), simulate_cohort(seed=1)])
+    >>> list(model.predict(simulate_cohort(1, seed=2))[["risk", "omics_risk", "risk_group"]].shape)
+    [1, 3]
     """
 
     def __init__(
@@ -99,81 +90,64 @@ class PrognosisModel(BaseEstimator):
         self.preset = preset
         self.random_state = random_state
 
-    def plan(self, cohort: Cohort) -> tuple[list[str], FeatureBuilder, list[str]]:
-        """Check the settings against a cohort. Return the endpoints, an unfitted builder of features, and notes."""
-        endpoints, notes = choose_endpoints(cohort, list(self.endpoints or []))
-        covariates, covariate_notes = choose_covariates(cohort.clinical, self.covariates, preset=self.preset)
-        if not covariates and not cohort.layers and cohort.mutations is None:
-            raise InputError(f"{cohort.name} has no omics layer and no covariate. Name some in `covariates`.")
-        for covariate in covariates:
-            _check_not_outcome(covariate, cohort)
-        builder = FeatureBuilder(covariates)
-        if cohort.layers:
-            builder.subtyper = self.subtyper or Subtyper(preset=self.preset, random_state=self.random_state)
-        if cohort.mutations is not None:
-            builder.drivers = DriverSelector(preset=self.preset)
-        return endpoints, builder, notes + covariate_notes
+    def plan(self, cohorts: Cohorts) -> Plan:
+        """Check the settings against the cohorts, and return what is to be fitted."""
+        subtyper = self.subtyper or Subtyper(preset=self.preset, random_state=self.random_state)
+        return Plan.of(cohorts, self.endpoints, self.covariates, subtyper, self.preset)
 
-    def fit(self, cohort: Cohort, y: None = None, *, fitted_subtyper: Subtyper | None = None) -> Self:
-        """Train on a cohort. ``fitted_subtyper`` spares a second fit where one exists for the same patients."""
-        if not isinstance(cohort, Cohort):
-            raise InputError(f"The model takes a Cohort, not a {type(cohort).__name__}. See omics.assemble_cohort.")
-        cohort = with_omics(cohort)
-        endpoints, builder, self.notes_ = self.plan(cohort)
-        self.features_ = builder.fit(cohort, fitted_subtyper=fitted_subtyper)
-        features = self.features_.transform(cohort)
-        self.fits_: dict[str, dict[str, CoxFit]] = {}
-        self.curves_: dict[str, dict[str, np.ndarray]] = {}
-        for name in endpoints:
-            outcome = cohort.outcome(name)
-            time, event = split_outcome(outcome)
-            train = features.take(cohort.patients.get_indexer(outcome.index)), outcome_array(time, event)
-            self.fits_[name] = {model: _MODELS[model].fitted(*train).estimator.fit_ for model in (BASELINE, DEFAULT)}
-            times = np.union1d(time[event], [time.max()])
-            self.curves_[name] = {"times": times, "survival": kaplan_meier(time, event).at(times)}
-        self.salt_ = hashlib.sha256(self.fits_[endpoints[0]][DEFAULT].coef.tobytes()).hexdigest()
-        self.fingerprints_ = np.unique(self._fingerprints(cohort).to_numpy(str))
-        self.simulated_ = cohort.simulated
+    def fit(self, cohorts: Cohorts | Plan, y: None = None, *, fitted_subtyper: Subtyper | None = None) -> Self:
+        """Train on a cohort, or on several with a baseline hazard for each.
+
+        ``fitted_subtyper`` spares a second fit where one exists for the same patients.
+        """
+        plan = cohorts if isinstance(cohorts, Plan) else self.plan(cohorts)
+        self.features_, self.notes_ = copy.copy(plan.builder), list(plan.notes)
+        self.features_.subtyper = None
+        features = self.features_.fit_transform(plan.cohorts)
+        self.features_.subtyper_, self.features_.ranks = fitted_subtyper or plan.fit_subtyper(self.notes_), {}
+        models = {name: model for name, model in cox_models().items() if name not in (NO_PREDICTORS, "subtype_cox")}
+        self.endpoints_: dict[str, EndpointModel] = {}
+        for name, outcome in plan.outcomes.items():
+            own, known = features.take(features.patients.get_indexer(outcome.index)), split_outcome(outcome)
+            fit = EndpointFit.of(models, own, known, np.ones(len(outcome), bool))
+            scores = {NO_PREDICTORS: RiskScore({}, 0.0, Hazard.of(np.zeros(len(outcome)), known))}
+            scores |= {model: fit.score(model) for model in fit.models}
+            risk = fit.training_risk(DEFAULT)
+            spreads = {part: float(term.std()) for part, term in fit.training_terms(DEFAULT).items()}
+            self.endpoints_[name] = EndpointModel(scores, cutoffs(risk - risk.mean()), fit.signature, spreads)
+        self.marks_: list[Marks | Hashes] | None = [Marks.of(cohort) for cohort in plan.as_named]
+        self.simulated_ = any(cohort.simulated for cohort in plan.cohorts)
         return self
 
-    def matched(self, cohort: Cohort, *, adapt: bool = False, strict: bool = True) -> tuple[Self, Cohort, list[str]]:
-        """Check a new cohort against the training one. Return the model and cohort to use, and notes.
+    def matched(self, cohort: Cohort | Matched, *, adapt: bool = False, strict: bool = True) -> Matched:
+        """Read a new cohort once, for any number of predictions and scores.
 
         Parameters
         ----------
         adapt
-            Rank every layer within the new cohort, not against the training patients.
+            Centre every layer within the new cohort, not on the training patients.
         strict
-            Refuse a layer on another scale, and a covariate that is absent or mostly unreadable. Otherwise the
-            layer is adapted, and the covariate is average for everyone.
+            Refuse a layer that cannot leave its scale, and a covariate that is mostly unreadable. Otherwise the layer
+            is adapted, and the covariate is average for everyone.
         """
         check_is_fitted(self)
-        features, notes = self.features_, list[str]()
-        cohort = replace(cohort, layers=usable_layers(features, cohort, notes))
-        if features.layers_ and not cohort.layers and (features.drivers_ is None or cohort.mutations is None):
-            raise InputError(f"{' '.join(notes)} Give the features that the model knows, or train on the common ones.")
-        if features.drivers_ is not None and cohort.mutations is None:
-            notes.append("The cohort has no mutations, so the model's driver genes count as average.")
-        cohort = replace(
-            cohort,
-            clinical=readable_clinical(
-                cohort.clinical, features.covariates, features.encoders_["clinical"], notes, strict=strict
-            ),
-        )
-        model, ranked = copy.copy(self), {}
-        for name, layer in cohort.layers.items():
-            if adapt or not has_training_scale(features.layers_[name].normalizer, cohort, notes, strict=strict):
-                ranked[name] = layer
-        if ranked:
-            model.features_ = features.adapted(replace(cohort, layers=ranked))
-            notes.append(f"Ranked within this cohort, which presumes a like mix of patients: {', '.join(ranked)}.")
+        if isinstance(cohort, Matched):
+            return cohort
+        if not isinstance(cohort, Cohort):
+            raise InputError(f"Give one Cohort, not a {type(cohort).__name__}. See omics.assemble_cohort.")
+        matched = match(self.features_, cohort, adapt=adapt, strict=strict)
+        signed = (fit.signature.predict(cohort).count() for fit in self.endpoints_.values() if fit.signature)
+        if self.features_.scalers_ and not (matched.has_omics.any() or any(signed)):
+            raise InputError(
+                f"{' '.join(matched.notes)} Give features that the model knows, or train on the common ones."
+            )
         if self.simulated_:
-            notes.append("The model was trained on simulated data.")
-        return model, cohort, notes
+            matched.notes.append("The model was trained on simulated data.")
+        return matched
 
     def predict(
         self,
-        cohort: Cohort,
+        cohort: Cohort | Matched,
         endpoint: str | None = None,
         *,
         horizons: Sequence[float] | None = None,
@@ -181,78 +155,159 @@ class PrognosisModel(BaseEstimator):
     ) -> pd.DataFrame:
         """Predict for every patient of a cohort, which needs no outcomes. What `matched` notes is logged.
 
-        Returns ``risk`` (the log hazard ratio against the average training patient), ``subtype``, ``confidence``,
-        the survival probability at each of ``horizons`` (days; by default 1, 2, 3 and 5 years, as far as the
-        training follow-up reaches), and the ``layers`` that the patient's prediction rests on. Without ``adapt``, no
-        patient's result depends on another's.
+        Parameters
+        ----------
+        horizons
+            Days at which to give survival. By default 1, 2, 3 and 5 years, as far as the training follow-up reaches.
+        adapt
+            As in `matched`. Without it, no patient's result depends on another's.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By patient: ``risk`` (the log hazard ratio against the average training patient), ``subtype``,
+            ``confidence``, survival, the ``layers`` used, ``omics_risk``, ``signature_risk``, ``risk_group``,
+            ``coverage``, ``top_covariates``, ``top_features``, ``remark`` and the programs' scores.
         """
-        model, cohort, notes = self.matched(cohort, adapt=adapt)
-        for note in notes:
+        matched, fit = self.matched(cohort, adapt=adapt), self.endpoints_[self.endpoint(endpoint)]
+        for note in matched.notes:
             logger.warning(note)
-        endpoint = self.endpoint(endpoint)
-        longest = self.curves_[endpoint]["times"][-1]
-        columns = {f"survival_{years}y": days for years in _YEARS if (days := years * DAYS["years"]) <= longest}
+        columns = {f"survival_{years}y": days for years in _YEARS if (days := years * DAYS["years"]) <= fit.longest}
         if horizons is not None or not columns:
-            columns = {f"survival_{time:g}d": time for time in ([longest] if horizons is None else horizons)}
-        if not all(0 <= time <= longest for time in columns.values()):
-            raise InputError(f"A horizon must lie between 0 and {longest:g} days, the longest follow-up in training.")
-        fit, design = self.fits_[endpoint][DEFAULT], model.features_.transform(cohort).design(_MODELS[DEFAULT].blocks)
-        table = model.features_.subtypes(cohort)
-        table.insert(0, "risk", fit.risk(design))
-        table[list(columns)] = fit.survival(design, list(columns.values()))
-        table["layers"] = [
-            ",".join(name for name, layer in cohort.layers.items() if patient in layer.index) or "none"
-            for patient in cohort.patients
-        ]
-        return table
+            columns = {f"survival_{time:g}d": time for time in ([fit.longest // 1] if horizons is None else horizons)}
+        score, patients = fit.scores[DEFAULT], matched.cohort.patients
+        risk = score.risk(matched.inputs)
+        used = {name: matched.by_patient(name, "usable") for name in matched.scores}
+        # Values that were used though they are unlike the training ones can be ranked, but give no absolute risk.
+        is_sound = ~np.any(
+            [used[name] & matched.by_patient(name, "unlike") for name in used] or [risk > np.inf], axis=0
+        )
+        survival = np.where(is_sound[:, None], fit.survival(risk, list(columns.values())), np.nan)
+        table = pd.DataFrame(
+            {"risk": risk, **matched.subtypes.iloc[:, :2], **dict(zip(columns, survival.T, strict=True))}, patients
+        )
+        table["layers"] = [",".join(name for name in used if used[name][row]) or "none" for row in range(len(risk))]
+        omics = fit.scores[OMICS].risk(matched.inputs) if OMICS in fit.scores else np.nan
+        table["omics_risk"] = np.where(matched.has_omics, omics, np.nan)
+        table["signature_risk"] = fit.signature.predict(matched.cohort) if fit.signature else np.nan
+        table["risk_group"] = np.where(is_sound, np.array(RISK_GROUPS, object)[risk_groups(risk, fit.cutoffs)], None)
+        table["coverage"] = explanation.coverage(matched, self.features_, score)
+        table = table.assign(
+            **explanation.leading_terms(matched, self.features_, score), remark=explanation.remarks(matched)
+        )
+        return table.join(matched.subtypes.iloc[:, 2:])
 
     def predict_survival_function(
         self, cohort: Cohort, times: Sequence[float], endpoint: str | None = None
     ) -> np.ndarray:
         """Return the probability of being event-free at these days, shape (patients, times)."""
-        return self.predict(cohort, endpoint, horizons=times)[[f"survival_{time:g}d" for time in times]].to_numpy()
+        fit = self.endpoints_[self.endpoint(endpoint)]
+        return fit.survival(fit.scores[DEFAULT].risk(self.matched(cohort).inputs), times)
 
-    def score(self, cohort: Cohort, y: None = None) -> float:
-        """Return Harrell's C-index on the first endpoint."""
-        outcome = cohort.outcome(self.endpoint())
-        return harrell_c(outcome["time"], outcome["event"], self.predict(cohort).loc[outcome.index, "risk"])
+    def score(self, cohort: Cohorts, y: None = None) -> float:
+        """Return Harrell's C-index on the first endpoint; of several cohorts, the mean."""
+        scores = []
+        for one in with_endpoints(as_cohorts(cohort), self.endpoints)[0]:
+            outcome, score = one.outcome(self.endpoint()), self.endpoints_[self.endpoint()].scores[DEFAULT]
+            risk = pd.Series(score.risk(self.matched(one).inputs), one.patients)
+            scores.append(harrell_c(outcome["time"], outcome["event"], risk[outcome.index]))
+        return float(np.mean(scores))
 
     def evaluate(
-        self, cohort: Cohort, endpoint: str | None = None, *, horizon: float | None = None, seed: int = 0
+        self, cohort: Cohort | Matched, endpoint: str | None = None, *, horizon: float | None = None, seed: int = 0
     ) -> Evaluation:
-        """Score the model and its baselines, as they were trained, on a cohort of other patients."""
-        _, cohort, _ = self.matched(cohort)
-        endpoint = self.endpoint(endpoint)
-        outcome, curve = cohort.outcome(endpoint), self.curves_[endpoint]
-        follow_up = FollowUp.of(outcome, horizon, until=curve["times"][-1])
-        features = self.features_.transform(cohort).take(cohort.patients.get_indexer(outcome.index))
-        pooled = step_function(curve["times"], curve["survival"], follow_up.times, 1.0)
-        curves = {"kaplan_meier": (np.zeros(len(outcome)), np.tile(pooled, (len(outcome), 1)))}
-        for name, fit in self.fits_[endpoint].items():
-            design = features.design(_MODELS[name].blocks)
-            curves[name] = fit.risk(design), fit.survival(design, follow_up.times)
-        predictions = {name: Prediction(*one, 1 - one[1][:, follow_up.horizon_index]) for name, one in curves.items()}
-        test = HeldOut(np.arange(len(outcome)), Censoring(outcome["time"], outcome["event"]), predictions)
-        return Evaluation(outcome, follow_up, [test], seed=seed)
+        """Score the model, its signature and its baselines, as they were trained, on a cohort of other patients."""
+        matched, endpoint = self.matched(cohort), self.endpoint(endpoint)
+        fit, outcome = self.endpoints_[endpoint], matched.cohort.outcome(endpoint)
+        follow_up, rows = (
+            FollowUp.of(outcome, horizon, until=fit.longest),
+            matched.cohort.patients.get_indexer(outcome.index),
+        )
+        inputs, predictions = fit.inputs(matched), {}
+        for name, score in fit.scores.items():
+            survival = score.survival(risk := score.risk(inputs)[rows], follow_up.times)
+            predictions[name] = Prediction(risk, survival, 1 - survival[:, follow_up.horizon_index])
+        censoring, groups = (
+            Censoring(outcome["time"], outcome["event"]),
+            risk_groups(predictions[DEFAULT].risk, fit.cutoffs),
+        )
+        known = known_without_omics(matched.cohort, self.features_.covariates)
+        return Evaluation(
+            outcome,
+            follow_up,
+            [HeldOut(np.arange(len(rows)), censoring, predictions, groups=groups)],
+            seed=seed,
+            known=known,
+        )
+
+    def recalibrated(self, cohort: Cohort | Matched) -> Self:
+        """Return a copy with the slope, baseline hazard and cut-offs of a local cohort, for the endpoints that it has.
+
+        The order of patients stays. The copy's absolute risks have seen this cohort, and need another to test them.
+        """
+        matched, other = self.matched(cohort), copy.copy(self)
+        other.endpoints_, cohort = {}, matched.cohort
+        for name in self.common_endpoints(cohort):
+            fit, outcome = self.endpoints_[name], cohort.outcome(name)
+            rows = cohort.patients.get_indexer(outcome.index)
+            inputs = {part: values[rows] for part, values in fit.inputs(matched).items()}
+            scores = {model: score.recalibrated(inputs, split_outcome(outcome)) for model, score in fit.scores.items()}
+            other.endpoints_[name] = replace(fit, scores=scores, cutoffs=cutoffs(scores[DEFAULT].risk(inputs)))
+        other.notes_ = [*self.notes_, f"Recalibrated to {len(cohort)} patients of {cohort.name}."]
+        other.marks_ = None if self.marks_ is None else [*self.marks_, Marks.of(cohort)]
+        return other
+
+    def feature_weights(self, endpoint: str | None = None) -> pd.DataFrame:
+        """Return each ``layer`` and ``feature`` with its ``weight`` in ``risk`` and its ``omics_weight``.
+
+        A weight is the log hazard ratio for one training standard deviation, with all other features held fixed.
+        """
+        scores, columns = self.endpoints_[self.endpoint(endpoint)].scores, {"weight": DEFAULT, "omics_weight": OMICS}
+        named = {
+            column: explanation.named_weights(self.features_, scores[name].weights if name in scores else {})
+            for column, name in columns.items()
+        }
+        parts = {
+            part: pd.DataFrame({"weight": own, "omics_weight": named["omics_weight"].get(part, np.nan)})
+            for part, own in named["weight"].items()
+            if len(own)
+        }
+        return pd.concat(parts, names=["layer", "feature"]).reset_index()
+
+    def signature(self, endpoint: str | None = None) -> pd.DataFrame:
+        """Return the table of ``signature.tsv``, which is empty for a model without a layer that can be ranked."""
+        signature = self.endpoints_[self.endpoint(endpoint)].signature
+        return signature.table() if signature else pd.DataFrame(columns=["layer", "feature", "weight", "centre"])
 
     def endpoint(self, name: str | None = None) -> str:
         """Return the model's endpoint of this name, in any letter case, or its first."""
-        for known in self.fits_:
+        check_is_fitted(self)
+        for known in self.endpoints_:
             if name is None or name.casefold() == known.casefold():
                 return known
-        raise InputError(f"The model was not trained for '{name}'. It predicts: {', '.join(self.fits_)}.")
+        raise InputError(f"The model was not trained for '{name}'. It predicts: {', '.join(self.endpoints_)}.")
 
-    def training_patients(self, cohort: Cohort) -> pd.Index:
-        """Return the patients of a cohort whom the model was trained on."""
-        marks = self._fingerprints(cohort)
-        return marks.index[marks.isin(self.fingerprints_)].unique()
+    def common_endpoints(self, cohort: Cohort, names: Sequence[str] | None = None) -> list[str]:
+        """Return the model's endpoints, or those named, on which a cohort has enough events to test it."""
+        usable, _ = choose_endpoints([cohort], [self.endpoint(name) for name in names or ()])
+        wanted = map(self.endpoint, names) if names else self.endpoints_
+        if not (common := [name for name in wanted if name.casefold() in map(str.casefold, usable)]):
+            raise InputError(
+                f"The model predicts {', '.join(self.endpoints_)}, but {cohort.name} has enough events only for "
+                f"{', '.join(usable)}. If two are the same, join them: `endpoint={self.endpoint()}={usable[0]}`."
+            )
+        return common
 
-    def _fingerprints(self, cohort: Cohort) -> pd.Series:
-        features = {name: components.normalizer.features_ for name, components in self.features_.layers_.items()}
-        return fingerprints(cohort, features, bytes.fromhex(self.salt_))
+    def training_patients(self, cohort: Cohort) -> pd.Index | None:
+        """Return the patients of a cohort whom the model was trained on, or None without the model's private file."""
+        if self.marks_ is None:
+            return None
+        return cohort.patients[
+            cohort.patients.isin([patient for marks in self.marks_ for patient in marks.find(cohort)])
+        ]
 
     def save(self, path: str | Path) -> None:
-        """Write the model to a folder, as data."""
+        """Write the model to a folder that is safe to publish, and its training patients to ``FOLDER.private.npz``."""
         check_is_fitted(self)
         state: State = {
             "preset": self.preset,
@@ -260,39 +315,44 @@ class PrognosisModel(BaseEstimator):
             "simulated": self.simulated_,
             "notes": self.notes_,
             "features": self.features_.to_state(),
-            "fits": {name: {model: asdict(fit) for model, fit in fits.items()} for name, fits in self.fits_.items()},
-            "curves": self.curves_,
-            "salt": self.salt_,
-            "fingerprints": self.fingerprints_,
+            "endpoints": {name: fit.to_state() for name, fit in self.endpoints_.items()},
         }
-        save_state(path, KIND, state)
+        if self._exact_patients:
+            state = blurred(state, self._exact_patients)
+        private = None if self.marks_ is None else {"marks": [marks.to_state() for marks in self.marks_]}
+        save_state(path, KIND, state, tables={"signature.tsv": self.signature()}, private=private)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """Read a model that `save`, ``prognomics train`` or ``prognomics run`` wrote."""
-        return load_model(path, KIND, cls._from_state)
+        """Read a model that `save`, ``prognomics train`` or ``prognomics run`` wrote, with its private file if any."""
+        return load_model(path, KIND, partial(cls._from_state, private=load_private(path)))
+
+    _exact_patients = 0
+    """For a model of format 1, which holds exact values and days, about how many patients it has."""
 
     @classmethod
-    def _from_state(cls, state: State) -> Self:
+    def _from_state(cls, state: State, private: State | None) -> Self:
+        is_format_1 = "fits" in state
+        state = from_format_1(state) if is_format_1 else state | (private or {})
         features = FeatureBuilder.from_state(state["features"])
         covariates = [covariate.column for covariate in features.covariates]
-        self = cls(list(state["fits"]), covariates, preset=state["preset"], random_state=state["random_state"])
+        self = cls(list(state["endpoints"]), covariates, preset=state["preset"], random_state=state["random_state"])
         self.features_, self.notes_, self.simulated_ = features, state["notes"], state["simulated"]
-        self.fits_ = {
-            name: {model: CoxFit(**fit) for model, fit in fits.items()} for name, fits in state["fits"].items()
-        }
-        self.curves_, self.salt_, self.fingerprints_ = state["curves"], state["salt"], state["fingerprints"]
+        self.endpoints_ = {name: EndpointModel.from_state(one) for name, one in state["endpoints"].items()}
+        marks = [Hashes(**one) if "salt" in one else Marks.from_state(one) for one in state.get("marks", ())]
+        self.marks_ = marks or None
+        self._exact_patients = len(state["fingerprints"]) // (1 + len(features.scalers_)) if is_format_1 else 0
         self._check_parts()
         return self
 
     def _check_parts(self) -> None:
-        """Predict for a patient of whom nothing is known, which fails unless the saved parts fit together."""
-        blank = Cohort(pd.DataFrame(np.nan, ["blank"], list(dict.fromkeys(self.covariates or ()))))
-        features = self.features_.transform(blank)
-        self.training_patients(blank)
-        for name, fits in self.fits_.items():
-            for model in (BASELINE, DEFAULT):
-                if not np.isfinite(
-                    fits[model].survival(features.design(_MODELS[model].blocks), self.curves_[name]["times"])
-                ).all():
-                    raise ValueError(f"{model} has coefficients that are not numbers")
+        """Fail unless the saved parts fit together."""
+        inputs = {part: np.ones((1, len(names))) for part, names in explanation.input_names(self.features_).items()}
+        inputs[SIGNATURE] = np.ones((1, 1))
+        for fit in self.endpoints_.values():
+            for name, score in fit.scores.items():
+                if (
+                    score.weights.keys() - inputs.keys()
+                    or not np.isfinite(score.survival(score.risk(inputs), [1])).all()
+                ):
+                    raise ValueError(f"the weights of {name} do not fit the features")

@@ -2,13 +2,16 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from omics.errors import InputError
 from pipelines.cli import options
 from pipelines.cli.subtyping import Batch, Compare, Guided, Layers, SubtypeCount
+
+if TYPE_CHECKING:
+    from omics.core.cohort import Cohort
 
 app = typer.Typer()
 
@@ -20,8 +23,13 @@ class Engine(StrEnum):
     r = "r"
 
 
+Cohorts = Annotated[
+    list[Path],
+    typer.Argument(metavar="COHORT...", help="One or more: folders, portals' downloads, .h5mu, .rds or YAML files."),
+]
+Site = Annotated[str | None, typer.Option(metavar="COLUMN", help="Treat each value of this column as a cohort.")]
 Adapt = Annotated[
-    bool, typer.Option("--adapt", help="Rank features within this cohort, for data from another laboratory or scale.")
+    bool, typer.Option("--adapt", help="Centre features within this cohort, which removes a platform's shift.")
 ]
 Horizon = Annotated[
     float | None,
@@ -31,7 +39,7 @@ Horizon = Annotated[
 
 @app.command()
 def run(
-    cohort: options.CohortPath,
+    cohorts: Cohorts,
     out: options.OutFolder,
     endpoint: options.Endpoints = None,
     covariates: options.Covariates = None,
@@ -40,8 +48,19 @@ def run(
     preset: options.Preset = options.PresetName.default,
     guided: Guided = False,
     batch: Batch = None,
+    site: Site = None,
     compare: Compare = None,
     gene_sets: Annotated[Path | None, typer.Option(metavar="GMT", help="Gene sets to test among markers.")] = None,
+    signatures: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="TABLE", help="Published signatures to test in the same folds: signature, feature, weight."
+        ),
+    ] = None,
+    scores: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Clinical columns with scores of your own to test.")
+    ] = None,
+    known: options.Known = None,
     folds: Annotated[int, typer.Option(min=2, max=20, help="Folds of the cross-validation.")] = 5,
     repeats: Annotated[int, typer.Option(min=1, max=200, help="Repeats of the cross-validation.")] = 5,
     horizon: Horizon = None,
@@ -49,13 +68,12 @@ def run(
     cross_check: Annotated[bool, typer.Option("--cross-check", help="Recompute the statistics in R.")] = False,
     exclude: options.Exclude = None,
     keep_flagged: options.KeepFlagged = False,
+    accept_filters: options.AcceptFilters = None,
     seed: options.Seed = 0,
     cores: options.Cores = None,
 ) -> None:
-    """Find subtypes and drivers, cross-validate prognostic models, and write a report."""
-    from pipelines.cohorts import load_cohort
-
-    data = load_cohort(cohort, exclude, keep_flagged)  # A bad cohort is refused before the slow imports.
+    """Find subtypes and drivers, test prognostic models in folds or on each cohort left out, and write a report."""
+    data = _load(cohorts, exclude, keep_flagged, accept_filters)  # A bad cohort is refused before the slow imports.
     from pipelines import prognosis
 
     prognosis.run(
@@ -68,8 +86,12 @@ def run(
         preset=preset.value,
         guided=guided,
         batch=batch,
+        site=site,
         compare=compare,
         gene_sets=gene_sets,
+        signatures=signatures,
+        scores=options.names(scores),
+        known=options.names(known),
         folds=folds,
         repeats=repeats,
         horizon=horizon,
@@ -83,7 +105,7 @@ def run(
 
 @app.command()
 def train(
-    cohort: options.CohortPath,
+    cohorts: Cohorts,
     out: Annotated[Path, typer.Option("--out", metavar="MODEL", help="Folder for the model.")],
     endpoint: options.Endpoints = None,
     covariates: options.Covariates = None,
@@ -92,15 +114,15 @@ def train(
     preset: options.Preset = options.PresetName.default,
     guided: Guided = False,
     batch: Batch = None,
+    site: Site = None,
     exclude: options.Exclude = None,
     keep_flagged: options.KeepFlagged = False,
+    accept_filters: options.AcceptFilters = None,
     seed: options.Seed = 0,
     cores: options.Cores = None,
 ) -> None:
     """Train the default model, without cross-validation, and save it."""
-    from pipelines.cohorts import load_cohort
-
-    data = load_cohort(cohort, exclude, keep_flagged)
+    data = _load(cohorts, exclude, keep_flagged, accept_filters)
     from pipelines.prognosis import saved_models
 
     saved_models.train(
@@ -113,6 +135,7 @@ def train(
         preset=preset.value,
         guided=guided,
         batch=batch,
+        site=site,
         seed=seed,
         cores=cores,
     )
@@ -132,6 +155,7 @@ def predict(
     adapt: Adapt = False,
     exclude: options.Exclude = None,
     keep_flagged: options.KeepFlagged = False,
+    accept_filters: options.AcceptFilters = None,
 ) -> None:
     """Apply a saved model to new patients: a cohort, or a table for a model from 'classify'."""
     from omics.core.outputs import check_not_input
@@ -148,34 +172,77 @@ def predict(
         predict_table(model, cohort, out)
     else:
         from omics.survival.model import PrognosisModel
-        from pipelines.cohorts import load_cohort
         from pipelines.prognosis import saved_models
 
-        trained, data = PrognosisModel.load(model), load_cohort(cohort, exclude, keep_flagged, outcomes=False)
-        saved_models.predict(trained, data, out, endpoint=endpoint, horizons=horizon, adapt=adapt)
+        trained, data = (
+            PrognosisModel.load(model),
+            _load([cohort], exclude, keep_flagged, accept_filters, outcomes=False),
+        )
+        if len(data) > 1:
+            raise InputError(f"{cohort} holds {len(data)} cohorts. Name one, such as {data[0].name}.")
+        saved_models.predict(trained, data[0], out, endpoint=endpoint, horizons=horizon, adapt=adapt)
     typer.echo(out)
 
 
 @app.command()
 def validate(
     model: options.ModelPath,
-    cohort: options.CohortPath,
+    cohorts: Cohorts,
     out: options.OutFolder,
     endpoint: options.Endpoints = None,
     horizon: Horizon = None,
+    site: Site = None,
     adapt: Adapt = False,
+    recalibrate: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Save a copy of the model with this cohort's absolute risks.")
+    ] = None,
     exclude: options.Exclude = None,
     keep_flagged: options.KeepFlagged = False,
+    accept_filters: options.AcceptFilters = None,
     seed: options.Seed = 0,
     cores: options.Cores = None,
 ) -> None:
-    """Score a saved model, its subtypes and its driver genes on another cohort."""
+    """Score a saved model, its subtypes and its driver genes on other cohorts."""
+    from omics.core.outputs import check_not_input
     from omics.survival.model import PrognosisModel
-    from pipelines.cohorts import load_cohort
     from pipelines.prognosis import saved_models
 
-    trained, data = PrognosisModel.load(model), load_cohort(cohort, exclude, keep_flagged)
+    if recalibrate:
+        check_not_input(recalibrate, model, model / "model")
+    trained, data = PrognosisModel.load(model), _load(cohorts, exclude, keep_flagged, accept_filters)
     saved_models.validate(
-        trained, data, out, endpoints=options.names(endpoint), horizon=horizon, adapt=adapt, seed=seed, cores=cores
+        trained,
+        data,
+        out,
+        endpoints=options.names(endpoint),
+        horizon=horizon,
+        site=site,
+        adapt=adapt,
+        recalibrate=recalibrate,
+        seed=seed,
+        cores=cores,
     )
     typer.echo(out / "report.html")
+
+
+@app.command()
+def rewrite(
+    model: options.ModelPath, out: Annotated[Path, typer.Option("--out", metavar="MODEL", help="Folder for the copy.")]
+) -> None:
+    """Copy a prognostic model of format 1 without its patients' marks, values and days, so that it can be published."""
+    from omics.core.outputs import check_not_input
+    from omics.survival.model import PrognosisModel
+
+    check_not_input(out, model, model / "model")
+    PrognosisModel.load(model).save(out)
+    typer.echo(out)
+
+
+def _load(
+    paths: list[Path], exclude: Path | None, keep_flagged: bool, filters: str | None, *, outcomes: bool = True
+) -> list["Cohort"]:
+    from omics.io.formats.calls import accept_filters
+    from pipelines.cohorts import load_cohorts
+
+    cohorts = load_cohorts(paths, exclude, keep_flagged, outcomes=outcomes)
+    return [accept_filters(one, options.names(filters) or ()) for one in cohorts]

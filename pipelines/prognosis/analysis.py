@@ -1,8 +1,8 @@
 """The main job: from a cohort to subtypes, drivers, cross-validated prognosis, a saved model and a report."""
 
-import copy
 import logging
 from dataclasses import asdict, replace
+from itertools import product
 from pathlib import Path
 from typing import Unpack
 
@@ -11,37 +11,35 @@ from threadpoolctl import threadpool_limits
 
 from omics.clinical.covariates import covariate_table
 from omics.clonality import with_prevalence
-from omics.clonality.drivers import DriverSelector, known_drivers
-from omics.core.cohort import Cohort
-from omics.core.cross_validation import CrossValidation
-from omics.core.neural import trains_like_a_new_process
 from omics.core.outputs import output_folder, write_table
-from omics.core.parallel import count_cores, in_processes
-from omics.subtyping import Subtyper
-from omics.survival.evaluation import Evaluation
-from omics.survival.features import FeatureBuilder
-from omics.survival.follow_up import MIN_EVENTS, FollowUp
-from omics.survival.models import CLASSIFIERS, DEFAULT, classifier_models, cox_models
-from omics.survival.problem import SurvivalProblem, check_size
+from omics.core.parallel import in_processes
+from omics.errors import InputError
+from omics.preprocessing.pooling import pool_cohorts
+from omics.stats import BUILTIN
+from omics.survival.cohorts import Cohorts
+from omics.survival.follow_up import MIN_EVENTS
+from omics.survival.models import DEFAULT
+from omics.survival.problem import Results, check_size
+from omics.survival.training import Plan
 from pipelines.biology import add_biology, analyse_biology, load_gene_sets, write_biology
 from pipelines.cohorts import load_table
 from pipelines.drivers import analyse_drivers, write_drivers
-from pipelines.prognosis.scores import write_scores
+from pipelines.prognosis.folds import plan_folds, share_cores
+from pipelines.prognosis.learnt import add_learnt
+from pipelines.prognosis.scores import overview, write_scores
 from pipelines.prognosis.settings import RunOptions, RunSettings
 from pipelines.provenance import write_provenance
 from pipelines.report.cohort import add_cohort, describe
 from pipelines.report.document import Report, Section
 from pipelines.report.drivers import add_drivers
-from pipelines.report.prognosis import add_evaluation, add_hazards, answer_gain
+from pipelines.report.prognosis import add_hazards, add_scores, add_scoring_methods
+from pipelines.report.verdicts import answer_calibration, answer_gain, answer_groups, compare_groups
 from pipelines.subtyping import add_subtypes, analyse_subtypes, reference_labels, write_subtypes
+from pipelines.subtyping.analysis import SubtypeAnalysis
 
 logger = logging.getLogger(__name__)
 
 _MIN_KNOWN = 0.8  # The descriptive Cox model needs complete rows, so a covariate known for fewer is left out of it.
-_MAX_SVM_PATIENTS = 5000
-_MAX_CORES = 4  # Each fold that is under way holds a copy of its training patients.
-_MAX_COPIED_VALUES = 20_000_000
-_MIN_SHARED_FOLDS = 10  # Fewer are done before another process has loaded its libraries.
 _PAPER_CAUTION = (
     "The paper's preset counts censored patients as event-free at five years and, where it is recorded, uses the "
     "outcome of treatment as a predictor, though it is known only after baseline. Both flatter the scores. Use them "
@@ -49,142 +47,154 @@ _PAPER_CAUTION = (
 )
 
 
-def run(cohort: Cohort, out: str | Path, **options: Unpack[RunOptions]) -> pd.DataFrame:
-    """Analyse a cohort, write the results into ``out``, and return the table of ``metrics.tsv``.
+def run(cohorts: Cohorts, out: str | Path, **options: Unpack[RunOptions]) -> pd.DataFrame:
+    """Find subtypes and drivers, test prognostic models on held-out patients, and write a model and a report.
 
-    ``options`` are the fields of `RunSettings`.
+    Parameters
+    ----------
+    cohorts
+        One, which is cross-validated, or several, of which each is left out in turn.
+    out
+        The folder for the results.
+    **options
+        The fields of `RunSettings`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The table of ``metrics.tsv``.
     """
     settings = RunSettings(**options)
-    cohort, model = settings.narrowed(cohort), settings.model()
-    endpoints, builder, notes = model.plan(cohort)
-    check_size(cohort, endpoints, settings.repeats)
-    if len(cohort) > _MAX_SVM_PATIENTS:
-        notes.append(f"The SVM is left out: it would take too long on more than {_MAX_SVM_PATIENTS:,} patients.")
-    for endpoint in endpoints:
-        FollowUp.of(cohort.outcome(endpoint), settings.horizon)
-    used: dict[str, object] = {"endpoints": endpoints, "covariates": [one.column for one in builder.covariates]}
+    model = settings.model()
+    plan = model.plan(settings.narrowed(cohorts))
+    covariates = [covariate.column for covariate in plan.builder.covariates]
+    check_size(sum(map(len, plan.cohorts)), len(plan.outcomes), settings.repeats if len(plan.cohorts) == 1 else 1)
+    used: dict[str, object] = {"endpoints": [*plan.outcomes], "covariates": covariates}
     if settings.cross_check or settings.engine == "r":
         from wrappers.r.session import engine_versions
 
         used["r_versions"] = engine_versions()  # Without R, this fails now and not after the analysis.
-    logger.info("Endpoints: %s.", ", ".join(endpoints))
-    logger.info("Covariates: %s.", ", ".join(covariate.column for covariate in builder.covariates) or "none")
-    for note in notes:
-        logger.warning(note)
+    logger.info("Endpoints: %s.", ", ".join(plan.outcomes))
+    logger.info("Covariates: %s.", ", ".join(covariates) or "none")
 
     # Folds run side by side, each on one thread, so that the number of cores cannot change a result.
     with output_folder(out, "run") as folder, threadpool_limits(1):
-        cohort = with_prevalence(cohort, preset=settings.preset)
-        report = Report(f"Prognosis in {cohort.name}", folder, describe(cohort))
-        job = _Job(cohort, settings, endpoints, builder, report)
-        folds = job.plan_folds()
-        threads, processes = _share_cores(cohort, len(folds), settings)
+        plan = replace(plan, cohorts=[with_prevalence(cohort, preset=settings.preset) for cohort in plan.cohorts])
+        job, folds = _Job(plan, settings, folder), plan_folds(plan, settings)
+        for note in plan.notes:
+            logger.warning(note)
+        threads, processes = share_cores(plan, len(folds), settings)
         with in_processes(folds.test, len(folds), processes) as test:
-            subtyper, groups = job.find_subtypes()
-            job.find_drivers()
-            job.explain_subtypes(subtyper)
-            model.fit(cohort, fitted_subtyper=subtyper).save(folder / "model")
-            evaluations = folds.run(threads, test)
+            subtypes = job.find_subtypes()
+            job.find_drivers(subtypes)
+            job.explain_subtypes(subtypes)
+            model.fit(plan, fitted_subtyper=subtypes and subtypes.subtyper).save(folder / "model")
+            results = folds.run(threads, test)
         repeats = {f"repeat_{number}": row + 1 for number, row in enumerate(folds.assignment, 1)}
-        write_table(pd.DataFrame(repeats, cohort.patients), folder / "folds.tsv", index=True)
-        job.compare_models(evaluations, groups)
-        report.extend(job.appendix)
-        add_cohort(report, job.cohort, [covariate.column for covariate in builder.covariates], notes)
+        write_table(pd.DataFrame(repeats, job.cohort.patients), folder / "folds.tsv", index=True)
+        job.compare_models(results, subtypes and subtypes.survival_groups)
+        add_learnt(job.report, model, next(iter(results.values())), job.gene_sets)
+        job.report.extend(job.appendix)
+        add_cohort(job.report, job.cohort, covariates, model.notes_)
         write_table(job.cohort.exclusions, folder / "exclusions.tsv")
-        write_provenance(folder, cohort, asdict(settings) | used)
-        report.write()
-        return write_scores(evaluations, folder)
-
-
-def _share_cores(cohort: Cohort, folds: int, settings: RunSettings) -> tuple[int, int]:
-    """Return the threads and further processes for the folds. A large cohort keeps threads busy in BLAS."""
-    cores = min(count_cores(settings.cores), _MAX_CORES) if settings.engine == "builtin" else 1
-    is_small = sum(layer.size for layer in cohort.layers.values()) <= _MAX_COPIED_VALUES
-    return (1, cores - 1) if is_small and folds >= _MIN_SHARED_FOLDS and trains_like_a_new_process() else (cores, 0)
+        write_provenance(folder, job.cohort, asdict(settings) | used)
+        job.report.write()
+        return write_scores(
+            results, folder, [name for name in folds.estimators if f"clinical+{name}" in folds.estimators]
+        )
 
 
 class _Job:
     """The stages of one run. Each writes its tables and adds its part of the report."""
 
-    def __init__(
-        self, cohort: Cohort, settings: RunSettings, endpoints: list[str], builder: FeatureBuilder, report: Report
-    ) -> None:
-        self.cohort, self.settings, self.endpoints = cohort, settings, endpoints
-        self.builder, self.report, self.folder = builder, report, report.folder
-        self.appendix = Report("", self.folder)  # What is found before the prognosis, and told after it.
-        self.covariates = covariate_table(cohort.clinical, builder.covariates)
-        self.gene_sets = None if settings.gene_sets is None else load_gene_sets(settings.gene_sets, cohort)
+    def __init__(self, plan: Plan, settings: RunSettings, folder: Path) -> None:
+        self.plan, self.settings, self.folder = plan, settings, folder
+        self.cohort, self.endpoints = overview(plan.cohorts), [*plan.outcomes]
+        self.report = Report(f"Prognosis in {self.cohort.name}", folder, describe(self.cohort))
+        self.appendix = Report("", folder)  # What is found before the prognosis, and told after it.
+        self.covariates = pd.concat([covariate_table(one.clinical, plan.builder.covariates) for one in plan.cohorts])
+        with_genes = next((one for one in plan.cohorts if "mrna" in one.layers), plan.cohorts[0])
+        self.gene_sets = None if settings.gene_sets is None else load_gene_sets(settings.gene_sets, with_genes)
 
-    def find_subtypes(self) -> tuple[Subtyper | None, pd.Series | None]:
-        settings = self.settings
-        if self.builder.subtyper is None:
-            return None, None
+    def find_subtypes(self) -> SubtypeAnalysis | None:
+        settings, cohorts = self.settings, self.plan.cohorts
+        if self.plan.builder.subtyper is None:
+            return None
         references = None
         if settings.compare is not None:
             references = reference_labels(load_table(settings.compare), self.cohort, settings.compare)
+        try:
+            pooled = pool_cohorts(cohorts)
+        except InputError:  # No features are common to all, which the model notes. Prognosis does without them.
+            return None
         analysis = analyse_subtypes(
-            self.cohort,
-            self.builder.subtyper,
+            pooled,
+            self.plan.builder.subtyper,
             resamples=settings.resamples,
             references=references,
+            gene_sets=self.gene_sets,
             statistics=settings.statistics,
         )
         write_subtypes(analysis, self.folder)
         add_subtypes(self.report, analysis, self.endpoints)
-        self.cohort = analysis.cohort
-        return analysis.subtyper, analysis.survival_groups
+        self.cohort = replace(self.cohort, exclusions=analysis.cohort.exclusions)
+        return analysis
 
-    def plan_folds(self) -> CrossValidation:
-        settings, builder = self.settings, copy.copy(self.builder)
-        feature_sets: list[tuple[str, ...]] = [()]
-        if builder.drivers is not None:
-            builder.known_drivers = DriverSelector(
-                preset=settings.preset, genes=known_drivers(self.cohort, preset=settings.preset)
-            )
-            feature_sets += [("subtype",), ("drivers",), ("known_drivers",), ("subtype", "known_drivers")]
-        classifiers = [name for name in CLASSIFIERS if name != "svm" or len(self.cohort) <= _MAX_SVM_PATIENTS]
-        engine, paper, seed = settings.statistics, settings.preset == "paper", settings.seed
-        models = cox_models(engine) | classifier_models(classifiers, feature_sets, paper=paper, seed=seed)
-        problem = SurvivalProblem.of_cohort(self.cohort, builder, self.endpoints, horizon=settings.horizon, seed=seed)
-        problem = replace(problem, paper=paper, engine=engine)
-        return CrossValidation(models, problem, folds=settings.folds, repeats=settings.repeats, seed=seed)
-
-    def compare_models(self, evaluations: dict[str, Evaluation], groups: pd.Series | None) -> None:
-        settings = self.settings
-        where = f"in {settings.repeats} × {settings.folds}-fold cross-validation"
-        answer_gain(self.report, evaluations, where, self.cohort)
+    def compare_models(self, results: Results, groups: pd.Series | None) -> None:
+        settings, report, is_pooled = self.settings, self.report, len(self.plan.cohorts) > 1
+        where = (
+            "with each cohort left out in turn"
+            if is_pooled
+            else f"in {settings.repeats} × {settings.folds}-fold cross-validation"
+        )
+        adds = answer_gain(report, results, where, has_covariates=bool(self.plan.builder.covariates))
         if settings.preset == "paper":
-            self.report.answer("Can these scores be taken at face value?", f"No. {_PAPER_CAUTION}")
+            report.answer("Can these scores be taken at face value?", f"No. {_PAPER_CAUTION}")
+        report.method(
+            "The covariates and each layer's principal components entered a Cox model with a ridge penalty for each "
+            f"block, averaged by marginal likelihood. It was tested {where}, with every step refitted.",
+            uses=["scikit-learn"],
+        )
+        add_scoring_methods(report, is_pooled=is_pooled)
         terms, hazards = self._terms(groups), []
-        for endpoint, evaluation in evaluations.items():
-            section = self.report.section(f"Prognosis: {endpoint}")
-            add_evaluation(section, endpoint, evaluation, figures=endpoint == self.endpoints[0])
+        for endpoint, by_cohort in results.items():
+            section = report.section(f"Prognosis: {endpoint}")
+            add_scores(section, endpoint, by_cohort, figures=endpoint == self.endpoints[0])
+            if endpoint == self.endpoints[0]:
+                held_out = {name: one.risk_groups() for name, one in by_cohort.items()}
+                tests = compare_groups(section, "risk groups", endpoint, by_cohort, held_out, settings.seed)
+                answer_groups(report, f"Do held-out risk groups separate {endpoint}?", tests, is_clinical=not adds)
+                if len(tests):
+                    write_table(tests.round(6), self.folder / "groups.tsv")
+                if is_pooled:
+                    answer_calibration(report, endpoint, by_cohort)
             hazards.append(self._add_hazards(section, endpoint, terms))
         if any(table is not None for table in hazards):
             write_table(pd.concat(hazards).round(6), self.folder / "hazard_ratios.tsv")
         if settings.cross_check:
-            self._cross_check(evaluations, terms, groups)
+            self._cross_check(results, terms, groups)
 
-    def find_drivers(self) -> None:
+    def find_drivers(self, subtypes: SubtypeAnalysis | None) -> None:
         settings = self.settings
-        if self.builder.drivers is None:
+        if not self.plan.builder.selectors:
             return
         analysis = analyse_drivers(
             self.cohort,
             preset=settings.preset,
             endpoints=self.endpoints,
+            known=settings.known,
             seed=settings.seed,
             statistics=settings.statistics,
         )
         write_drivers(analysis, self.folder)
-        add_drivers(self.appendix, analysis, self.endpoints)
+        add_drivers(self.appendix, analysis, self.endpoints, subtypes and subtypes.subtypes)
 
-    def explain_subtypes(self, subtyper: Subtyper | None) -> None:
-        if subtyper is None or subtyper.n_subtypes_ < 2:
+    def explain_subtypes(self, subtypes: SubtypeAnalysis | None) -> None:
+        if subtypes is None or subtypes.subtyper.n_subtypes_ < 2:
             return
         biology = analyse_biology(
-            self.cohort,
-            subtyper.labels_,
+            subtypes.cohort,
+            subtypes.subtypes,
             covariates=self.covariates,
             gene_sets=self.gene_sets,
             engine=self.settings.engine,
@@ -203,26 +213,30 @@ class _Job:
         return terms.assign(omics_subtype=subtype.cat.rename_categories(lambda label: f"{label} vs {best}"))
 
     def _add_hazards(self, section: Section, endpoint: str, terms: pd.DataFrame) -> pd.DataFrame | None:
-        outcome = self.cohort.outcome(endpoint)
+        outcome = self.plan.outcomes[endpoint]
         if not _is_estimable(terms, outcome):
             section.text("Too few events have complete covariates for hazard ratios or a check of proportionality.")
             return None
-        ratios = self.settings.statistics.hazard_ratios(terms, outcome)
-        checks = self.settings.statistics.proportional_hazards_test(terms, outcome)
+        engine = BUILTIN if "stratum" in outcome else self.settings.statistics
+        ratios = engine.hazard_ratios(terms, outcome)
+        checks = engine.proportional_hazards_test(terms, outcome)
         add_hazards(section, endpoint, ratios, checks, figure=endpoint == self.endpoints[0])
         table = ratios.assign(proportional_hazards_p=checks["p_value"][:-1])
         table.insert(0, "endpoint", endpoint)
         return table
 
-    def _cross_check(self, evaluations: dict[str, Evaluation], terms: pd.DataFrame, groups: pd.Series | None) -> None:
+    def _cross_check(self, results: Results, terms: pd.DataFrame, groups: pd.Series | None) -> None:
         from pipelines.cross_check import cross_check
 
-        tables = {}
-        for name, evaluation in evaluations.items():
-            usable = terms if _is_estimable(terms, evaluation.outcome) else terms[[]]
-            risk, survival = evaluation.predictions(DEFAULT)["risk"], evaluation.survival_curves(DEFAULT)
-            tables[name] = cross_check(self.cohort, name, usable, groups, risk, survival)
-        table = pd.concat(tables, names=["endpoint"]).reset_index(0)
+        tables = []
+        for name, cohort in product(results, self.plan.cohorts):
+            if evaluation := results[name].get(cohort.name):
+                own = terms.loc[cohort.patients].dropna(axis=1, how="all")
+                usable = own if _is_estimable(own, evaluation.outcome) else own[[]]
+                risk, survival = evaluation.predictions(DEFAULT)["risk"], evaluation.survival_curves(DEFAULT)
+                tables.append(cross_check(cohort, name, usable, groups, risk, survival).assign(cohort=cohort.name))
+                tables[-1].insert(0, "endpoint", name)
+        table = pd.concat(tables)
         write_table(table, self.folder / "cross_check.tsv")
         self.report.answer("Does R agree?", f"On {table['agrees'].sum()} of {len(table)} statistics, to within 1e-6.")
         section = self.report.section("Cross-check in R")

@@ -6,30 +6,49 @@ from pathlib import Path
 from typing import Unpack
 
 import pandas as pd
+from omics.preprocessing.pooling import distinct_cohorts
 from threadpoolctl import threadpool_limits
 
 from omics.core.cohort import Cohort
-from omics.core.outputs import output_folder, write_table
+from omics.core.outputs import output_file, output_folder, write_table
+from omics.core.storage import private_file
 from omics.errors import InputError
-from omics.survival.follow_up import MIN_EVENTS, choose_endpoints
-from omics.survival.model import PrognosisModel, with_omics
-from pipelines.prognosis.scores import write_scores
+from omics.survival.cohorts import Cohorts, as_cohorts, by_site, with_endpoints, with_omics, without_repeats
+from omics.survival.model import PrognosisModel
+from omics.survival.problem import Results
+from pipelines.prognosis.scores import overview, write_scores
 from pipelines.prognosis.settings import ModelOptions, RunSettings
 from pipelines.provenance import write_provenance
 
 logger = logging.getLogger(__name__)
 
 
-def train(cohort: Cohort, out: str | Path, **options: Unpack[ModelOptions]) -> PrognosisModel:
-    """Train the default model on a cohort and save it. ``options`` are fields of `RunSettings`."""
+def train(cohorts: Cohorts, out: str | Path, **options: Unpack[ModelOptions]) -> PrognosisModel:
+    """Train the default model, and save it.
+
+    Parameters
+    ----------
+    cohorts
+        One, or several with any genes, platforms, layers and covariates.
+    out
+        The model's folder. Its private file is written beside it.
+    **options
+        Fields of `RunSettings`.
+
+    Returns
+    -------
+    PrognosisModel
+    """
     settings = RunSettings(**options)
-    cohort = settings.narrowed(cohort)
+    model = settings.model()
     with threadpool_limits(settings.cores):
-        model = settings.model().fit(cohort)
+        model.fit(plan := model.plan(settings.narrowed(cohorts)))
     covariates = ", ".join(covariate.column for covariate in model.features_.covariates) or "none"
-    logger.info("Trained on %d patients for %s. Covariates: %s.", len(cohort), ", ".join(model.fits_), covariates)
+    patients = sum(map(len, plan.cohorts))
+    logger.info("Trained on %d patients for %s. Covariates: %s.", patients, ", ".join(model.endpoints_), covariates)
     _warn(model.notes_)
     model.save(out)
+    logger.info("The model's folder names no patient. Keep %s to yourself: it does.", private_file(out).name)
     return model
 
 
@@ -42,67 +61,106 @@ def predict(
     horizons: Sequence[float] | None = None,
     adapt: bool = False,
 ) -> pd.DataFrame:
-    """Write a model's predictions for a cohort. Patients left out are listed beside them, in ``*.exclusions.tsv``."""
-    table = model.predict(cohort, endpoint, horizons=horizons, adapt=adapt)
-    table["in_training"] = table.index.isin(model.training_patients(cohort))
-    write_table(table.round(6), out, index=True)
-    listing = Path(out).with_suffix(".exclusions.tsv")
-    if len(left_out := cohort.exclusions[cohort.exclusions["scope"] == "cohort"]):
-        write_table(left_out, listing)
-        logger.warning("Patients left out: %d. They are listed in %s.", len(left_out), listing)
-    else:
-        listing.unlink(missing_ok=True)  # It belongs to the predictions that these replace.
+    """Write `PrognosisModel.predict`'s table with ``in_training``, and return it.
+
+    Patients who were left out are listed beside it, in ``*.exclusions.tsv``.
+    """
+    table, seen = model.predict(cohort, endpoint, horizons=horizons, adapt=adapt), model.training_patients(cohort)
+    table.insert(table.columns.get_loc("layers") + 1, "in_training", None if seen is None else table.index.isin(seen))
+    with output_file(out) as path:
+        write_table(table.round(6), path, index=True)
+        if len(left_out := cohort.exclusions[cohort.exclusions["scope"] == "cohort"]):
+            write_table(left_out, listing := path.with_suffix(".exclusions.tsv"))
+            logger.warning("Patients left out: %d. They are listed in %s.", len(left_out), listing.name)
     return table
 
 
 def validate(
     model: PrognosisModel,
-    cohort: Cohort,
+    cohorts: Cohorts,
     out: str | Path,
     *,
     endpoints: Sequence[str] | None = None,
     horizon: float | None = None,
+    site: str | None = None,
     adapt: bool = False,
+    recalibrate: str | Path | None = None,
     seed: int = 0,
     cores: int | None = None,
 ) -> pd.DataFrame:
-    """Score a model, its subtypes and its driver genes on the patients of a cohort that it was not trained on."""
+    """Score a model, its subtypes and its driver genes on the patients whom it was not trained on.
+
+    Parameters
+    ----------
+    cohorts, site
+        One cohort or several, and a clinical column whose values count as cohorts.
+    endpoints
+        The model's; ``"PFI=RFS"`` tests its PFI on a cohort's RFS.
+    recalibrate
+        A folder for a copy of the model with this cohort's absolute risks.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The table of ``metrics.tsv``: by cohort, and pooled if there are several.
+    """
     from pipelines.report.validation import write_validation_report
 
+    given, endpoints = with_endpoints(as_cohorts(cohorts), endpoints)
+    if recalibrate is not None and (len(given) > 1 or site):
+        raise InputError("A model is recalibrated to one cohort. Give `recalibrate` that one, without `site`.")
+    unseen = [_unseen(model, cohort, endpoints) for cohort in given]
+    named = without_repeats([cohort for cohort, _ in unseen])
+    listed, notes = distinct_cohorts(by_site(named, site) if site else named), list[str]()
+    with output_folder(out, "validate") as folder, threadpool_limits(cores):
+        matched = {cohort.name: model.matched(cohort, adapt=adapt, strict=False) for cohort in listed}
+        found: Results = {name: {} for name in map(model.endpoint, endpoints or model.endpoints_)}
+        for name, one in matched.items():
+            notes += [f"{name}: {note}" if len(listed) > 1 else note for note in one.notes]
+            try:
+                for endpoint in model.common_endpoints(one.cohort, endpoints):
+                    found[endpoint][name] = model.evaluate(one, endpoint, horizon=horizon, seed=seed)
+            except InputError as error:
+                if not site:
+                    raise
+                notes.append(f"{name} is not scored. {error}")
+        _warn(notes)
+        if not (results := {endpoint: by_cohort for endpoint, by_cohort in found.items() if by_cohort}):
+            raise InputError(f"No value of '{site}' has enough events to be scored alone. Leave out `site`.")
+        whole, overlap = overview(listed), None if model.marks_ is None else sum(count for _, count in unseen)
+        subtypes = pd.concat([one.subtypes for one in matched.values()]).dropna(subset="subtype")
+        write_table(subtypes.round(4), folder / "subtypes.tsv", index=True)
+        write_table(whole.exclusions, folder / "exclusions.tsv")
+        write_provenance(
+            folder, whole, {"endpoints": [*results], "horizon": horizon, "site": site, "adapt": adapt, "seed": seed}
+        )
+        write_validation_report(folder, model, matched, whole, results, notes, overlap=overlap, seed=seed)
+        metrics = write_scores(results, folder)
+    if recalibrate is not None:  # As predict will read its patients, which is not as `adapt` did.
+        model.recalibrated(listed[0]).save(recalibrate)
+    return metrics
+
+
+def _unseen(model: PrognosisModel, cohort: Cohort, endpoints: Sequence[str] | None) -> tuple[Cohort, int]:
+    """Return a cohort without the model's training patients, and their number. Refuse one that cannot test it."""
     seen = model.training_patients(cohort)
-    cohort = with_omics(cohort.exclude(seen, "the model was trained on this patient"))
-    if len(seen):
-        logger.warning("Left out %d patients whom the model was trained on.", len(seen))
+    if seen is None:
+        logger.warning(
+            "The model came without its private file, so %s is not checked for training patients.", cohort.name
+        )
+        seen = cohort.patients[:0]
+    elif len(seen):
+        logger.warning("Left out of %s: %d patients whom the model was trained on.", cohort.name, len(seen))
+        cohort = cohort.exclude(seen, "the model was trained on this patient")
+    cohort = with_omics(cohort)
     try:
-        usable = _common_endpoints(model, cohort, endpoints)
+        model.common_endpoints(cohort, endpoints)
     except InputError as error:
         if not len(seen):
             raise
-        overlap = f"The model was trained on {len(seen)} of these patients, which leaves {len(cohort)}."
+        overlap = f"The model was trained on {len(seen)} patients of {cohort.name}, which leaves {len(cohort)}."
         raise InputError(f"{overlap} Validate it on other patients.{f' {error}' if len(cohort) else ''}") from None
-    model, cohort, notes = model.matched(cohort, adapt=adapt, strict=False)
-    _warn(notes)
-    with output_folder(out, "validate") as folder, threadpool_limits(cores):
-        evaluations = {name: model.evaluate(cohort, name, horizon=horizon, seed=seed) for name in usable}
-        subtypes = model.features_.subtypes(cohort).dropna()
-        write_table(subtypes.round(4), folder / "subtypes.tsv", index=True)
-        write_table(cohort.exclusions, folder / "exclusions.tsv")
-        write_provenance(folder, cohort, {"endpoints": usable, "horizon": horizon, "adapt": adapt, "seed": seed})
-        write_validation_report(
-            folder, model, cohort, evaluations, subtypes["subtype"], notes, overlap=len(seen), seed=seed
-        )
-        return write_scores(evaluations, folder)
-
-
-def _common_endpoints(model: PrognosisModel, cohort: Cohort, names: Sequence[str] | None) -> list[str]:
-    usable, _ = choose_endpoints(cohort, [model.endpoint(name) for name in names or ()])
-    common = [name for name in usable if name.casefold() in map(str.casefold, model.fits_)]
-    if not common:
-        raise InputError(
-            f"The model predicts {', '.join(model.fits_)}, but {cohort.name} has {MIN_EVENTS} events or more only "
-            f"for {', '.join(usable)}."
-        )
-    return common
+    return cohort, len(seen)
 
 
 def _warn(notes: Sequence[str]) -> None:

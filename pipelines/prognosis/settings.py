@@ -11,7 +11,8 @@ from omics.errors import InputError
 from omics.stats import BUILTIN, Engine
 from omics.subtyping import Subtyper
 from omics.subtyping.features import chosen_layers
-from omics.survival.model import PrognosisModel, with_omics
+from omics.survival.cohorts import Cohorts, as_cohorts, by_site
+from omics.survival.model import PrognosisModel
 from pipelines.engines import check_engine
 
 _LIMITS = {"folds": (2, 20), "repeats": (1, 200), "resamples": (1, 1000)}
@@ -27,6 +28,7 @@ class ModelOptions(TypedDict, total=False):
     preset: str
     guided: bool
     batch: str | None
+    site: str | None
     seed: int
     cores: int | None
 
@@ -40,6 +42,9 @@ class RunOptions(ModelOptions, total=False):
     horizon: float | None
     gene_sets: str | Path | None
     compare: str | Path | None
+    signatures: str | Path | None
+    scores: Sequence[str] | None
+    known: Sequence[str] | None
     engine: str
     cross_check: bool
 
@@ -55,12 +60,16 @@ class RunSettings:
     preset: str = "default"
     guided: bool = False
     batch: str | None = None
+    site: str | None = None
     folds: int = 5
     repeats: int = 5
     resamples: int | None = None
     horizon: float | None = None
     gene_sets: str | Path | None = None
     compare: str | Path | None = None
+    signatures: str | Path | None = None
+    scores: Sequence[str] | None = None
+    known: Sequence[str] | None = None
     engine: str = "builtin"
     cross_check: bool = False
     seed: int = 0
@@ -73,9 +82,22 @@ class RunSettings:
             if (value := getattr(self, name)) is not None and not low <= value <= high:
                 raise InputError(f"{name} must be from {low} to {high:,}, not {value}.")
 
-    def narrowed(self, cohort: Cohort) -> Cohort:
-        """Return the cohort with the chosen layers, and without the patients who then have no omics."""
-        return with_omics(replace(cohort, layers=chosen_layers(cohort, self.layers)))
+    def narrowed(self, cohorts: Cohorts) -> list[Cohort]:
+        """Return the cohorts, or their sites, with the chosen layers. Each of those must be in some cohort."""
+        listed = as_cohorts(cohorts)
+        if self.layers is not None:
+            every = {name: one for one in reversed(listed) for name in one.layers}
+            for wanted in self.layers:
+                chosen_layers(
+                    next((one for name, one in every.items() if name.casefold() == wanted.casefold()), listed[0]),
+                    [wanted],
+                )
+            kept = {name.casefold() for name in self.layers}
+            listed = [
+                replace(one, layers={name: one.layers[name] for name in one.layers if name.casefold() in kept})
+                for one in listed
+            ]
+        return by_site(listed, self.site) if self.site else listed
 
     @property
     def statistics(self) -> Engine:
@@ -90,7 +112,7 @@ class RunSettings:
         """Return the unfitted model that these settings describe."""
         subtyper = Subtyper(self.k, preset=self.preset, guided=self.guided, batch=self.batch, random_state=self.seed)
         if self.endpoints:
-            subtyper.endpoint = self.endpoints[0]
+            subtyper.endpoint = self.endpoints[0].partition("=")[0].strip()
         if self.engine == "r":
             from wrappers.r.cluster import kmeans
 

@@ -5,14 +5,15 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from omics.core.cohort import Cohort
 from omics.core.units import DAYS
-from omics.plots.evaluation import plot_auc_over_time, plot_brier, plot_calibration, plot_model_comparison
+from omics.plots.evaluation import plot_auc_over_time, plot_brier, plot_calibration, plot_cohorts, plot_model_comparison
 from omics.plots.forest import plot_forest
 from omics.plots.words import format_p
-from omics.survival.evaluation import Evaluation
-from omics.survival.models import BASELINE, DEFAULT
-from pipelines.report.document import Report, Section, with_interval
+from omics.survival.evaluation import RESAMPLES, Evaluation
+from omics.survival.meta_analysis import POOLED, with_pooled
+from omics.survival.models import BASELINE, DEFAULT, OMICS, SIGNATURE
+from pipelines.report.document import Report, Section
+from pipelines.report.verdicts import score_text
 
 _SHOWN = {
     "c_index": "C-index",
@@ -24,27 +25,44 @@ _SHOWN = {
 }
 
 
-def answer_gain(report: Report, evaluations: Mapping[str, Evaluation], where: str, cohort: Cohort) -> None:
-    """Say in words whether omics improves on the clinical model, judged on the first endpoint."""
-    (first, scores), *others = ((name, one.metrics.set_index("model")) for name, one in evaluations.items())
-    best, baseline = scores.loc[DEFAULT], scores.loc[BASELINE]
-    answer = (
-        f"{_verdict(best).capitalize()}. For {first}, {where}, the C-index is {best['c_index']:.3f} with omics and "
-        f"{baseline['c_index']:.3f} with clinical data alone, a gain of {_gain(best, 'c_index_gain')}. The integrated "
-        f"Brier score, where lower is better, is {best['ibs']:.3f} against {baseline['ibs']:.3f}."
+def add_scoring_methods(report: Report, *, is_pooled: bool) -> None:
+    """Say how held-out predictions were scored."""
+    report.method(
+        "Predictions were scored by Harrell's and Uno's C-index and the integrated Brier score, with intervals from "
+        f"{RESAMPLES:,} resamples of patients, and the omics score was adjusted in a Cox model for the baseline "
+        "variables, their gaps and any site or batch."
     )
-    if not cohort.layers and cohort.mutations is None:
-        answer = (
-            f"The cohort has none. For {first}, {where}, clinical data give a C-index of {baseline['c_index']:.3f}."
+    if is_pooled:
+        report.method("The cohorts' scores were pooled with random effects, by DerSimonian and Laird's method.")
+
+
+def add_scores(section: Section, endpoint: str, by_cohort: Mapping[str, Evaluation], *, figures: bool = True) -> None:
+    """Show one endpoint's held-out scores in one cohort, or in several with their summary."""
+    if len(by_cohort) == 1:
+        return _add_evaluation(section, endpoint, *by_cohort.values(), figures=figures)
+    metrics = with_pooled({name: one.metrics for name, one in by_cohort.items()})
+    pooled, main = (
+        metrics[metrics["cohort"] == POOLED],
+        metrics[metrics["model"].isin([BASELINE, DEFAULT, OMICS, SIGNATURE])],
+    )
+    section.text(
+        "Every score is from a cohort that the model had not seen, at a horizon that it supports. Pooled scores "
+        "allow for random differences between cohorts: I² is the share of the C-index's variation that chance does not "
+        "explain, and tau its standard deviation between cohorts. With few cohorts, pooled intervals are too narrow."
+    )
+    section.figure(
+        plot_cohorts(main), f"cohorts_{endpoint}", f"{endpoint}: each cohort with its patients, and all pooled."
+    )
+    section.table(_scores(pooled).join(pooled[["i2", "tau", "heterogeneity_p"]].reset_index(drop=True)), "Pooled")
+    for name, own in metrics[metrics["cohort"] != POOLED].groupby("cohort", sort=False):
+        calibration = own[["calibration_slope", "observed_to_expected"]].reset_index(drop=True)
+        section.table(
+            _scores(own).join(calibration), f"{name}, with AUC at {_months(own['horizon_days'].iloc[0])}", folded=True
         )
-    elif others:
-        gains = "; ".join(f"{name} {_gain(table.loc[DEFAULT], 'c_index_gain')}" for name, table in others)
-        answer += f" Gains for the other endpoints, not corrected for their number: {gains}."
-    report.answer("Does omics add to clinical data?", answer)
+    return None
 
 
-def add_evaluation(section: Section, endpoint: str, evaluation: Evaluation, *, figures: bool = True) -> None:
-    """Show one endpoint's held-out scores."""
+def _add_evaluation(section: Section, endpoint: str, evaluation: Evaluation, *, figures: bool) -> None:
     metrics, follow_up = evaluation.metrics, evaluation.follow_up
     is_feature_set = metrics["model"].str.contains(":")
     horizon = "five years, with the censored as event-free" if evaluation.paper else _months(follow_up.horizon)
@@ -98,22 +116,12 @@ def _add_figures(section: Section, name: str, evaluation: Evaluation, metrics: p
     section.figure(calibration, f"calibration_{name}", "Patients in groups of similar predicted risk.")
 
 
-def _verdict(scores: pd.Series) -> str:
-    if scores["c_index_gain_lower"] > 0:
-        return "yes"
-    return "no, it does worse" if scores["c_index_gain_upper"] < 0 else "not demonstrably"
-
-
-def _gain(scores: pd.Series, name: str) -> str:
-    return with_interval(scores[name], scores[f"{name}_lower"], scores[f"{name}_upper"], "+.3f")
-
-
 def _scores(metrics: pd.DataFrame) -> pd.DataFrame:
     def cell(row: pd.Series, name: str) -> str:
         if pd.isna(row[name]) or (name.endswith("gain") and row["model"] == BASELINE):
             return "–"
         if name.endswith("gain"):
-            return _gain(row, name)
+            return score_text(row, name, "+.3f")
         return f"{row[name]:.3f} ({row[f'{name}_lower']:.2f}–{row[f'{name}_upper']:.2f})"
 
     return pd.DataFrame(

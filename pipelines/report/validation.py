@@ -1,4 +1,4 @@
-"""The report of a saved model on an outside cohort."""
+"""The report of a saved model on outside cohorts."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,79 +8,59 @@ import pandas as pd
 
 from omics.core.cohort import Cohort
 from omics.core.outputs import write_table
-from omics.plots.survival import format_p, plot_survival
-from omics.stats import hazard_ratios, logrank_test
-from omics.survival.evaluation import Evaluation
+from omics.survival.matching import Matched
 from omics.survival.model import PrognosisModel
-from omics.survival.models import DEFAULT
+from omics.survival.problem import Results
 from pipelines.report.cohort import add_cohort, describe
-from pipelines.report.document import Report, with_interval
-from pipelines.report.prognosis import add_evaluation, answer_gain
+from pipelines.report.document import Report
+from pipelines.report.prognosis import add_scores, add_scoring_methods
+from pipelines.report.verdicts import answer_calibration, answer_gain, answer_groups, compare_groups
 
-_RISK_GROUPS = ("Above-average risk", "Below-average risk")
 _DRIVER_GROUPS = ("Driver mutated", "No driver call")
 
 
 def write_validation_report(
     folder: Path,
     model: PrognosisModel,
-    cohort: Cohort,
-    evaluations: Mapping[str, Evaluation],
-    subtypes: pd.Series,
+    matched: Mapping[str, Matched],
+    whole: Cohort,
+    results: Results,
     notes: Sequence[str],
     *,
-    overlap: int,
+    overlap: int | None,
     seed: int,
 ) -> None:
     """Write ``report.html``, its figures, and ``groups.tsv``, the survival tests of the model's groups."""
-    report = Report(f"Validation on {cohort.name}", folder, describe(cohort))
-    found = f"Yes. None of the {len(cohort)} was in the training cohort."
-    if overlap:
-        found = f"The {len(cohort)} who are scored are. Training patients who were found and left out: {overlap}."
+    report = Report(f"Validation on {whole.name}", folder, describe(whole))
+    found = {
+        None: "This could not be checked, since the model came without its private file. Make sure of it yourself.",
+        0: f"Yes. None of the {len(whole)} was in training.",
+    }.get(overlap, f"The {len(whole)} who are scored are. Training patients who were found and left out: {overlap}.")
     report.answer("Are these patients new to the model?", " ".join([found, *notes]))
-    answer_gain(report, evaluations, "in this cohort", cohort)
+    where = "in this cohort" if len(matched) == 1 else "pooled over these cohorts"
+    adds = answer_gain(report, results, where, has_covariates=bool(model.features_.covariates))
+    answer_calibration(report, *next(iter(results.items())))
+    report.method("A saved model was applied unchanged to patients who had no part in its training.")
+    add_scoring_methods(report, is_pooled=len(matched) > 1)
 
-    groupings = {"subtypes": subtypes.astype(int)}
-    drivers = model.features_.drivers_
-    if drivers is not None and cohort.mutations is not None:
-        mutated = drivers.transform(cohort).max(axis=1).dropna()
-        groupings[f"driver genes ({', '.join(drivers.genes_) or 'none'})"] = _two_groups(mutated > 0, _DRIVER_GROUPS)
-
+    groupings = {"subtypes": {name: one.subtypes["subtype"].dropna().astype(int) for name, one in matched.items()}}
+    if (drivers := model.features_.drivers_) and any(one.cohort.mutations is not None for one in matched.values()):
+        mutated = {name: drivers.transform(one.cohort).max(axis=1).dropna() > 0 for name, one in matched.items()}
+        groupings[f"driver genes ({', '.join(drivers.genes_) or 'none'})"] = {
+            name: pd.Series(pd.Categorical(np.where(own, *_DRIVER_GROUPS), _DRIVER_GROUPS), own.index)
+            for name, own in mutated.items()
+        }
     tests = []
-    for position, (endpoint, evaluation) in enumerate(evaluations.items()):
+    for position, (endpoint, by_cohort) in enumerate(results.items()):
         section = report.section(f"Prognosis: {endpoint}")
-        add_evaluation(section, endpoint, evaluation)
-        risk = {"risk groups": _two_groups(evaluation.predictions(DEFAULT)["risk"] > 0, _RISK_GROUPS)}
-        for name, groups in (groupings | risk).items():
-            answer, test = _compare(groups, evaluation.outcome, seed)
+        add_scores(section, endpoint, by_cohort)
+        risk = {"risk groups": {name: one.risk_groups() for name, one in by_cohort.items()}}
+        for kind, groups in (groupings | risk).items():
+            tests.append(compare_groups(section, kind, endpoint, by_cohort, groups, seed))
             if position == 0:
-                report.answer(f"Do the model's {name} separate {endpoint} here?", answer)
-            if test:
-                tests.append({"endpoint": endpoint, "groups": name, **test})
-                plot = plot_survival(cohort, groups, endpoint, seed=seed)
-                section.figure(plot, f"{name.split()[0]}_{endpoint}", f"{endpoint} by the model's {name}.")
-    if tests:
-        write_table(pd.DataFrame(tests).round(6), folder / "groups.tsv")
-    add_cohort(report, cohort, [covariate.column for covariate in model.features_.covariates], ())
+                question = f"Do the model's {kind} separate {endpoint} here?"
+                answer_groups(report, question, tests[-1], is_clinical=kind in risk and not adds)
+    if len(table := pd.concat(tests)):
+        write_table(table.infer_objects().round(6), folder / "groups.tsv")
+    add_cohort(report, whole, [covariate.column for covariate in model.features_.covariates], ())
     report.write()
-
-
-def _two_groups(is_first: pd.Series, labels: tuple[str, str]) -> pd.Series:
-    return pd.Series(pd.Categorical(np.where(is_first, *labels), categories=labels), index=is_first.index)
-
-
-def _compare(groups: pd.Series, outcome: pd.DataFrame, seed: int) -> tuple[str, dict[str, float] | None]:
-    """Test the groups, of which the first is expected to do worst and the last best."""
-    groups = groups[groups.index.isin(outcome.index)].astype("category").cat.remove_unused_categories()
-    outcome, labels = outcome.loc[groups.index], groups.cat.categories
-    if len(labels) < 2 or not outcome["event"].any():
-        return "This cannot be tested: the patients fall in fewer than two groups, or have no events.", None
-    test = logrank_test(outcome["time"], outcome["event"], groups.cat.codes, seed=seed)
-    ratio = hazard_ratios(groups.cat.reorder_categories([labels[-1], *labels[:-1]]).to_frame("group"), outcome).iloc[0]
-    verdict = "Not demonstrably"
-    if test.p_value < 0.05:
-        verdict = "They differ, but in the other direction" if ratio["hazard_ratio"] < 1 else "Yes"
-    answer = f"{verdict}: permutation log-rank {format_p(test)}."
-    if pd.notna(ratio["hazard_ratio"]):
-        answer += f" Hazard ratio {with_interval(ratio['hazard_ratio'], ratio['lower'], ratio['upper'], '.2f')}."
-    return answer, {**ratio[["patients", "events", "hazard_ratio", "lower", "upper"]], "logrank_p": test.p_value}

@@ -1,15 +1,16 @@
 import json
-import re
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from omics import InputError
+from omics import InputError, read_cohort
 from omics.io.folder import write_cohort
 from omics.simulation import simulate_cohort
+from omics.subtyping import Subtyper
 from omics.survival.model import PrognosisModel
 from pipelines.prognosis import saved_models
 
@@ -59,10 +60,34 @@ def test_prediction_does_not_read_the_outcomes(cli, saved, new, tmp_path):
     assert read(tmp_path / "risk.tsv")["survival_100d"].count() == len(new)
 
 
-def test_the_saved_model_names_no_patient(saved):
-    with np.load(saved / "arrays.npz") as arrays:
-        text = " ".join(str(array.tolist()) for array in arrays.values() if array.dtype.kind == "U")
-    assert not re.search(r"SIM-\d", text + (saved / "model.json").read_text())
+def numbers_in(folder):
+    with np.load(folder / "arrays.npz") as arrays:
+        return np.concatenate([array.ravel() for array in arrays.values() if array.dtype.kind == "f"])
+
+
+def test_the_published_folder_gives_no_patient_away(tmp_path):
+    cohort = simulate_cohort(40, features={"mrna": 60, "methylation": 30})
+    PrognosisModel(subtyper=Subtyper(2, method="pca")).fit(cohort).save(tmp_path / "model")
+    shutil.copytree(tmp_path / "model", tmp_path / "published")
+    assert not any(b"SIM-" in path.read_bytes().replace(b"\0", b"") for path in (tmp_path / "published").iterdir())
+    numbers = numbers_in(tmp_path / "published")
+    assert np.isin(cohort.outcome("OS")["time"], numbers).sum() <= 1
+    assert all(np.isin(layer, numbers.astype("f4")).mean() < 0.01 for layer in cohort.layers.values())
+    assert PrognosisModel.load(tmp_path / "published").training_patients(cohort) is None
+    assert len(PrognosisModel.load(tmp_path / "model").training_patients(cohort)) == 40
+    assert (tmp_path / "model.private.npz").stat().st_mode & 0o077 == 0
+
+
+def test_format_1_is_rewritten_without_its_marks_and_days(cli, tmp_path):
+    old = Path(__file__).parents[1] / "formats/v1"
+    assert cli("rewrite", old / "prognosis", "--out", tmp_path / "new").code == 0
+    before, after = (PrognosisModel.load(path) for path in (old / "prognosis", tmp_path / "new"))
+    days = before.endpoints_["OS"].scores["kaplan_meier"].hazard.times
+    assert np.isin(days, numbers_in(tmp_path / "new")).sum() <= 1
+    assert "salt" not in (tmp_path / "new/model.json").read_text()
+    assert np.array_equal(after.marks_[0].digests, before.marks_[0].digests)
+    risks = [one.predict(read_cohort(old / "cohort"))["risk"] for one in (before, after)]
+    assert np.abs(risks[0] - risks[1]).max() < 0.05
 
 
 def test_features_are_matched_by_name_and_may_be_missing(model, new):
@@ -71,21 +96,33 @@ def test_features_are_matched_by_name_and_may_be_missing(model, new):
     pd.testing.assert_frame_equal(model.predict(shuffled), expected, atol=1e-5)
     fewer = replace(new, layers=new.layers | {"mrna": mrna.iloc[:, 20:]})
     assert model.predict(fewer)["risk"].corr(expected["risk"]) > 0.97
-    assert "count as average" in model.matched(fewer)[2][0]
+    assert "130 of the model's 150" in model.matched(fewer).notes[0]
     assert set(model.predict(replace(new, layers={"mrna": mrna}))["layers"]) == {"mrna"}
     with pytest.raises(InputError, match="of the model's mrna features"):
-        model.predict(replace(new, layers={"mrna": mrna.iloc[:, :20]}))
-    with pytest.raises(InputError, match="needs the clinical column 'stage'"):
-        model.predict(replace(new, clinical=new.clinical.drop(columns="stage")))
+        model.predict(replace(new, layers={"mrna": mrna.iloc[:, :4]}))
+    assert "everyone: stage" in " ".join(model.matched(replace(new, clinical=new.clinical.drop(columns="stage"))).notes)
 
 
-def test_another_scale_is_refused_until_adapted(model, new, tmp_path):
-    mrna = new.layers["mrna"]
-    other = replace(new, layers=new.layers | {"mrna": (mrna - mrna.mean()) / mrna.std()})
+def test_a_layer_that_cannot_be_ranked_is_refused_on_another_scale_until_adapted(everyone, new):
+    def imaged(cohort, gain=1):
+        return replace(cohort, layers={"radiomics": cohort.layers["mrna"] * gain}, scales={"radiomics": "other"})
+
+    model = PrognosisModel(["OS"], subtyper=Subtyper(2, method="pca")).fit(imaged(everyone[slice(130)]))
     with pytest.raises(InputError, match="`adapt`"):
-        model.predict(other)
-    adapted = saved_models.predict(model, other, tmp_path / "risk.tsv", adapt=True)
-    assert adapted["risk"].corr(model.predict(new)["risk"]) > 0.98
+        model.predict(imaged(new, 50))
+    assert model.predict(imaged(new, 50), adapt=True)["risk"].corr(model.predict(imaged(new))["risk"]) > 0.98
+    mixed = model.predict(imaged(new, np.where(np.arange(130) < 20, 50, 1)[:, None]))
+    assert (mixed["layers"] == "none").tolist() == (mixed["remark"] != "").tolist() == [True] * 20 + [False] * 110
+
+
+def test_a_model_of_z_scores_ranks_patients_on_another_scale(everyone, new):
+    mrna = everyone.layers["mrna"][:130]
+    training = replace(
+        everyone[slice(130)], layers={"mrna": (mrna - mrna.mean()) / mrna.std()}, scales={"mrna": "zscore"}
+    )
+    table = PrognosisModel(["OS"], subtyper=Subtyper(2, method="pca")).fit(training).predict(new)
+    assert abs(table["omics_risk"].corr(new.clinical["true_subtype"].astype(float))) > 0.8
+    assert table["survival_1y"].isna().all()
 
 
 def test_validation_leaves_out_training_patients(cli, saved, everyone, tmp_path):
@@ -108,8 +145,8 @@ def test_training_patients_are_known_by_their_data_too(model, everyone, tmp_path
     )
     assert len(model.training_patients(renamed)) == 40
     strangers = simulate_cohort(40, features={"mrna": 150}, seed=6)  # The same identifiers, in another study.
-    assert len(model.training_patients(strangers)) <= 2
-    with pytest.raises(InputError, match=r"trained on 40 of these patients, .* other patients\.$"):
+    assert len(model.training_patients(strangers)) == 0
+    with pytest.raises(InputError, match=r"trained on 40 patients of simulated cohort, .* other patients\.$"):
         saved_models.validate(model, seen, tmp_path / "out")
 
 
@@ -147,7 +184,7 @@ def test_another_coding_of_a_whole_column_is_refused(clinic, column, value, tmp_
     for patients in (cohort.patients, cohort.patients[:1]):
         with pytest.raises(InputError, match=f"'{column}' holds '{value}'"):
             PrognosisModel.load(tmp_path).predict(changed(cohort.subset(patients), **{column: value}))
-    assert f"everyone: {column}" in " ".join(model.matched(changed(cohort, **{column: value}), strict=False)[2])
+    assert f"everyone: {column}" in " ".join(model.matched(changed(cohort, **{column: value}), strict=False).notes)
 
 
 def test_other_spellings_give_the_same_prediction(clinic):
@@ -174,7 +211,7 @@ def test_validation_stops_where_the_training_follow_up_did(clinic):
     early = outcome.assign(time=outcome["time"].clip(upper=400), event=outcome["event"] & (outcome["time"] < 400))
     model = PrognosisModel().fit(replace(cohort, endpoints={"OS": early}))
     follow_up = model.evaluate(cohort).follow_up
-    assert (follow_up.horizon, follow_up.times[-1]) == (365, 400)
+    assert (follow_up.horizon, follow_up.times[-1]) == (365, 13 * 30.4375)
     with pytest.raises(InputError, match="longest follow-up in training"):
         model.evaluate(cohort, horizon=730)
 
@@ -187,23 +224,23 @@ def test_a_training_patient_is_recognised_alone(clinic):
 def test_a_shift_between_laboratories_is_named(model, new):
     mrna = new.layers["mrna"]
     shifted = replace(new, layers=new.layers | {"mrna": mrna + np.random.default_rng(0).normal(0, 1, mrna.shape[1])})
-    assert ["`adapt`" in " ".join(model.matched(cohort)[2]) for cohort in (new, shifted)] == [False, True]
+    assert ["`adapt`" in " ".join(model.matched(cohort).notes) for cohort in (new, shifted)] == [False, True]
 
 
 def test_a_row_that_is_mostly_empty_counts_as_a_missing_layer(model, new):
     mrna = new.layers["mrna"].copy()
-    mrna.iloc[0, 20:] = np.nan
+    mrna.iloc[0, 4:] = np.nan
     holed, lacking = (model.predict(replace(new, layers=new.layers | {"mrna": one})) for one in (mrna, mrna[1:]))
-    pd.testing.assert_frame_equal(holed, lacking)
+    pd.testing.assert_frame_equal(holed.drop(columns="remark"), lacking.drop(columns="remark"))
 
 
 @pytest.mark.parametrize(
     "tamper",
     [
-        lambda state: state.pop("curves"),
-        lambda state: state.update(salt="x"),
+        lambda state: state.pop("endpoints"),
+        lambda state: state["endpoints"]["OS"]["scores"]["integrated_cox"]["weights"].update(mrna=[1.0]),
         lambda state: state["features"]["layers"].pop("mrna"),
-        lambda state: state["features"]["layers"]["mrna"]["normalizer"].update(knots=[[0.0]]),
+        lambda state: state["features"]["layers"]["mrna"].update(order=[0, 9999]),
         lambda state: state["features"]["covariates"][0].update(kind="os.system"),
     ],
 )

@@ -18,10 +18,13 @@ FEATURES = {"mrna": 300, "methylation": 200}
 
 
 def evaluate(cohort, classifiers=None, cores=1, **subtyping):
-    _, builder, _ = PrognosisModel(subtyper=Subtyper(2, n_members=3, **subtyping)).plan(cohort)
-    return CrossValidation(
-        cox_models() | (classifiers or classifier_models()), SurvivalProblem.of_cohort(cohort, builder, ["OS"])
-    ).run(cores)
+    plan = PrognosisModel(["OS"], subtyper=Subtyper(2, n_members=3, **subtyping)).plan(cohort)
+    problem = SurvivalProblem(plan.cohorts, plan.builder.sort_once(plan.cohorts), plan.outcomes)
+    return {
+        "OS": CrossValidation(cox_models() | (classifiers or classifier_models()), problem).run(cores)["OS"][
+            cohort.name
+        ]
+    }
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +75,7 @@ def test_shuffled_outcomes_score_near_chance():
         shuffled = cohort.outcome("OS").sample(frac=1, random_state=seed).set_axis(cohort.patients)
         result = evaluate(replace(cohort, endpoints={"OS": shuffled}), guided=True)
         scores.append(result["OS"].metrics.set_index("model")["c_index"])
-    assert len(scores[0]) == 8
+    assert len(scores[0]) == 10
     assert (sum(scores) / 3).between(0.45, 0.55).all(), scores
 
 

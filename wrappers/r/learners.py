@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from omics.stats.cox import fit_cox
-from omics.survival.estimators.base import SurvivalEstimator
+from omics.survival.estimators.base import Outcome, SurvivalEstimator
 from wrappers.r.convert import RObject
 from wrappers.r.session import r_call
 
@@ -35,7 +35,8 @@ class RLearner(SurvivalEstimator):
     def __init__(self, learner: str, settings: dict[str, Any] | None = None, *, random_state: int = 0) -> None:
         self.learner, self.settings, self.random_state = learner, settings, random_state
 
-    def _fit(self, X: np.ndarray, time: np.ndarray, event: np.ndarray) -> None:
+    def _fit(self, X: np.ndarray, y: Outcome) -> None:
+        time, event = y[:2]
         # R's learners refuse a time of zero.
         fitted = r_call(_FIT, self.learner, X, np.maximum(time, 1e-6), event, self.settings or {}, self.random_state)
         self.predictor_ = np.asarray(fitted["predictor"], np.uint8).tobytes()

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, clone, is_regressor
 from omics.errors import InputError
 from omics.stats.cox import fit_cox
 from omics.stats.nonparametric import step_function
-from omics.survival.estimators.base import SurvivalEstimator, outcome_array
+from omics.survival.estimators.base import Outcome, SurvivalEstimator
 
 
 class Adapter(SurvivalEstimator):
@@ -23,7 +23,8 @@ class Adapter(SurvivalEstimator):
     def __init__(self, model: BaseEstimator) -> None:
         self.model = model
 
-    def _fit(self, X: np.ndarray, time: np.ndarray, event: np.ndarray) -> None:
+    def _fit(self, X: np.ndarray, y: Outcome) -> None:
+        time, event = y[:2]
         self.model_, self.varies_ = clone(self.model, safe=False), np.ptp(X, axis=0) > 0
         self.is_lifelines_ = any(kind.__module__.startswith("lifelines.") for kind in type(self.model).__mro__)
         if self.is_lifelines_:  # Its parametric models refuse a time of zero.
@@ -31,7 +32,7 @@ class Adapter(SurvivalEstimator):
         elif is_regressor(self.model) and type(self.model).__module__.startswith("sklearn."):
             raise InputError(f"{type(self.model).__name__} knows no censoring. Give a survival model or a classifier.")
         else:
-            self.model_.fit(X[:, self.varies_], outcome_array(time, event))
+            self.model_.fit(X[:, self.varies_], y.structured())
         self.middle_, self.calibration_ = float(np.median(time)), None
         has_curves = getattr(self.model_, "fit_baseline_model", True) and hasattr(
             self.model_, "predict_survival_function"

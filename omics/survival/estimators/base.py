@@ -1,7 +1,7 @@
 """The contract of a survival estimator."""
 
 from abc import ABC, abstractmethod
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -15,32 +15,42 @@ from omics.stats.metrics import harrell_c
 from omics.stats.nonparametric import check_outcome
 
 
+class Outcome(NamedTuple):
+    """Each patient's time and event and, where they are known, their cohort and the time at which they entered it."""
+
+    time: np.ndarray
+    event: np.ndarray
+    stratum: np.ndarray | None = None
+    entry: np.ndarray | None = None
+
+    def structured(self) -> np.ndarray:
+        """Return the times and events as scikit-survival takes them."""
+        return np.rec.fromarrays([self.event, self.time], dtype=[("event", bool), ("time", float)]).view(np.ndarray)
+
+
 def is_survival(y: ArrayLike) -> bool:
     """Tell times with events from class labels."""
     return len(_fields(y)) > 1
 
 
-def split_outcome(y: ArrayLike, X: object = None) -> tuple[np.ndarray, np.ndarray]:
-    """Return the times and events of a table with ``time`` and ``event``, or of scikit-survival's structured array.
+def split_outcome(y: ArrayLike, X: object = None) -> Outcome:
+    """Read a table with ``time`` and ``event``, or scikit-survival's structured array.
 
     If ``X`` is a table of the same patients, they are put in its order.
     """
+    if isinstance(y, Outcome):
+        return y
     if isinstance(X, pd.DataFrame) and isinstance(y, pd.DataFrame) and not y.index.equals(X.index):
         if not (y.index.is_unique and X.index.isin(y.index).all()):
             raise InputError("X and y name different patients. Give them the same index.")
         y = y.loc[X.index]
     fields = _fields(y)
     if {"time", "event"} <= fields.keys():
-        return check_outcome(fields["time"], fields["event"])
+        return Outcome(*check_outcome(fields["time"], fields["event"]), fields.get("stratum"), fields.get("entry"))
     by_type = {values.dtype == bool: values for values in fields.values()}
     if len(fields) != 2 or len(by_type) != 2:
         raise InputError("y should be a table with the columns 'time' and 'event', or scikit-survival's array of both.")
-    return check_outcome(by_type[False], by_type[True])
-
-
-def outcome_array(time: np.ndarray, event: np.ndarray) -> np.ndarray:
-    """Return times and events as scikit-survival's structured array."""
-    return np.rec.fromarrays([event, time], dtype=[("event", bool), ("time", float)]).view(np.ndarray)
+    return Outcome(*check_outcome(by_type[False], by_type[True]))
 
 
 def _fields(y: ArrayLike) -> dict[str, np.ndarray]:
@@ -54,7 +64,7 @@ class SurvivalEstimator(BaseEstimator, ABC):
     """A scikit-learn estimator of survival. A subclass supplies `_fit`, `_risk` and `_survival`.
 
     ``X`` is a matrix or table of numbers, which may have no column. ``y`` is a table with ``time`` and ``event``, or
-    scikit-survival's structured array.
+    scikit-survival's structured array. Cox models heed a table's ``stratum`` and ``entry`` too.
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -72,10 +82,10 @@ class SurvivalEstimator(BaseEstimator, ABC):
 
     def score(self, X: ArrayLike, y: ArrayLike) -> float:
         """Return Harrell's C-index."""
-        return harrell_c(*split_outcome(y, X), self.predict(X))
+        return harrell_c(*split_outcome(y, X)[:2], self.predict(X))
 
     @abstractmethod
-    def _fit(self, X: np.ndarray, time: np.ndarray, event: np.ndarray) -> None: ...
+    def _fit(self, X: np.ndarray, y: Outcome) -> None: ...
 
     @abstractmethod
     def _risk(self, X: np.ndarray) -> np.ndarray: ...
@@ -83,11 +93,11 @@ class SurvivalEstimator(BaseEstimator, ABC):
     @abstractmethod
     def _survival(self, X: np.ndarray, times: np.ndarray) -> np.ndarray: ...
 
-    def _checked(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _checked(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, Outcome]:
         rows = validate_data(self, X, dtype=np.float64, ensure_min_features=0)
-        time, event = split_outcome(y, X)
-        check_consistent_length(rows, time)
-        return rows, time, event
+        outcome = split_outcome(y, X)
+        check_consistent_length(rows, outcome.time)
+        return rows, outcome
 
     def _rows(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)

@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from omics.stats.cox import CoxFit
-from omics.stats.engine import BUILTIN, Engine
-from omics.survival.estimators.base import SurvivalEstimator
+from omics.stats.cox import CoxFit, fit_cox
+from omics.stats.engine import Engine
+from omics.stats.likelihood import PartialLikelihood
+from omics.survival.estimators.base import Outcome, SurvivalEstimator
 
 
 class ProportionalHazards(SurvivalEstimator):
@@ -48,6 +49,22 @@ class CoxModel(ProportionalHazards):
         self.penalty = penalty
         self.engine = engine
 
-    def _fit(self, X: np.ndarray, time: np.ndarray, event: np.ndarray) -> None:
-        engine = self.engine if self.engine and X.shape[1] else BUILTIN
-        self.fit_ = engine.fit_cox(X, time, event, penalty=self.penalty)
+    def _fit(self, X: np.ndarray, y: Outcome) -> None:
+        if self.engine and X.shape[1] and y.stratum is None and y.entry is None:
+            self.fit_ = self.engine.fit_cox(X, y.time, y.event, penalty=self.penalty)
+        else:
+            self.fit_ = fit_cox(X, y.time, y.event, penalty=self.penalty, strata=y.stratum, entry=y.entry)
+
+
+class FixedRisk(ProportionalHazards):
+    """Takes the sum of its columns as the log hazard ratio, and learns only the baseline hazard."""
+
+    def _fit(self, X: np.ndarray, y: Outcome) -> None:
+        self.fit_ = with_baseline(np.ones(X.shape[1]), np.zeros((X.shape[1],) * 2), X, y)
+
+
+def with_baseline(coef: np.ndarray, covariance: np.ndarray, X: np.ndarray, y: Outcome) -> CoxFit:
+    """Complete a fit with the baseline hazard of all strata together."""
+    centre, one = X.mean(axis=0), np.ones(1)
+    likelihood = PartialLikelihood(((X - centre) @ coef)[:, None], y.time, y.event, entry=y.entry)
+    return CoxFit(coef, covariance, likelihood.value(one), centre, *likelihood.baseline(one))

@@ -2,13 +2,13 @@
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import has_fit_parameter
 
+from omics.clinical.labels import status_at
 from omics.errors import InputError
+from omics.stats.horizon import drawn_labels, event_chances
 from omics.stats.metrics import Censoring
 from omics.stats.nonparametric import kaplan_meier
-from omics.survival.estimators.base import SurvivalEstimator, outcome_array
+from omics.survival.estimators.base import Outcome, SurvivalEstimator
 from omics.survival.follow_up import FIVE_YEARS, FollowUp
 
 _MIN_CLASS = 3
@@ -27,10 +27,10 @@ def horizon_labels(
 
 
 class HorizonClassifier(SurvivalEstimator):
-    """Predicts an event by a horizon with any classifier that takes ``sample_weight``. The risk is its probability.
+    """Predicts an event by a horizon with any classifier. The risk is its probability.
 
-    Patients censored earlier are made up for by weighting the others. A survival curve is the training Kaplan-Meier
-    curve, with its hazard scaled by the patient's predicted hazard against the average one.
+    A patient censored earlier gets a label drawn by their chance of the event, given their predictors and follow-up.
+    A survival curve is the training Kaplan-Meier curve, with its hazard scaled by the patient's against the average.
 
     Parameters
     ----------
@@ -42,25 +42,24 @@ class HorizonClassifier(SurvivalEstimator):
         Count every censored patient as event-free at five years, as the paper does.
     """
 
-    def __init__(self, classifier: BaseEstimator, horizon: float | None = None, *, paper: bool = False) -> None:
+    def __init__(
+        self, classifier: BaseEstimator, horizon: float | None = None, *, paper: bool = False, random_state: int = 0
+    ) -> None:
         self.classifier = classifier
         self.horizon = horizon
         self.paper = paper
+        self.random_state = random_state
 
-    def _fit(self, X: np.ndarray, time: np.ndarray, event: np.ndarray) -> None:
-        horizon = self.horizon or FollowUp.of(outcome_array(time, event)).horizon
-        label, weight = horizon_labels(time, event, Censoring(time, event), horizon, paper=self.paper)
-        X, label, weight = X[weight > 0], label[weight > 0], weight[weight > 0] / weight[weight > 0].mean()
-        self.curve_, self.prevalence_ = kaplan_meier(time, event), np.average(label, weights=weight)
-        step, last = self.classifier.steps[-1] if isinstance(self.classifier, Pipeline) else ("", self.classifier)
-        if not (has_fit_parameter(last, "sample_weight") and hasattr(last, "predict_proba")):
-            raise InputError(
-                f"{type(last).__name__} needs sample_weight and predict_proba to predict censored outcomes."
-            )
-        self.classifier_ = None
-        if X.any() and min(label.sum(), (~label).sum()) >= _MIN_CLASS:
-            weights = {f"{step}__sample_weight" if step else "sample_weight": weight}
-            self.classifier_ = clone(self.classifier).fit(X, label, **weights)
+    def _fit(self, X: np.ndarray, y: Outcome) -> None:
+        if not hasattr(self.classifier, "predict_proba"):
+            raise InputError(f"{type(self.classifier).__name__} gives no probabilities. See CalibratedClassifierCV.")
+        horizon = FIVE_YEARS if self.paper else self.horizon or FollowUp.of(y.structured()).horizon
+        status = status_at(y.time, y.event * 1.0, horizon)
+        chances = np.nan_to_num(status) if self.paper else event_chances(X, y.time, status, horizon)
+        label = drawn_labels(chances, self.random_state)
+        self.curve_, self.prevalence_ = kaplan_meier(y.time, y.event), chances.mean()
+        is_learnable = X.any() and np.bincount(label, minlength=2).min() >= _MIN_CLASS
+        self.classifier_ = clone(self.classifier).fit(X, label) if is_learnable else None
 
     def _risk(self, X: np.ndarray) -> np.ndarray:
         return (

@@ -1,14 +1,16 @@
 """The default prognostic model: a Cox model that learns how far to trust each block of features."""
 
+from functools import cache
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.lapack import dposv
 from scipy.stats import qmc
 
-from omics.stats.cox import CoxFit, PartialLikelihood
-from omics.survival.estimators.cox import ProportionalHazards
+from omics.stats.likelihood import PartialLikelihood
+from omics.survival.estimators.base import Outcome
+from omics.survival.estimators.cox import ProportionalHazards, with_baseline
 
 CLINICAL_PRIOR = (0.12, 1.0)
 """Range of the prior standard deviation of the log hazard ratio for one standard deviation of a covariate."""
@@ -35,22 +37,30 @@ class IntegratedCox(ProportionalHazards):
         self._fit(*self._checked(X, y), blocks)
         return self
 
-    def _fit(self, X: np.ndarray, time: np.ndarray, event: np.ndarray, blocks: ArrayLike | None = None) -> None:
+    def _fit(self, X: np.ndarray, y: Outcome, blocks: ArrayLike | None = None) -> None:
+        if not X.shape[1]:
+            self.fit_ = with_baseline(np.zeros(0), np.zeros((0, 0)), X, y)
+            return
         owner = np.zeros(X.shape[1], int) if blocks is None else np.asarray(blocks, int)
-        centre = X.mean(axis=0)
-        likelihood = PartialLikelihood(X - centre, time, event)
+        likelihood = PartialLikelihood(X - X.mean(axis=0), *y)
         low, high = np.log([CLINICAL_PRIOR, *[BLOCK_PRIOR] * owner.max(initial=0)]).T
 
         penalty = np.exp(-2 * (0.4 * low + 0.6 * high))[owner]
         central, information = likelihood.maximise(penalty, tolerance=1e-3)
         pull, curvature = information @ central, information - np.diag(penalty)
 
-        draws = qmc.Sobol(len(low), scramble=False).random(_DRAWS) + 0.5 / _DRAWS
-        estimates, evidence = np.empty((_DRAWS, len(owner))), np.empty(_DRAWS)
-        for draw, scale in enumerate(np.exp(low + draws * (high - low))[:, owner]):
-            factor = cho_factor(curvature * np.outer(scale, scale) + np.eye(len(scale)), check_finite=False)
-            estimates[draw] = scale * cho_solve(factor, scale * pull, check_finite=False)
-            evidence[draw] = estimates[draw] @ pull / 2 - np.log(np.diag(factor[0])).sum()
+        scales = np.exp(low + _draws(len(low)) * (high - low))[:, owner]
+        estimates, evidence = np.empty(scales.shape), np.empty(_DRAWS)
+        for draw, scale in enumerate(scales):
+            precision = curvature.copy(order="F")
+            precision.flat[:: len(scale) + 1] += scale**-2
+            factor, estimates[draw], _ = dposv(precision, pull, lower=True, overwrite_a=True)
+            evidence[draw] = estimates[draw] @ pull / 2 - np.log(factor.diagonal() * scale).sum()
         weights = np.exp(evidence - evidence.max())
         coef = weights @ estimates / weights.sum()
-        self.fit_ = CoxFit(coef, np.linalg.inv(information), likelihood.value(coef), centre, *likelihood.baseline(coef))
+        self.fit_ = with_baseline(coef, np.linalg.inv(information), X, y)
+
+
+@cache
+def _draws(blocks: int) -> np.ndarray:
+    return qmc.Sobol(blocks, scramble=False).random(_DRAWS) + 0.5 / _DRAWS

@@ -3,14 +3,14 @@
 import numpy as np
 
 from omics.stats.nonparametric import kaplan_meier
-from omics.survival.estimators.base import SurvivalEstimator
+from omics.survival.estimators.base import Outcome, SurvivalEstimator
 
 
 class KaplanMeier(SurvivalEstimator):
     """Gives every patient the training patients' Kaplan-Meier curve, ``curve_``, and a risk of zero."""
 
-    def _fit(self, X: np.ndarray, time: np.ndarray, event: np.ndarray) -> None:
-        self.curve_ = kaplan_meier(time, event)
+    def _fit(self, X: np.ndarray, y: Outcome) -> None:
+        self.curve_ = kaplan_meier(y.time, y.event, entry=y.entry)
 
     def _risk(self, X: np.ndarray) -> np.ndarray:
         return np.zeros(len(X))

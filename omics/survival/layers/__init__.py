@@ -1,0 +1,1 @@
+"""A layer as scores that each depend on one patient, and as components of those."""

@@ -1,0 +1,221 @@
+"""Scores from the order of features within each patient, which no change of scale or depth can move."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from omics.core.cohort import Scale
+from omics.core.kernels import kernel
+from omics.core.storage import State
+from omics.errors import InputError
+from omics.preprocessing.identifiers import match_features
+from omics.preprocessing.layer import select_features
+from omics.survival.layers.scaler import Scaler, Scores
+
+FEWEST_SHARED = 10
+_BLOCK_CELLS = 2_000_000
+_PROFILED = 0.3  # The share of the ranks' variance that lies between features, where those have typical levels.
+_FOLLOWS, _UNLIKE = 0.3, 0.1  # Correlations of a patient's ranks with those levels.
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """The features of each patient in order.
+
+    Attributes
+    ----------
+    doubled
+        Twice the rank from 0, so that the mean rank of a tie is whole; -1 where the value is unknown.
+    is_signed
+        Whether a patient's values lie on both sides of zero, as z-scores and log ratios do.
+    """
+
+    patients: pd.Index
+    doubled: np.ndarray
+    is_signed: np.ndarray
+
+    @classmethod
+    def of(cls, layer: pd.DataFrame, features: pd.Index) -> Self:
+        """Rank these features of a layer among themselves."""
+        values = np.ascontiguousarray(select_features(layer, features))
+        values[~np.isfinite(values)] = np.inf  # Sorted last, and much quicker than NaN.
+        doubled, step = np.empty(values.shape, np.int32), _BLOCK_CELLS // max(len(features), 1) + 1
+        for start in range(0, len(values), step):
+            block = values[start : start + step]
+            _rank_rows(block, block.argsort(axis=1), doubled[start : start + step])
+        return cls(layer.index, doubled, (values < 0).sum(axis=1) > 0.25 * (doubled >= 0).sum(axis=1))
+
+    def take(self, patients: pd.Index) -> Self:
+        """Return these patients' ranks."""
+        if patients.equals(self.patients):
+            return self
+        rows = self.patients.get_indexer(patients)
+        return type(self)(patients, self.doubled[rows], self.is_signed[rows])
+
+    def fractions(self) -> np.ndarray:
+        """Return each rank over one more than the patient's number of features, with NaN where it is unknown."""
+        known = self.doubled >= 0
+        return np.where(known, (self.doubled / 2 + 1) / (known.sum(axis=1, keepdims=True) + 1), np.nan)
+
+
+def all_features(name: str, layers: dict[str, pd.DataFrame]) -> pd.Index:
+    """Return every feature of these cohorts' layers once, under its name in the widest layer that has it."""
+    widest, *others = sorted(layers, key=lambda cohort: -layers[cohort].shape[1])
+    features = layers[widest].columns.astype(str)
+    for cohort in others:
+        own = layers[cohort].columns.astype(str)
+        shared = match_features(features, own)
+        if (count := (shared >= 0).sum()) < min(FEWEST_SHARED, len(own)):
+            raise InputError(
+                f"{cohort} shares {count} {name} features with the other cohorts: it has names like '{own[0]}', and "
+                f"{widest} like '{features[0]}'. Name them alike, with a table under 'genes' in cohort.yaml."
+            )
+        features = features.append(own.delete(shared[shared >= 0]).difference(features, sort=False))
+    return features
+
+
+@dataclass(frozen=True, eq=False)
+class RankScaler(Scaler):
+    """Scores a feature by the normal quantile of its rank within the patient, less its mean in training.
+
+    A patient who has only some features shares out the quantiles that those features typically have, so that a panel
+    of abundant genes stays abundant.
+
+    Attributes
+    ----------
+    order
+        The features from the typically lowest to the highest.
+    emphasis
+        The share of the training cohorts that have each feature.
+    """
+
+    features: pd.Index
+    order: np.ndarray
+    centre: np.ndarray
+    spread: np.ndarray
+    emphasis: np.ndarray
+
+    @classmethod
+    def fit(cls, features: pd.Index, cohorts: Sequence[Ranks]) -> Self:
+        """Learn from each cohort's ranks. Cohorts of z-scores, which have no typical levels, give way to the others."""
+        levels = [_mean_fractions(one.doubled) for one in cohorts]
+        has_levels = np.array([12 * np.nanvar(level) > _PROFILED for level in levels])
+        used = np.flatnonzero(has_levels if has_levels.any() else ~has_levels).tolist()
+        order = np.argsort(np.nan_to_num(_aligned([levels[number] for number in used]), nan=0.5), kind="stable")
+        zero, squares, counts = np.zeros((3, len(features)), np.float32)
+        means = []
+        for number in used:
+            scores, known = _normal_scores(cohorts[number].doubled, order, _grid(len(order)), zero)[:2]
+            count = known.sum(axis=0)
+            mean = scores.sum(axis=0) / np.maximum(count, 1)
+            squares += np.einsum("ij,ij->j", scores, scores) - count * mean**2
+            counts += count
+            means.append(np.where(count > 0, mean, np.nan))
+        centre = pd.DataFrame(np.transpose(means)).mean(axis=1).fillna(0).to_numpy(np.float32)
+        presence = np.isfinite(means).sum(axis=0).astype(np.float32)
+        return cls(features, order, centre, np.sqrt(squares.clip(0) / np.maximum(counts, 1)), presence / presence.max())
+
+    def scores(self, layer: pd.DataFrame, scale: Scale, ranks: Ranks | None = None) -> Scores:
+        """Score each patient. ``ranks`` spares the sorting where it has been done."""
+        ranks = Ranks.of(layer, self.features) if ranks is None else ranks.take(layer.index)
+        values, known, agreement = _normal_scores(ranks.doubled, self.order, _grid(len(self.order)), self.centre)
+        is_centred = self._has_levels & ranks.is_signed & (agreement < _FOLLOWS)
+        for row in np.flatnonzero(is_centred):  # Z-scores and log ratios are deviations already.
+            own = values[row, known[row]] + self.centre[known[row]]
+            values[row, known[row]] = (own - own.mean()) * self.spread[known[row]]
+        unlike = self._has_levels & ~is_centred & (agreement < _UNLIKE)
+        return self._completed(Scores(layer.index, values, known, np.isfinite(agreement), unlike))
+
+    @property
+    def is_common(self) -> np.ndarray:
+        """Whether each feature varies, and is among those that the most training cohorts have."""
+        return super().is_common & (self.emphasis == 1)
+
+    @cached_property
+    def _has_levels(self) -> bool:
+        return bool(self.centre.var() > _PROFILED)
+
+    def to_state(self) -> State:
+        """Return the fitted state as plain data: means over patients, and no patient's value."""
+        arrays = {name: getattr(self, name) for name in ("order", "centre", "spread", "emphasis")}
+        return {"features": self.features.to_numpy(str), **arrays}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """Rebuild a fitted scaler."""
+        is_order = np.array_equal(np.sort(state["order"]), np.arange(len(state["features"])))
+        if not is_order or state["centre"].shape != state["order"].shape:  # Compiled code trusts these.
+            raise ValueError("a layer's levels do not fit its features")
+        return cls(**state | {"features": pd.Index(state["features"])})
+
+
+def _grid(size: int) -> np.ndarray:
+    return ndtri((np.arange(size) + 0.5) / size).astype(np.float32)
+
+
+def _aligned(levels: list[np.ndarray]) -> np.ndarray:
+    """Average cohorts' mean ranks, after matching each one's to those of the wider cohorts on the shared features."""
+    matched: list[np.ndarray] = []
+    for level in sorted(levels, key=lambda level: np.isnan(level).sum()):
+        so_far = pd.DataFrame(np.transpose(matched or [level])).mean(axis=1).to_numpy()
+        both = np.isfinite(level + so_far)
+        matched.append(
+            np.interp(level, np.sort(level[both]), np.sort(so_far[both])) if matched and both.any() else level
+        )
+    return pd.DataFrame(np.transpose(matched)).mean(axis=1).to_numpy()
+
+
+@kernel()
+def _rank_rows(values: np.ndarray, order: np.ndarray, doubled: np.ndarray) -> None:
+    for row in range(len(values)):
+        first = 0
+        while first < order.shape[1]:
+            value, stop = values[row, order[row, first]], first + 1
+            while stop < order.shape[1] and values[row, order[row, stop]] == value:
+                stop += 1
+            for place in range(first, stop):
+                doubled[row, order[row, place]] = -1 if value == np.inf else first + stop - 1
+            first = stop
+
+
+@kernel(error_model="numpy")
+def _mean_fractions(doubled: np.ndarray) -> np.ndarray:
+    totals, counts = np.zeros(doubled.shape[1]), np.zeros(doubled.shape[1])
+    for row in doubled:
+        unit = 0.5 / max((row >= 0).sum(), 1)
+        for feature in range(len(row)):
+            totals[feature] += (row[feature] + 1) * unit
+            counts[feature] += row[feature] >= 0
+    return totals / counts
+
+
+@kernel(error_model="numpy")
+def _normal_scores(
+    doubled: np.ndarray, order: np.ndarray, grid: np.ndarray, centre: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return scores less ``centre``, where they are known, and their correlation with it: NaN if all are tied."""
+    scores, known, agreement = np.zeros(doubled.shape, np.float32), doubled >= 0, np.empty(len(doubled))
+    own = np.empty_like(grid)
+    for row in range(len(doubled)):
+        count, quantiles = known[row].sum(), grid
+        if count < len(grid):
+            quantiles, count = own, 0
+            for place, feature in enumerate(order):
+                own[count] = grid[place]
+                count += known[row, feature]
+        x = y = xx = yy = xy = 0.0
+        for feature, rank in enumerate(doubled[row]):
+            if rank >= 0:
+                score, mean = (quantiles[rank >> 1] + quantiles[(rank + 1) >> 1]) * np.float32(0.5), centre[feature]
+                scores[row, feature] = score - mean
+                x, y, xx, yy, xy = x + score, y + mean, xx + score * score, yy + mean * mean, xy + score * mean
+        spread = xx - x * x / count
+        agreement[row] = (
+            (xy - x * y / count) / np.sqrt(spread * (yy - y * y / count) + 1e-9) if spread > 1e-3 else np.nan
+        )
+    return scores, known, agreement

@@ -1,0 +1,109 @@
+"""A prognostic model on disk: a folder that is safe to publish, and beside it a private file of training patients."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from omics.core.storage import State
+from omics.errors import InputError
+from omics.preprocessing.layer import smooth_knots
+from omics.survival.features import DRIVERS
+from omics.survival.matching import Matched
+from omics.survival.models import BASELINE, DEFAULT, NO_PREDICTORS, OMICS, SIGNATURE
+from omics.survival.scores import Hazard, RiskScore
+from omics.survival.signature import Signature
+
+KIND = "prognosis"
+_PROBED_FEATURES = 32
+
+
+@dataclass(frozen=True)
+class EndpointModel:
+    """All that is kept for one endpoint.
+
+    Attributes
+    ----------
+    scores
+        By model: ``kaplan_meier``, ``clinical_cox``, ``integrated_cox`` and, with omics, ``omics_cox`` and
+        ``signature``.
+    cutoffs
+        The risks of ``integrated_cox`` that part the risk groups.
+    spreads
+        The standard deviation in training of each part of that risk. It is not saved.
+    """
+
+    scores: dict[str, RiskScore]
+    cutoffs: np.ndarray
+    signature: Signature | None = None
+    spreads: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def longest(self) -> float:
+        """The day to which the training follow-up reaches."""
+        return float(self.scores[DEFAULT].hazard.times[-1])
+
+    def inputs(self, matched: Matched) -> dict[str, np.ndarray]:
+        """Return the inputs of all the scores."""
+        own = (
+            {SIGNATURE: self.signature.predict(matched.cohort).fillna(0).to_numpy()[:, None]} if self.signature else {}
+        )
+        return matched.inputs | own
+
+    def survival(self, risk: np.ndarray, times: Sequence[float]) -> np.ndarray:
+        """Return survival under ``integrated_cox``, shape (patients, times)."""
+        if not all(0 <= time <= self.longest for time in times):
+            raise InputError(
+                f"A horizon must lie between 0 and {self.longest // 1:g} days, the longest follow-up in training."
+            )
+        return self.scores[DEFAULT].survival(risk, times)
+
+    def to_state(self) -> State:
+        """Return it as plain data."""
+        scores = {name: asdict(score) for name, score in self.scores.items()}
+        return {"scores": scores, "cutoffs": self.cutoffs, "signature": self.signature and self.signature.to_state()}
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """Rebuild it."""
+        scores = {name: RiskScore(**one | {"hazard": Hazard(**one["hazard"])}) for name, one in state["scores"].items()}
+        return cls(scores, state["cutoffs"], state["signature"] and Signature.from_state(state["signature"]))
+
+
+def from_format_1(state: State) -> State:
+    """Return a state of format 1 in today's layout, with its hashes under ``marks``. It predicts as it did."""
+    layers, endpoints = state["features"]["layers"], {}
+    sizes = {name: len(state["features"]["encoders"][name]["mean"]) for name in ("clinical", "drivers")}
+    for endpoint, fits in state["fits"].items():
+        times, survival = state["curves"][endpoint]["times"], state["curves"][endpoint]["survival"]
+        scores = {NO_PREDICTORS: RiskScore({}, 0.0, Hazard.of_steps(times, -np.log(survival.clip(1e-12)), times[-1]))}
+        for name in (BASELINE, DEFAULT):
+            coef, centre = fits[name]["coef"], fits[name]["centre"]
+            weights, rest = {"clinical": coef[: sizes["clinical"]]}, coef[sizes["clinical"] :]
+            for layer, own in layers.items() if name == DEFAULT else ():
+                weights[layer], rest = (
+                    own["loadings"] @ rest[: own["loadings"].shape[1]],
+                    rest[own["loadings"].shape[1] :],
+                )
+            weights |= {DRIVERS: rest} if len(rest) else {}
+            hazard = Hazard.of_steps(fits[name]["times"], fits[name]["cumulative_hazard"], times[-1])
+            scores[name] = RiskScore(weights, -float(centre @ coef), hazard)
+        if omics := {part: own for part, own in weights.items() if part != "clinical"}:
+            scores[OMICS] = RiskScore(omics, 0.0, hazard)
+        endpoints[endpoint] = EndpointModel(scores, np.zeros(2)).to_state()
+    probed = {name: own["normalizer"]["features"][:_PROBED_FEATURES] for name, own in layers.items()}
+    return state | {
+        "endpoints": endpoints,
+        "marks": [{"salt": state["salt"], "digests": state["fingerprints"], "features": probed}],
+    }
+
+
+def blurred(state: Any, patients: int) -> Any:
+    """Return a state that came from format 1 without its exact days and values, as a new fit would be."""
+    if not isinstance(state, dict):
+        return state
+    if state.keys() == {"times", "values"}:
+        return asdict(Hazard(**state).coarse())
+    knots = {"knots": smooth_knots(state["knots"], patients)} if "knots" in state else {}
+    return {name: blurred(part, patients) for name, part in state.items()} | knots
