@@ -134,6 +134,10 @@ class Analysis(_Section):
     k: int | None = Field(default=None, ge=2)
     guided: bool = False
     batch: str | None = None
+    site: str | None = None
+    signatures: Input | None = None
+    scores: Names = None
+    known: Names = None
     compare: Input | None = None
     gene_sets: Input | None = None
     folds: int = Field(default=5, ge=2, le=20)

@@ -65,6 +65,10 @@ analysis:
   k:                     # The number of subtypes. By default, it is chosen from the data.
   guided: false          # true: let the outcome guide the subtypes.
   batch:                 # A clinical column of batches to correct for.
+  site:                  # A clinical column of sites, each of which is left out in turn.
+  signatures:            # A table of published signatures to test.
+  scores:                # Clinical columns with scores of your own to test.
+  known:                 # Known driver genes to compare with. By default, the cancer's.
   compare:               # A table of published subtypes to compare with.
   gene_sets:             # A GMT file of gene sets to test among the markers.
   folds: 5
