@@ -268,7 +268,7 @@ class PrognosisModel(BaseEstimator):
             for column, name in columns.items()
         }
         parts = {
-            part: pd.DataFrame({"weight": own, "omics_weight": named["omics_weight"].get(part, np.nan)})
+            part: pd.DataFrame({"weight": own, "omics_weight": named["omics_weight"].get(part, np.nan)}, dtype=float)
             for part, own in named["weight"].items()
             if len(own)
         }

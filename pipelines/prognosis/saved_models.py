@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Unpack
 
 import pandas as pd
-from omics.preprocessing.pooling import distinct_cohorts
 from threadpoolctl import threadpool_limits
 
 from omics.core.cohort import Cohort
 from omics.core.outputs import output_file, output_folder, write_table
 from omics.core.storage import private_file
 from omics.errors import InputError
+from omics.preprocessing.pooling import distinct_cohorts
 from omics.survival.cohorts import Cohorts, as_cohorts, by_site, with_endpoints, with_omics, without_repeats
 from omics.survival.model import PrognosisModel
 from omics.survival.problem import Results

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
-from omics.preprocessing.pooling import pool_cohorts
 
 from omics.core.cohort import Cohort
 from omics.core.outputs import write_table
+from omics.preprocessing.pooling import pool_cohorts
 from omics.survival.evaluation import Evaluation
 from omics.survival.meta_analysis import POOLED, pooled_ratio, with_pooled
 from omics.survival.models import DEFAULT, OMICS, SIGNATURE

@@ -97,7 +97,7 @@ def answer_calibration(report: Report, endpoint: str, by_cohort: ByCohort) -> No
         answer = f"No: calibration is off in {', '.join(off)}. {answer} {remedy}"
     report.answer(
         "Can the predicted probabilities be used here?",
-        answer if off else f"On average, nothing speaks against it. {answer}",
+        answer if off else f"On average they are not clearly off by more than a fifth. {answer}",
     )
 
 
