@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,7 +27,6 @@ _COLUMNS = {
     **{"status": ("status",), "reads": ("bam", "cram"), "caller": ("variantcaller",), "fastq": ("fastq_1",)},
 }
 _FILES = ("normal", "tumor", "variants", "indels", "segments")
-_REPEATED = "this patient is also in row {}. Spell the name alike, and give each tumour its own name as 'sample'"
 _NOT_SMALL_VARIANTS = ("manta", "tiddit", "cnvkit", "controlfreec", "ascat")
 _SEXES = {"f": "female", "female": "female", "xx": "female", "m": "male", "male": "male", "xy": "male"}
 
@@ -58,6 +56,7 @@ class Tumour:
     purity: float | Path | None = None
     segments: Path | None = None
     sex: str | None = None
+    caller: str | None = None
     is_alone: bool = True
 
     @property
@@ -92,28 +91,20 @@ def read_sheet(path: Path, *, without: Collection[str] = ()) -> list[Tumour]:
         for number, record in enumerate(table.to_dict("records"), 1)
     }
     rows = _from_sarek({number: cells for number, cells in rows.items() if cells.get("patient") not in without})
-    tumours: dict[tuple[str, str], tuple[int, Tumour]] = {}
-    seen: dict[object, int] = {}
+    patients: dict[str, dict[int, Tumour]] = {}
+    reads: dict[Path, int] = {}
     problems = []
     for number, cells in rows.items():
         try:
             tumour = _tumour(cells, path.parent)
-            key = tumour.patient.casefold(), (tumour.sample or "").casefold()
-            first, earlier = tumours.setdefault(key, (number, tumour))
-            if first != number:
-                tumours[key] = first, _joined(earlier, tumour, rows[first].get("caller"), cells.get("caller"), first)
-            elif rows[first := seen.setdefault(key[0], number)]["patient"] != tumour.patient or (
-                first != number and not (tumour.sample and "sample" in rows[first])
-            ):
-                raise InputError(_REPEATED.format(first))
-            elif tumour.tumor and (first := seen.setdefault(tumour.tumor, number)) != number:
+            _add(patients.setdefault(tumour.patient.casefold(), {}), number, tumour)
+            if tumour.tumor and (first := reads.setdefault(tumour.tumor, number)) != number:
                 raise InputError(f"{tumour.tumor} is also the tumour of row {first}")
         except InputError as error:
             problems.append(f"Row {number} ({cells.get('patient', 'no name')}): {error}")
     if problems:
         raise refusal(path, problems)
-    counts = Counter(patient for patient, _ in tumours)
-    found = [replace(tumour, is_alone=counts[patient] == 1) for (patient, _), (_, tumour) in tumours.items()]
+    found = [replace(tumour, is_alone=len(own) == 1) for own in patients.values() for tumour in own.values()]
     return sorted(found, key=lambda tumour: (tumour.patient, tumour.name))
 
 
@@ -136,15 +127,19 @@ def _from_sarek(rows: Rows) -> Rows:
     return kept
 
 
-def _joined(first: Tumour, second: Tumour, caller: str | None, other_caller: str | None, row: int) -> Tumour:
-    """Join two rows that differ only in their files of variants, such as Strelka's substitutions and indels."""
-    if caller != other_caller:
-        raise InputError(
-            f"row {row} has this sample's calls by {caller}, and this row by {other_caller}. Keep one caller's"
-        )
-    if not (first.sample and first.variants and second.variants) or replace(second, variants=first.variants) != first:
-        raise InputError(_REPEATED.format(row))
-    return replace(first, variants=first.variants + second.variants)
+def _add(own: dict[int, Tumour], number: int, tumour: Tumour) -> None:
+    """Add a row to its patient's. Rows that differ only in their variants, as Strelka's two files do, become one."""
+    for row, other in own.items():
+        if other.patient == tumour.patient and other.sample and tumour.sample:
+            if other.sample.casefold() != tumour.sample.casefold():
+                continue
+            if other.caller != tumour.caller:
+                raise InputError(f"row {row} has calls by {other.caller}, and this row by {tumour.caller}. Keep one's")
+            if tumour.variants and other.variants and replace(tumour, variants=other.variants) == other:
+                own[row] = replace(other, variants=other.variants + tumour.variants)
+                return
+        raise InputError(f"this patient is also in row {row}. Spell the name alike, and name each tumour as 'sample'")
+    own[number] = tumour
 
 
 def _tumour(cells: dict[str, str], folder: Path) -> Tumour:
@@ -174,6 +169,7 @@ def _tumour(cells: dict[str, str], folder: Path) -> Tumour:
         _purity(cells["purity"], folder) if "purity" in cells else None,
         files.get("segments"),
         _SEXES.get(sex),
+        cells.get("caller"),
     )
 
 

@@ -31,6 +31,14 @@ def copy_number_events(cohort: Cohort, genes: Iterable[str] | None = None) -> pd
     -------
     pandas.DataFrame
         ``patient``, ``gene`` and ``event``.
+
+    Examples
+    --------
+    >>> from omics.io.assemble import assemble_cohort
+    >>> from omics.io.formats.segments import tidy_segments
+    >>> lost = {"sample": "P1", "chrom": 9, "start": 21e6, "end": 23e6, "total_cn": 0, "build": "hg38"}
+    >>> copy_number_events(assemble_cohort(segments=tidy_segments(pd.DataFrame([lost])))).to_numpy().tolist()
+    [['P1', 'CDKN2A', 'deep deletion']]
     """
     loci = DELETED | AMPLIFIED
     loci = loci if genes is None else {gene: loci[gene] for gene in genes if gene in loci}

@@ -108,6 +108,12 @@ def known_drivers(cohort: Cohort, known: str | Sequence[str] | None = None, pres
     -------
     list of str
         The genes' symbols.
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> known_drivers(simulate_cohort(20), "LGG")
+    ['IDH1', 'TP53', 'ATRX', 'CIC']
     """
     if known is None:
         known = ["PAAD"] if preset == "paper" else _cancer(cohort)

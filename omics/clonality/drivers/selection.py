@@ -49,6 +49,14 @@ class DriverSelector:
         The Ensembl genes and transcripts seen for each of them, which find it in a cohort without symbols.
     ranking_
         The table of `omics.clonality.drivers.ranking.rank_genes`, with ``selected``. It is not saved.
+
+    Examples
+    --------
+    >>> from omics.io.assemble import assemble_cohort
+    >>> from omics.io.formats.maf import tidy_mutations
+    >>> calls = tidy_mutations(pd.DataFrame({"sample": ["P1", "P2", "P3"], "gene": ["KRAS", "KRAS", "TTN"]}))
+    >>> DriverSelector().fit_transform(assemble_cohort(mutations=calls))["driver_mutated"].tolist()
+    [1.0, 1.0, 0.0]
     """
 
     n_genes: int = 5

@@ -156,6 +156,18 @@ def infer_prevalence(counts: ReadCounts | pd.DataFrame, *, precision: float | No
     precision
         Of the beta-binomial distribution. The lower it is, the more the read counts may scatter. By default it
         is the one of 50, 200, 1,000 and 10,000 that has the most evidence.
+
+    Returns
+    -------
+    Prevalence
+        The mutations, their clones and the clones' possible trees.
+
+    Examples
+    --------
+    >>> counts = {"mutation_id": list("abcdef"), "alt_counts": [300] * 3 + [100] * 3, "ref_counts": 900}
+    >>> table = pd.DataFrame(counts).assign(major_cn=1, minor_cn=1, tumour_content=0.5)
+    >>> infer_prevalence(table).clones["cellular_prevalence"].round(1).tolist()
+    [1.0, 0.4]
     """
     counts = counts if isinstance(counts, ReadCounts) else check_counts(counts)
     if precision is not None and not 0 < precision <= 1e8:

@@ -52,11 +52,7 @@ def check_one_patients_calls(calls: pd.DataFrame, source: object) -> None:
 
 
 def _patients(table: pd.DataFrame) -> pd.Series:
-    return (
-        table["patient"]
-        if "patient" in table
-        else recode(table["sample"], lambda s: parse_barcode(s) and patient_id(s))
-    )
+    return table.get("patient", recode(table["sample"], lambda name: parse_barcode(name) and patient_id(name)))
 
 
 def with_whole_numbers(table: pd.DataFrame) -> pd.DataFrame:
