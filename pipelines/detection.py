@@ -21,11 +21,12 @@ from omics.core.columns import find_column, require_column
 from omics.core.outputs import check_not_input, output_file, output_folder, write_table
 from omics.core.presets import check_preset
 from omics.core.resampling import assign_folds
+from omics.core.storage import model_kind
 from omics.errors import InputError
 from omics.radiomics.readers import agreement, reader_comparisons, reader_scores
 from omics.radiomics.robustness import ablation, subgroup_scores, subgroup_tests, volume_comparison
 from omics.radiomics.selection import FeatureSelector, confounding
-from omics.radiomics.stability import feature_stability
+from omics.radiomics.stability import feature_stability, unstable_features
 from omics.radiomics.tables import (
     acquisition_columns,
     add_radiomics,
@@ -89,7 +90,8 @@ def train_detector(
     rows = load_table(table)
     found, details = acquisition_columns(rows), {"extraction": recorded_extraction(rows, table)}
     confounders = _columns(rows, confounders, table) or [found[kind] for kind in found if kind == "thickness"]
-    batch, unstable = harmonize and require_column(rows, harmonize, source=table), unstable_features(rows, stability)
+    batch = harmonize and require_column(rows, harmonize, source=table)
+    unstable = unstable_features(rows, load_table(stability), stability) if stability else []
     options["keep"] = [*(options.get("keep") or ()), *filter(None, [batch])]
     task = _task(rows.drop(columns=unstable), outcome, [*confounders, *(by or ()), *(readers or ())], options, table)
     task = replace(task, dropped=task.dropped | dict.fromkeys(unstable, "is not stable across segmentations"))
@@ -138,15 +140,18 @@ def predict_scans(
     align_mask: bool = False,
     cores: int | None = None,
 ) -> pd.DataFrame:
-    """Apply a detection model to a feature table, a sheet of cases, or one scan with its ``mask``.
+    """Apply a detection or survival model to a feature table, a sheet of cases, or one scan with its ``mask``.
 
     Scans are extracted with the settings of the training table.
     """
     check_not_input(out, path, mask)
-    fitted = TableModel.load(model)
-    extraction = fitted.details.get("extraction")
+    fitted = None if model_kind(model) == "prognosis" else TableModel.load(model)
+    if fitted is None:
+        from pipelines import radiomic_survival
+    extraction = fitted.details.get("extraction") if fitted else radiomic_survival.model_extraction(model)
     rows = None if mask else load_table(radiomics.not_a_scan(path))
-    if rows is None or (find_column(rows, "mask", "mask_path", "mask_file") and not find_column(rows, *fitted.sources)):
+    is_measured = rows is not None and bool(find_column(rows, *fitted.sources) if fitted else named_features(rows))
+    if rows is None or (find_column(rows, "mask", "mask_path", "mask_file") and not is_measured):
         if not extraction:
             raise InputError(
                 f"The model in {model} was trained on features that 'radiomics extract' did not make, so their "
@@ -160,7 +165,14 @@ def predict_scans(
             features = Path(out).with_suffix(".features.tsv")
             radiomics.extract_sheet(path, features, settings, label=label, align_mask=align_mask, cores=cores)
             rows = load_table(features)
-    predictions = predict_rows(fitted, table_cohort(rows, str(path)))
+    if fitted:
+        predictions = predict_rows(fitted, table_cohort(rows, str(path)))
+        if (batch := fitted.encoder.batch) in fitted.encoder.levels_ and (
+            unknown := fitted.encoder.select(rows)[batch].isna().sum()
+        ):
+            logger.warning("%d scans have no '%s', so they are not harmonised. Give it in a sheet.", unknown, batch)
+    else:
+        predictions = radiomic_survival.predict_survival(model, rows, path)
     with output_file(out) as path:
         write_table(predictions, path)
     return predictions
@@ -186,18 +198,6 @@ def write_stability(tables: Sequence[str | Path], out: str | Path) -> pd.DataFra
         "In the %d cases that have every segmentation, %d of %d features are stable.", cases, stable, len(result)
     )
     return result
-
-
-def unstable_features(rows: pd.DataFrame, stability: str | Path | None) -> list[str]:
-    """Return the features of a table that a table of `write_stability` does not find stable."""
-    if stability is None:
-        return []
-    table = load_table(stability)
-    names, verdicts = (table[require_column(table, name, source=stability)] for name in ("feature", "stable"))
-    stable = set(names[verdicts.astype(str).str.casefold().isin(["true", "yes", "1"])])
-    if stable.isdisjoint(features := feature_columns(rows)):
-        raise InputError(f"{stability} finds none of the table's features stable. Check that they belong together.")
-    return list(rows.columns.intersection(features).intersection(set(names) - stable))
 
 
 def _columns(table: pd.DataFrame, names: Sequence[str] | None, source: str | Path) -> list[str]:

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from omics.core.columns import require_column
 from omics.errors import InputError
-from omics.radiomics.tables import layer_features
+from omics.radiomics.tables import feature_columns, layer_features
 
 STABLE_ICC = 0.75
 _FEWEST_CASES = 5
@@ -47,6 +48,15 @@ def feature_stability(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
         icc, lower, upper = _agreement(rows.to_numpy(float).reshape(cases, raters, -1))
     table = pd.DataFrame({"feature": rows.columns, "icc": icc, "icc_lower": lower, "icc_upper": upper})
     return table.assign(stable=icc >= STABLE_ICC, cases=cases, segmentations=raters)
+
+
+def unstable_features(table: pd.DataFrame, stability: pd.DataFrame, source: object) -> list[str]:
+    """Return those of a table's features that a result of `feature_stability` lists, and does not find stable."""
+    names, verdicts = (stability[require_column(stability, name, source=source)] for name in ("feature", "stable"))
+    stable = set(names[verdicts.astype(str).str.casefold().isin(["true", "yes", "1"])])
+    if stable.isdisjoint(features := feature_columns(table)):
+        raise InputError(f"{source} finds none of the table's features stable. Check that they belong together.")
+    return sorted((set(names) - stable).intersection(features))
 
 
 def _agreement(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -42,10 +42,11 @@ def feature_columns(table: pd.DataFrame) -> list[str]:
 
 
 def volumes(table: pd.DataFrame) -> pd.Series | None:
-    """Return each region's volume in millilitres, if the table has it."""
+    """Return each region's volume in millilitres, if the table has it and has not standardised it."""
     for name, per_ml in (("volume_ml", 1), ("original_shape_VoxelVolume", 1000), ("original_shape_MeshVolume", 1000)):
         if column := find_column(table, name):
-            return pd.to_numeric(table[column], errors="coerce") / per_ml
+            sizes = pd.to_numeric(table[column], errors="coerce") / per_ml
+            return None if (sizes <= 0).any() else sizes
     return None
 
 

@@ -153,9 +153,34 @@ def train(
     seed: options.Seed = 0,
     preset: options.Preset = options.PresetName.default,
 ) -> None:
-    """Select features, compare classifiers, and save the best as a detection model."""
+    """Select features and save the best classifier; or, with --time and no --horizon, a model of survival."""
     from pipelines.detection import train_detector
+    from pipelines.radiomic_survival import train_survival
 
+    if time and horizon is None:
+        unused = {"group": group, "confounder": confounder, "by": by, "readers": readers, "controls": controls}
+        if given := [name for name, value in (unused | {"models": models, "trials": trials}).items() if value]:
+            raise InputError(f"`{given[0]}` is for classifiers. Leave it out, or give a `horizon`.")
+        train_survival(
+            path,
+            out,
+            time=time,
+            outcome=outcome,
+            time_unit=time_unit,
+            positive=options.names(positive),
+            competing=options.names(competing),
+            drop=options.names(drop),
+            keep=options.names(keep),
+            harmonize=harmonize,
+            stability=stability,
+            test=test,
+            folds=folds,
+            repeats=repeats or 5,
+            preset=preset.value,
+            seed=seed,
+            cores=cores,
+        )
+        return typer.echo(out / "report.html")
     train_detector(
         path,
         out,
@@ -188,7 +213,7 @@ def predict(
     align_mask: AlignMask = False,
     cores: options.Cores = None,
 ) -> None:
-    """Apply a detection model. Scans are extracted with the settings that it was trained on."""
+    """Apply a model of 'train'. Scans are extracted with the settings that it was trained on."""
     from pipelines.detection import predict_scans
 
     predict_scans(model, path, out, mask=mask, cores=cores, label=label, align_mask=align_mask)

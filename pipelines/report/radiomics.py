@@ -30,8 +30,16 @@ def write_report(
         if "subgroup_tests" in tables:
             section.table(tables["subgroup_tests"], "Tests of whether the calls are right as often in all strata")
     if "volumes" in tables:
+        sizes = tables["volumes"]
+        cells = {
+            f"Mean (SD) mL, {side}": [
+                f"{row[f'{side}_mean_ml']:.3g} ({row[f'{side}_sd_ml']:.3g})".replace("nan", "–")
+                for _, row in sizes.iterrows()
+            ]
+            for side in ("cases", "controls")
+        }
         report.section("Volumes").table(
-            tables["volumes"].rename(columns=lambda name: name.replace("_", " ")),
+            sizes.filter(regex="(?<!_ml)$").assign(**cells),
             "The regions of cases and controls, with Mann-Whitney's test. The AUC is that of volume alone: a model "
             "that does no better may only measure size.",
         )
@@ -95,7 +103,9 @@ def _add_readers(report: Report, study: Study, tables: Tables, ratings: pd.DataF
     section.figure(plot_roc(final.task.y[is_rated], curves), "roc_readers", "ROC curves of the model and the readers.")
     scores = ["sensitivity", "specificity", "ppv", "npv", "accuracy", "auc"]
     section.table(
-        interval_table(tables["reader_scores"], ["reader"], scores),
+        interval_table(tables["reader_scores"], ["reader"], scores).rename(
+            columns={"ppv": "positive predictive value"}
+        ),
         f"Each reader's calls: ratings of {tables['reader_scores']['threshold'][0]:g} or more",
     )
     section.table(interval_table(tables["agreement"], ["reader", "versus", "weights"], ["kappa"]), "Weighted kappa")
