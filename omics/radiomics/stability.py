@@ -1,6 +1,7 @@
 """How far features agree between several segmentations of the same scans."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -50,7 +51,7 @@ def feature_stability(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     return table.assign(stable=icc >= STABLE_ICC, cases=cases, segmentations=raters)
 
 
-def unstable_features(table: pd.DataFrame, stability: pd.DataFrame, source: object) -> list[str]:
+def unstable_features(table: pd.DataFrame, stability: pd.DataFrame, source: str | Path) -> list[str]:
     """Return those of a table's features that a result of `feature_stability` lists, and does not find stable."""
     names, verdicts = (stability[require_column(stability, name, source=source)] for name in ("feature", "stable"))
     stable = set(names[verdicts.astype(str).str.casefold().isin(["true", "yes", "1"])])

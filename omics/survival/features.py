@@ -19,6 +19,7 @@ from omics.preprocessing.layer import select_features
 from omics.preprocessing.pooling import pool_cohorts
 from omics.subtyping import Subtyper
 from omics.survival.context import context_table
+from omics.survival.layers.batches import BatchEffects
 from omics.survival.layers.components import MIN_PATIENTS, Components, fit_scaler, is_ranked
 from omics.survival.layers.quantiles import QuantileScaler
 from omics.survival.layers.ranks import Ranks, RankScaler
@@ -102,7 +103,8 @@ class FeatureBuilder:
     selectors
         By block, unfitted estimators that turn a cohort's mutations into a table. Only "drivers" is saved.
     batch
-        A clinical column, or "site" or "plate" of TCGA barcodes, for the block "context".
+        A clinical column, or "site" or "plate" of TCGA barcodes, for the block "context". Layers on the scale
+        "other", such as radiomic features, are also harmonised between its batches.
     paper
         Leave out the blocks that the paper lacks: that one, and "clonal".
     """
@@ -119,6 +121,7 @@ class FeatureBuilder:
         self.covariates, self.subtyper, self.selectors = list(covariates), subtyper, selectors or {}
         self.batch, self.paper = batch, paper
         self.ranks: dict[str, Ranks] = {}
+        self.batches_: dict[str, BatchEffects] = {}
 
     def sort_once(self, cohorts: Sequence[Cohort]) -> Self:
         """Return a copy for many fits within a lone cohort. A patient's ranks are the same in all of them."""
@@ -153,7 +156,7 @@ class FeatureBuilder:
         self.encoders_ = {name: TableEncoder(reference=True).fit(table[:count]) for name, table in joined.items()}
         blocks = {name: self.encoders_[name].transform(table) for name, table in joined.items()}
         self.scalers_: dict[str, Scaler] = {}
-        omics, layers = {}, {}
+        omics, layers, self.batches_ = {}, {}, {}
         for name in dict.fromkeys(name for cohort in training for name in cohort.layers):
             if found := self._fit_layer(name, training, new, patients):
                 layers[name], omics[name] = found
@@ -172,8 +175,11 @@ class FeatureBuilder:
         for number in range(len(scores) if len(scores) > 1 else 0):
             scores[number] = scores[number].centred()
         self.scalers_[name] = scaler
+        if self.batch and training[0].scales[name] == "other":
+            self.batches_[name] = BatchEffects.fit(self.batch, scores, training)
+            scores = [self.harmonised(name, *pair) for pair in zip(scores, training, strict=True)]
         components = Components.fit(np.vstack([one.values for one in scores]), scaler.emphasis)
-        scores += [self._scores(name, one) for one in new]
+        scores += [self.harmonised(name, self._scores(name, one), one) for one in new]
         design = np.sum([one.spread_over(one.values @ components.loadings, patients) for one in scores], 0, dtype=float)
         measured = [one.layers[name] for one in (*training, *new)]
         return Layer(scaler, components, measured, training[0].scales[name] != "other"), design
@@ -181,6 +187,10 @@ class FeatureBuilder:
     def _scores(self, name: str, cohort: Cohort) -> Scores:
         scaler, layer = self.scalers_[name], (cohort.layers[name], cohort.scales[name])
         return scaler.scores(*layer, self.ranks.get(name)) if isinstance(scaler, RankScaler) else scaler.scores(*layer)
+
+    def harmonised(self, name: str, scores: Scores, cohort: Cohort) -> Scores:
+        """Return a layer's scores without the effects of batches, if any were learnt."""
+        return self.batches_[name].removed(scores, cohort) if name in self.batches_ else scores
 
     def tables(self, cohort: Cohort) -> dict[str, pd.DataFrame]:
         """Return a cohort's covariates and features of mutations, not yet encoded."""
@@ -204,6 +214,7 @@ class FeatureBuilder:
                 if name in ("clinical", *MUTATION_PARTS.values())
             },
             "layers": {name: scaler.to_state() for name, scaler in self.scalers_.items()},
+            "batches": {name: asdict(one) for name, one in self.batches_.items()},
             "subtyper": None if self.subtyper_ is None else self.subtyper_.to_state(),
             "drivers": None if self.drivers_ is None else self.drivers_.to_state(),
             "clonal": self.clonal_ and self.clonal_.to_state(),
@@ -218,6 +229,7 @@ class FeatureBuilder:
             name: (QuantileScaler if "normalizer" in one else RankScaler).from_state(one)
             for name, one in state["layers"].items()
         }
+        self.batches_ = {name: BatchEffects(**one) for name, one in state.get("batches", {}).items()}
         self.subtyper_ = state["subtyper"] and Subtyper.from_state(state["subtyper"])
         self.selectors_ = {"drivers": DriverSelector.from_state(state["drivers"])} if state["drivers"] else {}
         self.clonal_ = ClonalBlock(**state["clonal"]) if state.get("clonal") else None

@@ -65,7 +65,10 @@ def match(builder: FeatureBuilder, cohort: Cohort, *, adapt: bool = False, stric
         if cohort.layers.get(name, pd.DataFrame()).empty:
             notes.append(f"The cohort lacks the model's {name} layer.")
         else:
-            scores[name] = _scores(name, scaler, cohort, notes, adapt=adapt, strict=strict)
+            own = _scores(name, scaler, cohort, notes, adapt=adapt, strict=strict)
+            scores[name] = builder.harmonised(name, own, cohort)
+            if (batches := builder.batches_.get(name)) and (new := (~batches.members(own, cohort).any(axis=1)).sum()):
+                notes.append(f"Patients whose {batches.column} is unknown or new, and who are not harmonised: {new}.")
     if builder.drivers_ is not None and cohort.mutations is None:
         notes.append("The cohort has no mutations, so the model's driver genes count as average.")
     if builder.scalers_ or not strict:  # Without omics, a misnamed covariate would leave too little.
