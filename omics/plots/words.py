@@ -3,6 +3,7 @@
 import math
 import re
 
+from omics.core.units import DAYS, Unit
 from omics.stats.nonparametric import LogRank
 
 _WORDS = {
@@ -37,6 +38,7 @@ _WORDS = {
 }
 _CAPITALS = {"auc", "ibs", "svm", "pca", "tmb", "math", "ctgan", "vae", "cart", "fdr", "id", "ajcc", "ecog", "bmi"}
 _IDENTIFIER = re.compile(r"[a-z]+(_[a-z0-9]+)*")
+_LONG_UNITS: tuple[Unit, ...] = ("years", "months")
 
 
 def in_words(identifier: object) -> str:
@@ -74,3 +76,10 @@ def format_ratio(ratio: float, lower: float, upper: float) -> str:
     digits = min(max(2, -math.floor(math.log10(upper - lower))), 6) if 0 < upper - lower < math.inf else 2
     ratio_text, low, high = (f"{one:.{digits}f}" if one < 1000 else f"{one:.2g}" for one in (ratio, lower, upper))
     return f"{ratio_text} ({low}–{high})"
+
+
+def at_time(days: float) -> str:
+    """Write a landmark in whole years or months where it is within a day of one, and otherwise in days."""
+    unit = next((one for one in _LONG_UNITS if days > 1 and abs(days - round(days / DAYS[one]) * DAYS[one]) <= 1), "days")
+    count = round(days / DAYS[unit])
+    return f"{count} {unit.removesuffix('s') if count == 1 else unit}"

@@ -47,3 +47,4 @@ from .nonparametric import (
 from .screen import screen_features as screen_features
 from .stepwise import stepwise_logistic as stepwise_logistic
 from .utility import net_benefit as net_benefit, roc_table as roc_table
+from .patients import characteristics as characteristics
