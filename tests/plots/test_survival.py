@@ -10,8 +10,9 @@ import pytest
 from lifelines import CoxPHFitter
 
 from omics import InputError
-from omics.plots import plot_survival, save_figure
+from omics.plots import plot_forest, plot_survival, save_figure
 from omics.simulation import simulate_cohort
+from omics.stats import cox_table
 from pipelines.report.document import Report
 
 
@@ -97,3 +98,37 @@ def test_a_report_needs_no_backend(tmp_path):
     )
     subprocess.run([sys.executable, "-c", code], env=os.environ | {"MPLBACKEND": "module://absent"}, check=True)
     assert (tmp_path / "figures/curve.png").exists()
+
+
+def test_several_columns_give_a_curve_for_each_combination():
+    table = pd.DataFrame({"time": range(1, 13), "event": 1, "sex": [*"FM"] * 6, "arm": [1, 1, 2, 2] * 3}, range(50, 62))
+    names = ["sex=F, arm=1", "sex=F, arm=2", "sex=M, arm=1", "sex=M, arm=2"]
+    for groups in (["sex", "arm"], table[["sex", "arm"]][::-1]):
+        assert legend(plot_survival(table, groups, test=False)) == names
+    assert legend(plot_survival(table, table["sex"].to_numpy())) == legend(plot_survival(table, "sex"))
+    with pytest.raises(InputError, match="no column 'amr'"):
+        plot_survival(table, ["sex", "amr"])
+    plt.close("all")
+
+
+def test_arguments_that_would_be_ignored_are_refused(cohort):
+    with pytest.raises(InputError, match="chosen with `endpoint`"):
+        plot_survival(cohort, time="dfs_days")
+    with pytest.raises(InputError, match="names of its `time` and `event`"):
+        plot_survival(cohort.outcome("OS"), endpoint="DFS")
+
+
+def test_patients_count_as_at_risk_from_their_entry():
+    ax = plot_survival(pd.DataFrame({"time": [1, 4, 5], "event": 1, "entry": [0, 0, 2]}))
+    assert [text.get_text() for text in ax.texts][2:] == ["2", "2", "1", "2", "2", "1"]
+    assert list(ax.lines[0].get_ydata()) == [1, 0.5, 0.25, 0]
+    plt.close()
+
+
+def test_a_forest_plot_has_counts_units_and_references_that_do_not_collide(cohort):
+    ax = plot_forest(cox_table(cohort.clinical[["age", "sex"]], cohort.outcome("OS")))
+    assert [label.get_text().strip() for label in ax.get_yticklabels()] == ["Age, per unit", "Sex", "female", "male"]
+    assert {"reference", "80", str((cohort.clinical["sex"] == "male").sum())} <= {one.get_text() for one in ax.texts}
+    ax.figure.draw_without_rendering()
+    boxes = [one.get_window_extent() for one in (*ax.texts, *ax.get_yticklabels()) if one.get_text()]
+    assert all(box.count_overlaps(boxes) == 1 and ax.figure.bbox.containsx(box.x1) for box in boxes)
