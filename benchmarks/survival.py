@@ -13,7 +13,8 @@ from benchmarks.experiments import main
 from omics import stats
 
 _LOOP = """library(survival); x <- matrix(readBin("genes", "double", 1e7), 500); d <- read.csv("outcome.csv")
-y <- Surv(d$time, d$event); n <- 1000; t <- system.time(z <- sapply(1:n, function(j) coef(summary(coxph(y ~ x[, j])))[5]))
+y <- Surv(d$time, d$event); n <- 1000
+t <- system.time(z <- sapply(1:n, function(j) coef(summary(coxph(y ~ x[, j])))[5]))
 cat(t[["elapsed"]] * ncol(x) / n, z)"""
 _READ = "import pandas as pd; table = pd.read_csv('table.csv')\n"
 _OURS = f"""{_READ}from omics.plots import plot_survival, save_figure
@@ -68,7 +69,9 @@ def first_figure():
     }
     seconds = {name: [] for name in commands}
     with tempfile.TemporaryDirectory() as folder:
-        _outcome(np.random.default_rng(0), 500).assign(arm=["A", "B"] * 250).to_csv(Path(folder, "table.csv"), index=False)
+        _outcome(np.random.default_rng(0), 500).assign(arm=["A", "B"] * 250).to_csv(
+            Path(folder, "table.csv"), index=False
+        )
         for name in [*commands] * 5:
             start = time.perf_counter()
             subprocess.run([sys.executable, *commands[name]], cwd=folder, check=True, capture_output=True)

@@ -8,7 +8,6 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from omics.classification.baseline import baseline_table
 from omics.classification.classifiers import CLASSIFIERS
 from omics.classification.cohorts import TaskOptions, cohort_task
 from omics.classification.model import TableModel
@@ -19,10 +18,12 @@ from omics.classification.training import DEFAULT_MODELS, Recipe
 from omics.clinical.covariates import covariate_table, readable_clinical
 from omics.clinical.encoder import TableEncoder
 from omics.clinical.tables import row_identifiers
+from omics.clinical.values import spelt_alike
 from omics.core.cohort import Cohort
 from omics.core.outputs import output_file, output_folder, write_table
 from omics.core.presets import check_preset
 from omics.errors import InputError
+from omics.stats.patients import characteristics
 from pipelines.cohorts import load_rows
 from pipelines.provenance import write_task_provenance
 
@@ -98,7 +99,8 @@ def classify(
             task, recipe, test=held_out, threshold=threshold, specificity=specificity, cores=cores, **validation
         )
         write_study(study, folder, {"preset": preset, "augment": augment, **(augmentation or {}), **validation})
-        baseline = baseline_table(task.features, task.y)
+        sides = pd.Categorical.from_codes(task.y.astype(int), ["without_outcome", "with_outcome"])
+        baseline = characteristics(task.features.apply(spelt_alike), pd.Series(sides, task.features.index), tests=True)
         write_table(baseline, folder / "baseline.tsv")
         write_table(ratios := odds_ratios(task, [*study.importances["feature"]]), folder / "odds_ratios.tsv")
         report = Report("Classification", folder, subtitle(task, Path(table).name))

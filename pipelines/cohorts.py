@@ -66,13 +66,17 @@ def load_rows(
 
 
 def load_outcomes(
-    path: str | Path, exclude: Path | None = None, keep_flagged: bool = False, **stated: Unpack[EndpointOptions]
+    path: str | Path,
+    exclude: Path | None = None,
+    keep_flagged: bool = False,
+    endpoint: str | None = None,
+    **stated: Unpack[EndpointOptions],
 ) -> Cohort:
     """Read a cohort or a plain table with its endpoints, or with the one that is ``stated``; see `with_endpoints`."""
     if not any(stated.values()) and _plain_table(Path(path)) is None:
         return load_cohort(path, exclude, keep_flagged)
     rows = load_rows(path, exclude, keep_flagged)
-    cohort = with_endpoints(rows, **stated)
+    cohort = with_endpoints(rows, endpoint, **stated)
     for line in cohort.reading[len(rows.reading) :]:
         logger.info(line)
     return apply_exclusions(cohort, keep_flagged=True)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from omics.clinical.barcodes import patient_id
-from omics.clinical.endpoints import chosen_records
+from omics.clinical.endpoints import NO_ENTRY, chosen_records
 from omics.clinical.findings import Findings
 from omics.clinical.names import is_identifier
 from omics.clinical.outcomes import settle_outcomes
@@ -93,14 +93,16 @@ def with_endpoints(cohort: Cohort, endpoint: str | None = None, **stated: Unpack
     [False, False, True]
     """
     findings, table = Findings(), with_bare_names(cohort.clinical)
-    if (patients := row_identifiers(cohort).dropna()).duplicated().any():
+    is_repeated = (patients := row_identifiers(cohort).dropna()).duplicated().any()
+    if is_repeated and stated.get("entry") in (None, NO_ENTRY):
         raise InputError(
             f"{cohort.name} has several rows for '{patients[patients.duplicated()].iloc[0]}' in the column "
-            f"'{patients.name}'. An endpoint needs one row for each patient."
+            f"'{patients.name}'. An endpoint needs one row for each patient, or the start of each row in `entry`."
         )
     fields = {key.removeprefix("time_"): value for key, value in stated.items()}
     records = chosen_records(table, endpoint, fields, cohort.name, findings)
     endpoints = settle_outcomes(records, findings)
+    endpoints = {name: one.assign(patient=patients) if is_repeated else one for name, one in endpoints.items()}
     listed = {"exclusions": findings.exclusions, "conflicts": findings.conflicts}
     tables = {
         name: pd.DataFrame([*getattr(cohort, name).to_numpy(), *rows], columns=getattr(cohort, name).columns)

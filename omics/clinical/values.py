@@ -149,6 +149,14 @@ def spellings(column: pd.Series) -> dict[str, Any]:
     return dict(zip(categories(written), written, strict=True))
 
 
+def spelt_alike(column: pd.Series) -> pd.Series:
+    """Return a column of text as its `categories`, each in its commonest spelling. Numbers stay as they are."""
+    if column.dtype.kind in "iufb":
+        return column
+    written = {label: str(text).strip() for label, text in spellings(column).items()}
+    return pd.Series(categories(column).rename_categories(written), column.index, name=column.name)
+
+
 def category_key(value: object) -> str:
     """Return the one spelling of a category: "Male " is "male", and 1.0 is "1"."""
     text = str(value).strip().casefold()

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from omics.core.columns import column_key
+from omics.core.display import as_html
 from omics.errors import InputError
 
 if TYPE_CHECKING:
@@ -104,6 +105,16 @@ class Cohort:
 
     def __repr__(self) -> str:
         return f"Cohort({self.name!r}, {len(self)} patients, layers={[*self.layers]}, endpoints={[*self.endpoints]})"
+
+    def _repr_html_(self) -> str:
+        """Show a notebook what the cohort holds, and no patient's data."""
+        layers = {name: "{:,} patients × {:,} features".format(*one.shape) for name, one in self.layers.items()}
+        parts = {f"Layer {name}": f"{size}, {self.scales[name]}" for name, size in layers.items()}
+        for name, outcome in self.endpoints.items():
+            parts[f"Endpoint {name}"] = f"{outcome['event'].sum():,} events in {len(outcome):,} patients"
+        parts |= {name.title(): f"{len(rows):,} rows" for name in GENOMIC if (rows := getattr(self, name)) is not None}
+        parts |= {"Clinical columns": ", ".join(map(str, self.clinical)), "Exclusions": f"{len(self.exclusions):,}"}
+        return as_html(f"{self.name}: {len(self):,} {'simulated ' * self.simulated}patients", parts)
 
     def outcome(self, endpoint: str) -> pd.DataFrame:
         """Return ``time`` and ``event`` for an endpoint, named in any letter case."""

@@ -16,6 +16,7 @@ from omics.plots.words import format_p, format_ratio, in_words
 from omics.stats.markers import Spline
 
 _GAP = 12
+_INDENT = "\N{NO-BREAK SPACE}" * 4  # An SVG would lose plain spaces.
 _WIDEST_RATIO = 100
 
 
@@ -111,7 +112,7 @@ def _lines(ratios: pd.DataFrame) -> pd.DataFrame:
             if heading != row["variable"]:
                 heading = row["variable"]
                 lines.append({"label": label, "p": _p(row.get("interaction_p", np.nan))})
-            label = f"    {literal(row['level'], 36)}"
+            label = _INDENT + literal(row["level"], 36)
         elif row.get("level"):
             label += f", {literal(row['level'], 30)}"
         estimate = {name: row[name] for name in ("hazard_ratio", "lower", "upper")}

@@ -11,6 +11,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from omics.plots.words import in_words
 
@@ -70,12 +71,13 @@ def named_rows(ax: Axes | None, names: Iterable[Any], across: str, mark: float, 
 
 
 def ratio_axis(axis: Axis) -> None:
-    """Give a logarithmic axis at most six ticks, at round ratios that are written plainly."""
+    """Give a logarithmic axis a few ticks, at round ratios that are written plainly."""
     low, high = axis.get_view_interval()
     powers = [10.0**power for power in range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)]
-    choices = ((1, 1.2, 1.5, 2, 3, 5, 6.5, 8), (1, 2, 3, 5), (1, 2, 5), (1, 3), (1,))
+    choices = ((1, 1.5, 2, 3, 5, 7), (1, 2, 3, 5), (1, 2, 5), (1, 3), (1,))
     ticks = ([at for power in powers for step in steps if low <= (at := step * power) <= high] for steps in choices)
-    axis.set_ticks(next((some for some in ticks if len(some) <= 6), powers[1 : -1 : len(powers) // 6 + 1]))
+    chosen = next((some for some in ticks if len(some) <= 5), powers[1 : -1 : len(powers) // 6 + 1])
+    axis.set_ticks(chosen if len(chosen) > 2 else MaxNLocator(4, prune="both").tick_values(low, high))
     axis.set_ticks([], minor=True)
     axis.set_major_formatter("{x:g}")
 

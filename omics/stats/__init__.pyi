@@ -44,7 +44,7 @@ from .nonparametric import (
     kaplan_meier as kaplan_meier,
     logrank_test as logrank_test,
 )
+from .patients import characteristics as characteristics
 from .screen import screen_features as screen_features
 from .stepwise import stepwise_logistic as stepwise_logistic
 from .utility import net_benefit as net_benefit, roc_table as roc_table
-from .patients import characteristics as characteristics

@@ -50,7 +50,9 @@ def characteristics(table: pd.DataFrame, groups: pd.Series | None = None, *, tes
 
 def _numbers(sides: list[pd.Series], tests: bool) -> tuple[list[tuple], float, str]:
     form, values = "{:.4g} ({:.4g} to {:.4g})", [side.to_numpy(float) for side in sides]
-    medians = [("median (IQR)", *(form.format(*np.quantile(one, [0.5, 0.25, 0.75])) if len(one) else "" for one in values))]
+    medians = [
+        ("median (IQR)", *(form.format(*np.quantile(one, [0.5, 0.25, 0.75])) if len(one) else "" for one in values))
+    ]
     if not tests or not all(map(len, values)):
         return medians, np.nan, ""
     from scipy import stats

@@ -19,6 +19,7 @@ from pipelines.cli import (
     radiomics,
     reads,
     subtyping,
+    survival,
     synthesis,
     twins,
     workflow,
@@ -30,7 +31,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
-for area in (prognosis, subtyping, cohorts, export, reads, clonality, workflow, classification, synthesis, twins):
+for area in (
+    prognosis,
+    survival,
+    subtyping,
+    cohorts,
+    export,
+    reads,
+    clonality,
+    workflow,
+    classification,
+    synthesis,
+    twins,
+):
     app.add_typer(area.app)
 app.add_typer(radiomics.app, name="radiomics")
 

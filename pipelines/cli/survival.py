@@ -17,11 +17,15 @@ def survival(
     out: options.OutFolder,
     by: Annotated[
         list[str] | None,
-        typer.Option(metavar="A,B", help="Clinical columns, a gene or probe, LAYER:FEATURE, mutation:GENE or FILE:COLUMN."),
+        typer.Option(
+            metavar="A,B", help="Clinical columns, a gene or probe, LAYER:FEATURE, mutation:GENE or FILE:COLUMN."
+        ),
     ] = None,
     cut: Annotated[
         str | None,
-        typer.Option(metavar="HOW", help="Of a number: median, tertiles, quartiles, best, or cut points.", show_default="median"),
+        typer.Option(
+            metavar="HOW", help="Of a number: median, tertiles, quartiles, best, or cut points.", show_default="median"
+        ),
     ] = None,
     reference: Annotated[
         str | None, typer.Option(metavar="A,B", help="Levels that hazard ratios refer to.", show_default="the first")
@@ -31,16 +35,15 @@ def survival(
     time_unit: table_options.TimeUnit = None,
     event: Annotated[str | None, typer.Option(metavar="COL", help="The column of events.")] = None,
     positive: table_options.Positive = None,
-    competing: Annotated[str | None, typer.Option(metavar="A,B", help="Values that mark a competing event.")] = None,
-    entry: Annotated[str | None, typer.Option(metavar="COL", help="Time of delayed entry, or 'none'.")] = None,
+    competing: table_options.Competing = None,
+    entry: Annotated[
+        str | None, typer.Option(metavar="COL", help="Time of delayed entry or of a row's start, or 'none'.")
+    ] = None,
     covariates: Annotated[str | None, typer.Option(metavar="A,B", help="Further variables of the Cox models.")] = None,
     strata: Annotated[str | None, typer.Option(metavar="A,B", help="Compare patients only within these.")] = None,
     subgroups: Annotated[str | None, typer.Option(metavar="A,B", help="Show the effect within each of these.")] = None,
     onset: Annotated[
         str | None, typer.Option(metavar="COLS", help="Times at which a covariate turns on, as of a transplant.")
-    ] = None,
-    changes: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Covariates that change: patient, time and the new values.")
     ] = None,
     screen: Annotated[str | None, typer.Option(metavar="LAYER", help="Test every feature of a layer.")] = None,
     landmarks: Annotated[
@@ -53,29 +56,27 @@ def survival(
     seed: options.Seed = 0,
 ) -> None:
     """Draw survival curves, compare groups, and fit Cox and competing-risk models."""
-    from omics.clinical.tables import with_endpoints
     from omics.clinical.times import stated_unit
     from omics.stats.groups import LANDMARKS
-    from pipelines.cohorts import load_rows
+    from pipelines.cohorts import load_outcomes
     from pipelines.survival import SurvivalSettings, analyse_survival, write_survival
 
     try:
         days = [float(day) for day in names(landmarks) or LANDMARKS]
     except ValueError:
         raise typer.BadParameter("Give numbers of days, as in 365,1826.", param_hint="--landmarks") from None
-    is_stated = any((time, event, time_unit, positive, competing, entry))
-    cohort = load_rows(data, exclude, keep_flagged, outcomes=not is_stated)
-    if is_stated or not cohort.endpoints:
-        cohort = with_endpoints(
-            cohort,
-            endpoint,
-            time=time,
-            event=event,
-            time_unit=time_unit,
-            positive=names(positive),
-            competing=names(competing),
-            entry=entry,
-        )
+    cohort = load_outcomes(
+        data,
+        exclude,
+        keep_flagged,
+        endpoint,
+        time=time,
+        event=event,
+        time_unit=time_unit,
+        positive=names(positive),
+        competing=names(competing),
+        entry=entry,
+    )
     settings = SurvivalSettings(
         by=names(",".join(by or ())) or (),
         endpoint=endpoint,
@@ -85,7 +86,6 @@ def survival(
         strata=names(strata) or (),
         subgroups=names(subgroups) or (),
         onset=names(onset) or (),
-        changes=changes,
         time_unit=time_unit or (stated_unit(cohort.clinical, time) if time in cohort.clinical else None),
         screen=screen,
         landmarks=days,

@@ -146,7 +146,8 @@ class Report:
 
 def with_interval(value: float, low: float, high: float, form: str = ".3f") -> str:
     """Write an estimate and its interval, or a dash if there is no estimate."""
-    return "–" if pd.isna(value) else f"{value:{form}} ({low:{form}} to {high:{form}})"
+    interval = "" if pd.isna(low) else f" ({low:{form}} to {high:{form}})"
+    return "–" if pd.isna(value) else f"{value:{form}}{interval}"
 
 
 def unused_path(folder: Path, name: str, suffix: str) -> Path:

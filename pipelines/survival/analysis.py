@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import pandas as pd
 
@@ -14,7 +13,7 @@ from omics.core.display import Displayed
 from omics.errors import InputError
 from omics.stats.groups import LANDMARKS
 from omics.stats.inputs import combine_groups, level_name
-from pipelines.survival.variables import find_variable, is_marker, layer_values, read_changes
+from pipelines.survival.variables import find_variable, is_marker, layer_values, read_onsets
 
 _QUANTILES = {"median": 2, "tertiles": 3, "quartiles": 4}
 
@@ -31,7 +30,6 @@ class SurvivalSettings:
     strata: Sequence[str] = ()
     subgroups: Sequence[str] = ()
     onset: Sequence[str] = ()
-    changes: Path | None = None
     time_unit: str | None = None
     screen: str | None = None
     landmarks: Sequence[float] = LANDMARKS
@@ -95,7 +93,7 @@ def analyse_survival(cohort: Cohort, settings: SurvivalSettings | None = None) -
     if strata.shape[1]:
         outcome = outcome.assign(stratum=combine_groups(strata))
     analysis = SurvivalAnalysis(cohort, endpoint, settings, outcome, cautions=cautions)
-    terms = _with_references(by.join(covariates.drop(columns=by.columns, errors="ignore")), by, settings.reference)
+    terms = _with_references(by.join(covariates.drop(columns=by.columns, errors="ignore")), by, outcome, settings.reference)
     _form_groups(analysis, by, terms)
     _describe(analysis, covariates)
     if outcome["event"].any():
@@ -110,13 +108,14 @@ def analyse_survival(cohort: Cohort, settings: SurvivalSettings | None = None) -
     return analysis
 
 
-def _with_references(terms: pd.DataFrame, by: pd.DataFrame, references: Sequence[str]) -> pd.DataFrame:
-    """Make categories of the groups' codes, and put each reference level first."""
+def _with_references(terms: pd.DataFrame, by: pd.DataFrame, outcome: pd.DataFrame, references: Sequence[str]) -> pd.DataFrame:
+    """Make categories of the groups' codes, and put each reference first: by default, the first level with events."""
     unused = {category_key(one) for one in references}
     for name, values in terms.items():
         if isinstance(values.dtype, pd.CategoricalDtype) or (name in by and not is_marker(values)):
             values = values.astype("category").cat.remove_unused_categories()
-            levels = sorted(values.cat.categories, key=lambda one: category_key(one) not in map(category_key, references))
+            events, wanted = outcome["event"].groupby(values, observed=True).any(), [*map(category_key, references)]
+            levels = sorted(events.index, key=lambda one: (category_key(one) not in wanted, not events[one]))
             unused -= set(map(category_key, levels[:1]))
             terms[name] = values.cat.reorder_categories(levels).cat.rename_categories(level_name)
     if unused:
@@ -126,7 +125,11 @@ def _with_references(terms: pd.DataFrame, by: pd.DataFrame, references: Sequence
 
 def _form_groups(analysis: SurvivalAnalysis, by: pd.DataFrame, terms: pd.DataFrame) -> None:
     cut, columns = analysis.settings.cut, {}
-    markers = [name for name, values in by.items() if values.dtype.kind in "iuf" and (is_marker(values) or cut and len(by.columns) == 1)]
+    markers = [
+        name
+        for name, values in by.items()
+        if values.dtype.kind in "iuf" and (is_marker(values) or (cut and len(by.columns) == 1))
+    ]
     if cut and not markers:
         raise InputError("`cut` divides a number, and `by` names none.")
     for name, values in by.items():
@@ -144,8 +147,8 @@ def _cut_points(analysis: SurvivalAnalysis, marker: pd.Series) -> int | list[flo
     if (cut := (settings.cut or "median").casefold()) in _QUANTILES:
         return _QUANTILES[cut]
     if cut == "best":
-        if len(settings.by) > 1 or settings.strata:
-            raise InputError("The best cut is sought for one marker alone. Name one with `by`, and no `strata`.")
+        if len(settings.by) > 1 or settings.strata or "patient" in analysis.outcome:
+            raise InputError("The best cut is sought for one marker that does not change, and without `strata`.")
         analysis.best_cut = stats.best_cut(marker, analysis.outcome, seed=settings.seed)
         return [analysis.best_cut.cut]
     try:
@@ -162,7 +165,12 @@ def _describe(analysis: SurvivalAnalysis, covariates: pd.DataFrame) -> None:
         groups = groups.cat.reorder_categories(sorted(groups.cat.categories, key=lambda one: one != analysis.reference))
     tables["restricted_means"] = stats.restricted_means(outcome, groups, until=analysis.settings.until)
     if covariates.shape[1]:
-        tables["characteristics"] = stats.characteristics(covariates, analysis.groups)
+        first = (
+            outcome.sort_values("time")
+            .reset_index(names="row")
+            .drop_duplicates("patient" if "patient" in outcome else "row")
+        )
+        tables["characteristics"] = stats.characteristics(covariates.loc[first["row"]], analysis.groups)
 
 
 def _compare(analysis: SurvivalAnalysis, by: pd.DataFrame) -> None:
@@ -188,9 +196,9 @@ def _compare(analysis: SurvivalAnalysis, by: pd.DataFrame) -> None:
 
 def _regress(analysis: SurvivalAnalysis, terms: pd.DataFrame) -> None:
     settings, outcome = analysis.settings, analysis.outcome
-    if settings.onset or settings.changes:
-        baseline, changes = read_changes(analysis.cohort, [*settings.onset], settings.changes, settings.time_unit)
-        terms, outcome = stats.split_follow_up(terms.join(baseline), outcome, changes)
+    if settings.onset:
+        changes = read_onsets(analysis.cohort, settings.onset, settings.time_unit)
+        terms, outcome = stats.split_follow_up(terms.assign(**dict.fromkeys(changes.columns[1:], 0)), outcome, changes)
     if not terms.shape[1]:
         return
     models = {"univariable": stats.cox_table(terms, outcome, univariable=True)}
@@ -201,10 +209,14 @@ def _regress(analysis: SurvivalAnalysis, terms: pd.DataFrame) -> None:
     if "competing" in outcome and outcome["competing"][terms.notna().all(axis=1)].any():
         models["competing_event"] = stats.cox_table(terms, outcome.assign(event=outcome["competing"]))
         if "entry" in outcome or "stratum" in outcome:
-            analysis.cautions.append("The Fine-Gray model is left out: it takes no strata, entry or changing covariates.")
+            analysis.cautions.append(
+                "The Fine-Gray model is left out: it takes no strata, entry or changing covariates."
+            )
         else:
             models["fine_gray"] = stats.fine_gray(terms, outcome)
-    analysis.tables["cox"] = pd.concat(models, names=["model"]).reset_index(0).reset_index(drop=True)
+    analysis.tables["cox"] = table = pd.concat(models, names=["model"]).reset_index(0).reset_index(drop=True)
+    ages = [name for name, one in terms.select_dtypes("number").items() if name.casefold() == "age" and one.median() > 10]
+    table.loc[table["variable"].isin(ages), "level"] = "per year"
     analysis.tables["proportional_hazards"] = stats.proportional_hazards_test(terms, outcome)
 
 
@@ -219,7 +231,9 @@ def _screen(analysis: SurvivalAnalysis, terms: pd.DataFrame) -> None:
     cohort, layer = analysis.cohort, str(analysis.settings.screen)
     if layer == "clinical":
         features = cohort.clinical.select_dtypes("number")
-        features = features[[name for name in features if not (is_outcome(name) or is_identifier(name) or name in terms)]]
+        features = features[
+            [name for name in features if not (is_outcome(name) or is_identifier(name) or name in terms)]
+        ]
     else:
         features = layer_values(cohort, layer)
     analysis.tables["screen"] = stats.screen_features(features, analysis.outcome, covariates=terms)

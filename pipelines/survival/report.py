@@ -1,7 +1,7 @@
 """Writes a survival analysis: its tables, figures and report."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from omics.stats.inputs import level_name
 from omics.stats.nonparametric import LogRank, step_function
 from pipelines.provenance import write_provenance
 from pipelines.report import references
-from pipelines.report.cohort import add_cohort, describe, survival_summary
+from pipelines.report.cohort import SURVIVAL_CAPTION, add_cohort, as_shown, describe, survival_summary
 from pipelines.report.document import Report, with_interval
 from pipelines.survival.analysis import SurvivalAnalysis
 
@@ -44,12 +44,18 @@ def write_survival(analysis: SurvivalAnalysis, out: str | Path, causes: Mapping[
         for name, table in (tables | {"exclusions": cohort.exclusions}).items():
             write_table(table.assign(**table.filter(["group"]).astype(object).map(level_name)), folder / f"{name}.tsv")
         write_provenance(folder, cohort, asdict(analysis.settings))
-        report = Report(f"{in_words(analysis.endpoint)} in {cohort.name}", folder, describe(cohort))
+        report = Report(f"{_title(analysis)} in {Path(cohort.name).name}", folder, describe(cohort))
         for add in (_add_curves, _add_splines, _add_models, _add_proportionality, _add_subgroups, _add_screen):
             add(report, analysis)
-        add_cohort(report, cohort, endpoint=analysis.endpoint, characteristics=tables.get("characteristics"))
+        if "characteristics" in tables:
+            report.section("Patients").table(as_shown(tables["characteristics"]), "Characteristics")
+        add_cohort(report, replace(cohort, endpoints={analysis.endpoint: analysis.outcome}))
         report.write()
     return Path(out) / "report.html"
+
+
+def _title(analysis: SurvivalAnalysis) -> str:
+    return in_words(analysis.endpoint) if analysis.endpoint.isupper() else "Survival"
 
 
 def _unit(analysis: SurvivalAnalysis) -> Unit:
@@ -81,6 +87,7 @@ def _add_curves(report: Report, analysis: SurvivalAnalysis) -> None:
             incidence=incidence,
             seed=settings.seed,
         )
+        ax.set_ylabel(ax.get_ylabel() if incidence else literal(_title(analysis)))
         if analysis.groups is not None and len(settings.by) == 1:
             ax.set_title(literal(in_words(analysis.groups.name)), fontsize="medium", loc="left")
         kind = "Cumulative incidence" if incidence else "Kaplan-Meier curves"
@@ -96,11 +103,13 @@ def _add_curves(report: Report, analysis: SurvivalAnalysis) -> None:
         )
     report.answer(question, answer, "survival")
     curves(incidence=False)
-    section.table(summary, "With 95% intervals. Follow-up is the median by reverse Kaplan-Meier.")
+    section.table(summary, SURVIVAL_CAPTION)
     entry = ", with patients at risk from their entry" if "entry" in outcome else ""
     report.method(f"Survival was estimated by Kaplan-Meier{entry}, with log-scale intervals.", references.KAPLAN_MEIER)
     if tests is not None:
-        section.table(tests.rename(columns={"p_chi2": "Chi-square p"}), "Tests. Those of pairs are adjusted by Holm's method.")
+        section.table(
+            tests.rename(columns={"p_chi2": "Chi-square p"}), "Tests. Those of pairs are adjusted by Holm's method."
+        )
         _describe_tests(report, analysis, tests)
 
 
@@ -109,7 +118,9 @@ def _add_incidence(report: Report, analysis: SurvivalAnalysis) -> None:
     for (group, cause), curve in analysis.tables["incidence"].groupby(["group", "cause"], sort=False):
         row = {"Group": level_name(group), "Cause": {"event": "The event", "competing": "The competing event"}[cause]}
         for day in sorted({*analysis.settings.landmarks}):
-            values = (float(step_function(curve["days"], curve[name], day, 0)) for name in ("incidence", "lower", "upper"))
+            values = (
+                float(step_function(curve["days"], curve[name], day, 0)) for name in ("incidence", "lower", "upper")
+            )
             row[at_time(day)] = with_interval(*values, ".1%") if day <= curve["days"].max() else "–"
         rows.append(row)
     table = pd.DataFrame(rows)
@@ -117,15 +128,17 @@ def _add_incidence(report: Report, analysis: SurvivalAnalysis) -> None:
     last = next((name for name in table.columns[:1:-1] if (table[name] != "–").all()), table.columns[2])
     shown = "; ".join(f"{row['Group']}, {row[last]}" for _, row in table[table["Cause"] == "The event"].iterrows())
     gray = [] if tests is None else [f" {_test(row, analysis)}." for _, row in tests.query("test == 'Gray'").iterrows()]
-    report.answer("How many have the event?", f"By {last}, allowing for the competing event: {shown}.{''.join(gray)}", "incidence")
+    report.answer(
+        "How many have the event?", f"By {last}, allowing for the competing event: {shown}.{''.join(gray)}", "incidence"
+    )
     report.method("Cumulative incidence was estimated by the Aalen-Johansen method.", references.AALEN_JOHANSEN)
 
 
 def _test(row: pd.Series, analysis: SurvivalAnalysis) -> str:
-    name = {"Best cut": "Log-rank, allowing for the search,", "Gray": "Gray's test"}.get(row["test"], row["test"])
-    kind = "Stratified " if analysis.settings.strata else "Permutation " * (row["test"] == "Log-rank" and row["permutations"] > 0)
-    name = name.lower() if kind and row["test"] != "Gray" else name
-    return f"{kind}{name} {format_p(LogRank(0, 0, 0, row['p_value'], row['permutations']))}"
+    name = {"Best cut": "best cut, corrected", "Gray": "Gray's test"}.get(row["test"], "log-rank")
+    kind = "stratified " if analysis.settings.strata else "permutation " * bool(row["permutations"] and not analysis.best_cut)
+    text = f"{kind}{name} {format_p(LogRank(0, 0, 0, row['p_value'], row['permutations']))}"
+    return text[0].upper() + text[1:]
 
 
 def _verdict(row: pd.Series, analysis: SurvivalAnalysis) -> str:
@@ -162,8 +175,12 @@ def _add_splines(report: Report, analysis: SurvivalAnalysis) -> None:
 def _add_models(report: Report, analysis: SurvivalAnalysis) -> None:
     if "cox" not in analysis.tables:
         return
-    settings, section, models = analysis.settings, report.section("Hazard ratios"), analysis.tables["cox"].groupby("model")
-    is_asked = "multivariable" in models.groups or bool(settings.covariates or settings.onset or settings.changes)
+    settings, section, models = (
+        analysis.settings,
+        report.section("Hazard ratios"),
+        analysis.tables["cox"].groupby("model"),
+    )
+    is_asked = "multivariable" in models.groups or bool(settings.covariates or settings.onset)
     for name in (name for name in _MODELS if name in models.groups):
         table = models.get_group(name)
         if is_asked:
@@ -185,7 +202,7 @@ def _add_models(report: Report, analysis: SurvivalAnalysis) -> None:
             section.caution(f"{events} events are few for {terms} terms, so the estimates are unsteady.")
     kind = "Cause-specific hazard" if "competing" in analysis.outcome else "Hazard"
     how = f", stratified by {', '.join(settings.strata)}" if settings.strata else ""
-    how += ", with covariates that change over time" if settings.onset or settings.changes else ""
+    how += ", with covariates that change over time" if settings.onset or "patient" in analysis.outcome else ""
     report.method(f"{kind} ratios are from Cox models of complete cases{how}, with Efron's ties.", references.COX)
     if "fine_gray" in models.groups:
         report.method("Subdistribution hazard ratios are from the Fine-Gray model.", references.FINE_GRAY)
@@ -196,7 +213,11 @@ def _ratio(row: Any) -> str:
 
 
 def _add_proportionality(report: Report, analysis: SurvivalAnalysis) -> None:
-    unit, means, checks = _unit(analysis), analysis.tables["restricted_means"], analysis.tables.get("proportional_hazards")
+    unit, means, checks = (
+        _unit(analysis),
+        analysis.tables["restricted_means"],
+        analysis.tables.get("proportional_hazards"),
+    )
     section, until = report.section("Restricted means"), f"{means['until_days'][0] / DAYS[unit]:.1f} {unit}"
     scaled = means[["mean_days", "difference", "lower", "upper"]] / DAYS[unit]
     table = pd.DataFrame({"Group": means["group"].map(level_name), f"Mean ({unit})": scaled["mean_days"].round(2)})
@@ -208,14 +229,20 @@ def _add_proportionality(report: Report, analysis: SurvivalAnalysis) -> None:
     if checks is None:
         return
     section.table(checks, "Check of proportional hazards")
-    report.method("Proportional hazards were checked by score tests on Schoenfeld residuals.", references.PROPORTIONALITY)
+    report.method(
+        "Proportional hazards were checked by score tests on Schoenfeld residuals.", references.PROPORTIONALITY
+    )
     if len(doubtful := checks["term"][:-1][checks["p_value"][:-1] < _LEVEL]):
         shown = "; ".join(f"{group}, {mean:.1f}" for group, mean in table.iloc[:, :2].to_numpy())
         answer = f"Not for {', '.join(doubtful)} (all terms together, {format_p(checks['p_value'].iloc[-1])})."
         answer += " Read those hazard ratios as averages over the follow-up."
         if len(means) > 1:
             answer += f" Restricted means need no such assumption. In the first {until}: {shown}."
-            answer += "" if analysis.settings.weighted else " For tests that stress early or late differences, add --weighted."
+            answer += (
+                ""
+                if analysis.settings.weighted
+                else " For tests that stress early or late differences, add --weighted."
+            )
         report.answer("Are the hazards proportional?", answer)
         section.folded = False
 
@@ -227,7 +254,9 @@ def _add_subgroups(report: Report, analysis: SurvivalAnalysis) -> None:
     clear = p_values[p_values * len(p_values) < _LEVEL]
     found = ", ".join(f"{name} ({format_p(p_value)})" for name, p_value in clear.items())
     verdict = f"Yes, by {found}" if found else "No interaction is shown"
-    report.answer("Does the effect differ between subgroups?", f"{verdict}, allowing for {len(p_values)} tests.", "subgroups")
+    report.answer(
+        "Does the effect differ between subgroups?", f"{verdict}, allowing for {len(p_values)} tests.", "subgroups"
+    )
     against = "for each unit" if analysis.splines else f"against {level_name(analysis.reference)}"
     caption = f"The effect of {analysis.settings.by[0]}, {against}, within each subgroup."
     report.sections[0].figure(plot_forest(table), "subgroups", caption)
@@ -244,4 +273,6 @@ def _add_screen(report: Report, analysis: SurvivalAnalysis) -> None:
     report.answer("Which features are related to survival?", answer)
     caption = "The leading features, for one standard deviation. Having been chosen, their ratios are too large."
     report.section("Screen").table(table.drop(columns="standard_deviation").head(25), caption)
-    report.method(f"Each feature was tested in a Cox model{how}, with false discovery rates.", references.COX, references.FDR)
+    report.method(
+        f"Each feature was tested in a Cox model{how}, with false discovery rates.", references.COX, references.FDR
+    )

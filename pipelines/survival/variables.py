@@ -1,6 +1,7 @@
 """Finds what a name stands for: a clinical column, a feature of a layer, a mutation, or a column of another file."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -56,7 +57,7 @@ def find_variable(cohort: Cohort, name: str, endpoint: str, parameter: str, caut
     if is_known_later(covariate.column):
         cautions.append(
             f"'{name}' seems to be known only after baseline. Patients must survive to reach it, which flatters them. "
-            "If its time is recorded, make it a covariate that changes."
+            "If its time is recorded, name that with `onset`."
         )
     raw, read = cohort.clinical[covariate.column], covariate.values(cohort.clinical).rename(name)
     if covariate.kind in ("number", "age") or raw.dtype.kind in "iuf":
@@ -81,27 +82,19 @@ def layer_values(cohort: Cohort, name: str) -> pd.DataFrame:
     return pd.DataFrame(comparable_values(layer.to_numpy(), cohort.scales[name]), layer.index, layer.columns)
 
 
-def read_changes(
-    cohort: Cohort, onsets: list[str], path: Path | None, unit: str | None
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the baseline and the changes of time-varying covariates, as `split_follow_up` takes them.
+def read_onsets(cohort: Cohort, names: Sequence[str], unit: str | None) -> pd.DataFrame:
+    """Return the changes that `split_follow_up` takes, from columns of the time at which something began.
 
-    ``onsets`` are columns of the time at which something began, and ``path`` a table of patient, time and new values.
-    ``unit`` is that of times whose column states none.
+    ``unit`` is that of a column which states none.
     """
-
-    def days(table: pd.DataFrame, column: str) -> pd.Series:
-        if (own := stated_unit(table, column) or unit) not in DAYS:
+    changes = []
+    for name in names:
+        column = require_column(cohort.clinical, name, source=cohort.name)
+        if (own := stated_unit(cohort.clinical, column) or unit) not in DAYS:
             raise InputError(f"'{column}' states no unit of time. Give it with `time_unit`.")
-        return pd.Series(require_numbers(table[column], cohort.name) * DAYS[own], table.index)
-
-    columns = {f"after {name}": require_column(cohort.clinical, name, source=cohort.name) for name in onsets}
-    changes = [pd.DataFrame({"time": days(cohort.clinical, column), name: 1}) for name, column in columns.items()]
-    if path:
-        table = _by_patient(cohort, path)
-        time = require_column(table, "time", *(f"time_{one}" for one in DAYS), *DAYS, source=path)
-        changes.append(table.drop(columns=time).assign(time=days(table, time)))
-    return pd.DataFrame(0, cohort.patients, list(columns)), pd.concat(changes)
+        days = require_numbers(cohort.clinical[column], cohort.name) * DAYS[own]
+        changes.append(pd.DataFrame({"time": days, f"After {column}": 1}, cohort.patients))
+    return pd.concat(changes)
 
 
 def _only_feature(cohort: Cohort, name: str, parameter: str) -> pd.Series | None:

@@ -89,6 +89,15 @@ def tables(folder):
     pd.DataFrame(listing).to_csv(folder / "export.txt", index=False)
 
 
+@makes("trial.csv")
+def trial(folder):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"months": rng.integers(1, 90, 150), "status": rng.integers(3, size=150)})
+    table = table.assign(arm=["A", "B"] * 75, centre=[1, 2, 3] * 50, sex=rng.choice(["F", "M"], 150))
+    table = table.assign(age=rng.integers(40, 80, 150), transplant_months=table["months"][::4] // 2)
+    table.to_csv(folder / "trial.csv", index_label="patient")
+
+
 @makes("normal.bam", "tumor.bam", "genome.fa", "exome.bed", "genes.gtf.gz", "somatic.vcf", "counts.tsv", "samples.tsv")
 def reads(folder):
     genome = simulate_genome(folder, targets=20)

@@ -6,8 +6,8 @@ from scipy import stats
 from scipy.special import expit
 from sklearn import metrics
 
-from omics.classification.baseline import baseline_table
 from omics.stats import auc, delong_test, score_predictions
+from omics.stats.patients import characteristics
 from wrappers.r import r_available, r_call
 
 RNG = np.random.default_rng(3)
@@ -82,12 +82,12 @@ def test_auc_counts_ties_as_half(pairs):
     assert auc(y, values) == pytest.approx(metrics.roc_auc_score(y, values))
 
 
-def test_baseline_table_picks_each_test():
+def test_the_characteristics_pick_each_test():
     rng = np.random.default_rng(1)
     features = pd.DataFrame(
         {"age": rng.normal(60, 9, 120), "cea": rng.lognormal(size=120), "sex": rng.choice(["F", "M"], 120)}
     ).assign(rare=np.arange(120) < 4)
-    table = baseline_table(features, Y).dropna(subset="p_value").set_index("characteristic")
+    table = characteristics(features, pd.Series(Y), tests=True).dropna(subset="p_value").set_index("characteristic")
     assert list(table["test"]) == ["Welch", "Mann-Whitney", "chi-square", "Fisher"]
     assert table.loc["rare", "p_value"] == pytest.approx(stats.fisher_exact(pd.crosstab(features["rare"], Y)).pvalue)
-    assert table.loc["cea", "with_outcome"].startswith(f"{features['cea'][Y == 1].median():.4g} (")
+    assert table.loc["cea", "1"].startswith(f"{features['cea'][Y == 1].median():.4g} (")

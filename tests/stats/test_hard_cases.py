@@ -39,7 +39,9 @@ def test_a_constant_marker_is_refused_or_untested(table):
         with pytest.raises(InputError, match="'marker' is constant"):
             call(constant, table)
     assert stats.cox_table(constant, table)["hazard_ratio"].isna().all()
-    features = pd.DataFrame({"flat": constant, "empty": np.nan, "splits": -table["time"] + table["event"], "ok": table["marker"]})
+    features = pd.DataFrame(
+        {"flat": constant, "empty": np.nan, "splits": -table["time"] + table["event"], "ok": table["marker"]}
+    )
     assert list(stats.screen_features(features, table).dropna()["feature"]) == ["ok"]
 
 
