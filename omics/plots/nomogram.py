@@ -32,7 +32,7 @@ def plot_nomogram(marks: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """
     rulers = []
     for is_total, part in marks.groupby("is_total"):
-        ticks = MaxNLocator(10, steps=[1, 2, 5, 10]).tick_values(0, part["points"].max() if is_total else 100)
+        ticks = np.array(MaxNLocator(10, steps=[1, 2, 5, 10]).tick_values(0, part["points"].max() if is_total else 100))
         rulers.append(("Total points" if is_total else "Points", ticks / ticks[-1], [f"{tick:g}" for tick in ticks]))
         for name, own in part.groupby("axis", sort=False):
             own = own.sort_values("points")

@@ -80,7 +80,7 @@ def format_ratio(ratio: float, lower: float, upper: float) -> str:
 
 def at_time(days: float) -> str:
     """Write a landmark in whole years or months where it is within a day of one, and otherwise in days."""
-    unit = next(
+    unit: Unit = next(
         (one for one in _LONG_UNITS if days > 1 and abs(days - round(days / DAYS[one]) * DAYS[one]) <= 1), "days"
     )
     count = round(days / DAYS[unit])

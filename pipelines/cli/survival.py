@@ -86,7 +86,7 @@ def survival(
         strata=names(strata) or (),
         subgroups=names(subgroups) or (),
         onset=names(onset) or (),
-        time_unit=time_unit or (stated_unit(cohort.clinical, time) if time in cohort.clinical else None),
+        time_unit=time_unit or (stated_unit(cohort.clinical, time) if time and time in cohort.clinical else None),
         screen=screen,
         landmarks=days,
         until=until,

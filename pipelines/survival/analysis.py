@@ -93,7 +93,9 @@ def analyse_survival(cohort: Cohort, settings: SurvivalSettings | None = None) -
     if strata.shape[1]:
         outcome = outcome.assign(stratum=combine_groups(strata))
     analysis = SurvivalAnalysis(cohort, endpoint, settings, outcome, cautions=cautions)
-    terms = _with_references(by.join(covariates.drop(columns=by.columns, errors="ignore")), by, outcome, settings.reference)
+    terms = _with_references(
+        by.join(covariates.drop(columns=by.columns, errors="ignore")), by, outcome, settings.reference
+    )
     _form_groups(analysis, by, terms)
     _describe(analysis, covariates)
     if outcome["event"].any():
@@ -108,7 +110,9 @@ def analyse_survival(cohort: Cohort, settings: SurvivalSettings | None = None) -
     return analysis
 
 
-def _with_references(terms: pd.DataFrame, by: pd.DataFrame, outcome: pd.DataFrame, references: Sequence[str]) -> pd.DataFrame:
+def _with_references(
+    terms: pd.DataFrame, by: pd.DataFrame, outcome: pd.DataFrame, references: Sequence[str]
+) -> pd.DataFrame:
     """Make categories of the groups' codes, and put each reference first: by default, the first level with events."""
     unused = {category_key(one) for one in references}
     for name, values in terms.items():
@@ -215,7 +219,9 @@ def _regress(analysis: SurvivalAnalysis, terms: pd.DataFrame) -> None:
         else:
             models["fine_gray"] = stats.fine_gray(terms, outcome)
     analysis.tables["cox"] = table = pd.concat(models, names=["model"]).reset_index(0).reset_index(drop=True)
-    ages = [name for name, one in terms.select_dtypes("number").items() if name.casefold() == "age" and one.median() > 10]
+    ages = [
+        name for name, one in terms.select_dtypes("number").items() if name.casefold() == "age" and one.median() > 10
+    ]
     table.loc[table["variable"].isin(ages), "level"] = "per year"
     analysis.tables["proportional_hazards"] = stats.proportional_hazards_test(terms, outcome)
 

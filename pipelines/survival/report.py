@@ -118,10 +118,10 @@ def _add_incidence(report: Report, analysis: SurvivalAnalysis) -> None:
     for (group, cause), curve in analysis.tables["incidence"].groupby(["group", "cause"], sort=False):
         row = {"Group": level_name(group), "Cause": {"event": "The event", "competing": "The competing event"}[cause]}
         for day in sorted({*analysis.settings.landmarks}):
-            values = (
+            share, low, high = (
                 float(step_function(curve["days"], curve[name], day, 0)) for name in ("incidence", "lower", "upper")
             )
-            row[at_time(day)] = with_interval(*values, ".1%") if day <= curve["days"].max() else "–"
+            row[at_time(day)] = with_interval(share, low, high, ".1%") if day <= curve["days"].max() else "–"
         rows.append(row)
     table = pd.DataFrame(rows)
     report.sections[-1].table(table, "Cumulative incidence, with 95% intervals.")
@@ -136,7 +136,11 @@ def _add_incidence(report: Report, analysis: SurvivalAnalysis) -> None:
 
 def _test(row: pd.Series, analysis: SurvivalAnalysis) -> str:
     name = {"Best cut": "best cut, corrected", "Gray": "Gray's test"}.get(row["test"], "log-rank")
-    kind = "stratified " if analysis.settings.strata else "permutation " * bool(row["permutations"] and not analysis.best_cut)
+    kind = (
+        "stratified "
+        if analysis.settings.strata
+        else "permutation " * bool(row["permutations"] and not analysis.best_cut)
+    )
     text = f"{kind}{name} {format_p(LogRank(0, 0, 0, row['p_value'], row['permutations']))}"
     return text[0].upper() + text[1:]
 
@@ -222,7 +226,7 @@ def _add_proportionality(report: Report, analysis: SurvivalAnalysis) -> None:
     scaled = means[["mean_days", "difference", "lower", "upper"]] / DAYS[unit]
     table = pd.DataFrame({"Group": means["group"].map(level_name), f"Mean ({unit})": scaled["mean_days"].round(2)})
     if len(means) > 1 and not analysis.best_cut:
-        differences = [with_interval(*row[1:], "+.2f") for row in scaled.to_numpy()]
+        differences = [with_interval(gain, low, high, "+.2f") for _, gain, low, high in scaled.to_numpy()]
         table = table.assign(**{"Difference (95% CI)": differences, "p": means["p_value"]})
     section.table(table, f"Mean time without the event in the first {until}, not adjusted or stratified.")
     report.method(f"Restricted mean survival was estimated up to {until}.", references.RESTRICTED_MEAN)

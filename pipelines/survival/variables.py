@@ -65,7 +65,9 @@ def find_variable(cohort: Cohort, name: str, endpoint: str, parameter: str, caut
     labels = spelt_alike(raw.where(read.notna())).rename(name)
     if covariate.kind in ("category", "sex"):
         return labels
-    return labels.cat.set_categories(read.groupby(labels, observed=True).mean().sort_values(kind="stable").index, ordered=True)
+    return labels.cat.set_categories(
+        read.groupby(labels, observed=True).mean().sort_values(kind="stable").index, ordered=True
+    )
 
 
 def is_marker(values: pd.Series) -> bool:
@@ -103,7 +105,9 @@ def _only_feature(cohort: Cohort, name: str, parameter: str) -> pd.Series | None
     if len(known) > 1 and MUTATION in known and (known[MUTATION] == "Mutated").sum() < _FEWEST_CARRIERS:
         del known[MUTATION]
     if len(known) > 1:
-        readings = {f"{source}, {one.count()} patients": {parameter: f"{source}:{name}"} for source, one in known.items()}
+        readings = {
+            f"{source}, {one.count()} patients": {parameter: f"{source}:{name}"} for source, one in known.items()
+        }
         raise OpenDecision(f"{cohort.name} has '{name}' in several kinds of data.", readings)
     return next(iter(known.values()), None)
 

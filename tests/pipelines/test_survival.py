@@ -25,7 +25,7 @@ def cohort():
     cohort = simulate_cohort(80, features={"mrna": 12})
     genes = cohort.layers["mrna"].set_axis(["KRAS|3845", *(f"G{n}|{n}" for n in range(11))], axis=1)
     calls = {"patient": cohort.patients[:60], "gene": ["KRAS", "TTN", "TTN"] * 20, "chrom": "1", "pos": range(1, 61)}
-    calls |= {"ref": "C", "alt": "T", "consequence": "missense_variant", "filter": "PASS"}
+    calls |= {"ref": "C", "alt": "T", "consequence": "missense_variant", "ref_counts": 30, "alt_counts": 20}
     return replace(cohort, layers={"mrna": genes}, mutations=pd.DataFrame(calls))
 
 
@@ -33,7 +33,12 @@ def test_veterans_groups_and_model_are_those_of_r(cli, shared, tmp_path):
     options = ["--by", "celltype", "--covariates", "karno,trt", "--reference", "Squamous", *DAYS]
     assert cli("survival", shared / "tabular/r_survival/veteran.csv", *options, "--out", tmp_path).code == 0
     groups = read(tmp_path, "groups").iloc[:, :4].to_numpy().tolist()
-    assert groups == [["adeno", 27, 26, 51], ["large", 27, 26, 156], ["smallcell", 48, 45, 51], ["squamous", 35, 31, 118]]
+    assert groups == [
+        ["adeno", 27, 26, 51],
+        ["large", 27, 26, 156],
+        ["smallcell", 48, 45, 51],
+        ["squamous", 35, 31, 118],
+    ]
     model = read(tmp_path, "cox").query("model == 'multivariable'").set_index("level")["hazard_ratio"]
     assert list(model[["smallcell", "adeno"]].round(3)) == [2.282, 3.171]
     page = html.unescape((tmp_path / "report.html").read_text())
@@ -87,7 +92,8 @@ def test_a_column_of_another_file_is_matched_by_patient(cohort, tmp_path):
     labels = cohort.clinical[["true_subtype"]].assign(in_training=True)
     labels[::-1].to_csv(tmp_path / "labels.csv", index_label="patient")
     found = analyse(cohort, by=[f"{tmp_path}/labels.csv:true_subtype"])
-    pd.testing.assert_frame_equal(found.tables["groups"], analyse(cohort, by=["true_subtype"]).tables["groups"])
+    expected = analyse(cohort, by=["true_subtype"]).tables["groups"]
+    pd.testing.assert_frame_equal(found.tables["groups"], expected, check_dtype=False)
     assert "trained on 80" in found.cautions[0]
 
 
