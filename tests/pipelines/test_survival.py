@@ -25,7 +25,14 @@ def cohort():
     cohort = simulate_cohort(80, features={"mrna": 12})
     genes = cohort.layers["mrna"].set_axis(["KRAS|3845", *(f"G{n}|{n}" for n in range(11))], axis=1)
     calls = {"patient": cohort.patients[:60], "gene": ["KRAS", "TTN", "TTN"] * 20, "chrom": "1", "pos": range(1, 61)}
-    calls |= {"ref": "C", "alt": "T", "consequence": "missense_variant", "ref_counts": 30, "alt_counts": 20}
+    calls |= {
+        "ref": "C",
+        "alt": "T",
+        "consequence": "missense_variant",
+        "ref_counts": 30,
+        "alt_counts": 20,
+        "filter": "PASS",
+    }
     return replace(cohort, layers={"mrna": genes}, mutations=pd.DataFrame(calls))
 
 
