@@ -67,6 +67,7 @@ class RiskSets:
         ends = clock[self.events]
         self._first, self._end = np.searchsorted(ends, ends), np.searchsorted(ends, ends, side="right")
         self._start, self._stop = self.events[self._first], self.events[self._end - 1] + 1
+        self._ties, self._tie = np.unique(self._first, return_inverse=True)
         self._gone = self.tied_shares(np.ones((len(self.events), 1)))
         self._since = np.searchsorted(ends, clock)
         self._until = np.searchsorted(ends, entered)
@@ -86,9 +87,11 @@ class RiskSets:
 
     def exposure(self, values: np.ndarray, gone: np.ndarray | None = None) -> np.ndarray:
         """Sum each column of events' values over the risk sets that each patient is in."""
-        onward, tied = (_totals(one[::-1])[::-1] for one in (values, values * (self._gone if gone is None else gone)))
-        exposure = onward[self._since] - onward[self._until]
-        exposure[self.events] -= tied[self._first] - tied[self._end]
+        onward = _totals(values[::-1])[::-1]
+        exposure = onward[self._since] - onward[self._until] if len(self._late) else onward[self._since]
+        if len(self._ties) < len(self.events):
+            gone = np.add.reduceat(values * (self._gone if gone is None else gone), self._ties)
+            exposure[self.events] -= gone[self._tie]
         return exposure
 
 

@@ -11,7 +11,7 @@ from omics.stats.inputs import matched
 from omics.stats.likelihood import RiskSets
 from omics.stats.nonparametric import Z_95
 
-_BLOCK_CELLS = 64_000  # A block's arrays stay in the processor's cache.
+_BLOCK_CELLS = 15_000  # A block's arrays stay in the processor's cache, and need no fresh pages of memory.
 _MIN_EVENTS = 5
 _MAX_ERROR = 50
 
@@ -58,16 +58,21 @@ def screen_features(
     start, adjusters = np.r_[fit_outcome(adjusters, outcome).coef, 0], adjusters[sets.order]
     values, rows = features.to_numpy(), features.index.get_indexer(outcome["patient"])[sets.order]
     is_first = ~outcome["patient"].iloc[sets.order].duplicated().to_numpy()
-    width = max(_BLOCK_CELLS // len(rows), 1)
+    width = _BLOCK_CELLS // len(rows) | 1  # Rows of an even length fall on the same lines of the cache.
 
     def fit_block(first: int) -> np.ndarray:
-        block = np.ma.masked_invalid(values[rows, first : first + width].astype(float, order="C"))
-        spread, known = block[is_first].std(axis=0, ddof=1).filled(0), ~np.ma.getmaskarray(block)
-        is_tested = (block.ptp(axis=0).filled(0) > 0) & (known[sets.events].sum(axis=0) >= _MIN_EVENTS)
-        scores = ((block - block.mean(axis=0)) / spread).filled(0)
+        block = values[rows, first : first + width].astype(float, order="C")
+        known = np.isfinite(block)
+        block = np.where(known, block, 0)
+        block -= block[known.argmax(axis=0), range(block.shape[1])] * known  # A constant is then exactly zero.
+        patients = known[is_first].sum(axis=0)
+        block = (block - block[is_first].sum(axis=0) / np.maximum(patients, 1)) * known
+        spread = np.linalg.norm(block[is_first], axis=0) / np.sqrt(np.maximum(patients - 1, 1))
+        is_tested = (spread > 0) & (known[sets.events].sum(axis=0) >= _MIN_EVENTS)
+        scores = block / np.where(is_tested, spread, 1)
         estimates = np.full((2, len(spread)), np.nan)
         estimates[:, is_tested] = _fit_all(sets, adjusters, scores[:, is_tested], known[:, is_tested], start)
-        return np.vstack([estimates, spread, known[is_first].sum(axis=0)])
+        return np.vstack([estimates, spread, patients])
 
     coef, error, spread, patients = np.hstack(list(in_threads(fit_block, range(0, values.shape[1], width))))
     table = pd.DataFrame({"feature": features.columns, "patients": patients.astype(int), "standard_deviation": spread})
@@ -93,7 +98,7 @@ def _fit_all(sets: RiskSets, adjusters: np.ndarray, x: np.ndarray, known: np.nda
         covariance = np.linalg.inv(information + 1e-10 * np.eye(len(start)))
         step = np.where(is_better[:, None], np.einsum("gij,gj->gi", covariance, score), step / 2)
         error = np.sqrt(np.abs(covariance[:, -1, -1]))
-        is_done = is_better & ((step * score).sum(axis=1) < 1e-10)
+        is_done = is_better & ((step * score).sum(axis=1) < 1e-9)
         is_found = is_done & (error < _MAX_ERROR)
         results[:, active[is_found]] = (coef + step)[is_found, -1], error[is_found]
         if is_done.any():
