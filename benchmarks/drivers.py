@@ -15,7 +15,15 @@ from benchmarks.timing import DATA
 from omics import read_cohort
 from omics.clonality import DriverSelector, analyse_drivers, infer_prevalence, with_prevalence
 from omics.clonality.prevalence.copy_states import estimate_purity, site_columns
+from omics.clonality.prevalence.counted_calls import sequenced_patients
 from omics.clonality.prevalence.inference import KEY, check_counts, read_counts
+from omics.core.cross_validation import CrossValidation
+from omics.survival import PrognosisModel
+from omics.survival.estimators.integrated import IntegratedCox
+from omics.survival.features import CLONAL, DRIVERS
+from omics.survival.models import BASELINE, Model, cox_models
+from omics.survival.problem import SurvivalProblem
+from pipelines.report.document import with_interval
 from wrappers.pyclone import PyCloneVISettings, run_pyclone_vi
 
 DESIGNED_ON = ("ACC", "GBM", "HNSC", "LAML", "LGG", "LIHC", "OV", "PAAD", "PRAD")
@@ -94,5 +102,27 @@ def published():
     yield from scores.reset_index().to_dict("records")
 
 
+def clonal():
+    """The paired gain in C-index for OS from the clonal features, in 5 × 5 folds of each cohort with mutations."""
+    for path in (*DATA.glob("cohorts/*/mutations.*"), *DATA.glob("tumours/mutations/*/mutations.*")):
+        cohort = read_cohort(path.parent)
+        sequenced = cohort.subset(sequenced_patients(cohort.mutations).sort_values())
+        plan = PrognosisModel(["OS"]).plan(with_prevalence(sequenced))
+        builder, clinical = plan.builder.sort_once(plan.cohorts), ["clinical", "context"]
+        builder.subtyper, omics = None, [*clinical, *cohort.layers, DRIVERS]
+        blocks = {"clinical": clinical, "+clonal": [*clinical, CLONAL], "omics": omics, "all": [*omics, CLONAL]}
+        models = {name: Model(IntegratedCox(), own) for name, own in blocks.items()} | {
+            BASELINE: cox_models()[BASELINE]
+        }
+        results = CrossValidation(models, SurvivalProblem(plan.cohorts, builder, plan.outcomes), repeats=5).run(1)
+        [evaluation] = results["OS"].values()
+        c_index = {name: evaluation.replicates(name)["c_index"] for name in models}
+        row = {"cohort": cohort.name, "patients": len(evaluation.outcome), **{n: c[0] for n, c in c_index.items()}}
+        for larger, smaller in (("+clonal", "clinical"), ("all", "omics")):
+            gain = c_index[larger] - c_index[smaller]
+            row[f"over {smaller}"] = with_interval(gain[0], *np.nanquantile(gain[1:], [0.025, 0.975]), "+.3f")
+        yield row
+
+
 if __name__ == "__main__":
-    main(recorded, simulated, cohorts, published)
+    main(recorded, simulated, cohorts, published, clonal)

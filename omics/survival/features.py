@@ -26,8 +26,8 @@ from omics.survival.layers.ranks import Ranks, RankScaler
 from omics.survival.layers.scaler import Scaler, Scores
 from omics.survival.subtypes import assign_subtypes
 
-DRIVERS = "driver genes"
-MUTATION_PARTS = {DRIVERS: "drivers", "clonal features": "clonal"}
+DRIVERS, CLONAL = "driver genes", "clonal features"
+MUTATION_PARTS = {DRIVERS: "drivers", CLONAL: "clonal"}
 """The parts of the block "omics" that are no layer, and the block that each comes from."""
 
 
@@ -89,8 +89,8 @@ class Features:
         for name in blocks:
             if name == "omics":
                 yield from self.omics.items()
-            elif name in self.blocks:
-                yield name, self.blocks[name]
+            elif name in self.blocks or name in self.omics:
+                yield name, (self.omics | self.blocks)[name]
 
 
 class FeatureBuilder:
