@@ -17,6 +17,7 @@ _WORDS = {
     "kaplan_meier": "Same risk for all",
     "clinical_cox": "Clinical Cox",
     "integrated_cox": "Clinical + omics Cox",
+    "clinical+clonal": "Clinical + clonal features",
     "logistic": "Logistic regression",
     "l2_logistic": "Ridge logistic regression",
     "network": "Neural network",

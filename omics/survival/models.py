@@ -21,6 +21,7 @@ BASELINE = "clinical_cox"
 DEFAULT = "integrated_cox"
 OMICS = "omics_cox"
 SIGNATURE = "signature"
+WITH_CLONAL = "clinical+clonal"
 CLASSIFIERS = ("logistic", "l2_logistic", "svm", "random_forest")
 _LIGHT_RIDGE = 0.5  # Keeps a fit finite when a category has no events; against tens of events it is negligible.
 _TREES = 40  # On a handful of features, more trees cost time and rank no better.

@@ -1,12 +1,15 @@
 """Which models a run compares, on which folds, and with how many cores."""
 
+from dataclasses import replace
+
 from omics.clonality.drivers import DriverSelector, known_drivers
 from omics.core.cross_validation import CrossValidation
 from omics.core.neural import trains_like_a_new_process
 from omics.core.parallel import count_cores
 from omics.errors import InputError
+from omics.survival.features import CLONAL
 from omics.survival.follow_up import MIN_EVENTS
-from omics.survival.models import CLASSIFIERS, block_models, classifier_models, cox_models
+from omics.survival.models import CLASSIFIERS, DEFAULT, WITH_CLONAL, block_models, classifier_models, cox_models
 from omics.survival.problem import SurvivalProblem
 from omics.survival.published import given_scores
 from omics.survival.training import Plan
@@ -40,7 +43,7 @@ def plan_folds(plan: Plan, settings: RunSettings) -> CrossValidation:
         classifiers = [name for name in CLASSIFIERS if name != "svm" or len(cohort) <= _MAX_SVM_PATIENTS]
         models |= classifier_models(classifiers, feature_sets, paper=paper, seed=seed)
     if builder.selectors and not paper:
-        models["clinical+clonal"] = block_models("clonal", "clonal")["clinical+clonal"]
+        models[WITH_CLONAL] = replace(models[DEFAULT], blocks=["clinical", "context", CLONAL])
     scores = given_scores(
         plan.cohorts, None if settings.signatures is None else load_table(settings.signatures), settings.scores or ()
     )

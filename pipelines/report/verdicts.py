@@ -13,7 +13,7 @@ from omics.stats import hazard_ratios, logrank_test
 from omics.survival.context import adjusted_hazard_ratio
 from omics.survival.evaluation import Evaluation
 from omics.survival.meta_analysis import POOLED, pooled_ratio, with_pooled
-from omics.survival.models import BASELINE, DEFAULT, OMICS
+from omics.survival.models import BASELINE, DEFAULT, OMICS, WITH_CLONAL
 from omics.survival.problem import Results
 from pipelines.report.document import Report, Section, with_interval
 
@@ -71,6 +71,9 @@ def answer_gain(report: Report, results: Results, where: str, *, has_covariates:
     )
     if best["c_index_gain_lower"] > 0 and not adds:
         answer += " That ratio leaves open that the gain comes from what is known without omics."
+    if WITH_CLONAL in (scores := summary(based)).index:
+        clonal = score_text(scores.loc[WITH_CLONAL], "c_index_gain", "+.3f")
+        answer += f" The tumours' clonal features, without the other omics, give a gain of {clonal}."
     if without := [name for name in by_cohort if name not in based]:
         answer += f" Without a clinical baseline, and so left out of the gain: {', '.join(without)}."
     if others := [(name, own) for name, every_cohort in others if (own := _with_baseline(every_cohort))]:
