@@ -179,7 +179,7 @@ def _endpoint(cohort: Cohort, outcome: str, horizon: float | None) -> str | None
     if read := [name for name in cohort.endpoints if name.casefold() == outcome.casefold() or name == named]:
         return read[0]
     column = find_column(cohort.clinical, outcome)
-    is_whole = column and own_times(cohort.clinical, column) and f"{column}.competing" not in cohort.clinical
+    is_whole = column and len(own_times(cohort.clinical, column)) == 1 and f"{column}.competing" not in cohort.clinical
     return named if column is None or (horizon and not is_whole) else None
 
 

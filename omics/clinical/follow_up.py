@@ -10,7 +10,7 @@ from omics.clinical.findings import Findings, OpenDecision
 from omics.clinical.labels import Outcome
 from omics.clinical.names import CONTACT, DEATH, RELAPSE, role
 from omics.clinical.outcomes import Record
-from omics.clinical.status import read_coding, senses
+from omics.clinical.status import check_deaths, read_coding, senses
 from omics.clinical.times import read_days, time_unit
 from omics.clinical.values import category_key, require_numbers
 from omics.core.cells import is_gap
@@ -112,7 +112,8 @@ def _icgc(table: pd.DataFrame, source: str, findings: Findings) -> list[Record]:
 
 def _events(table: pd.DataFrame, status: str, source: str) -> pd.Series:
     try:
-        yes, no, _ = read_coding(table[status], "OS", source=source)
+        yes, no, _ = coding = read_coding(table[status], "OS", source=source)
+        check_deaths(table, status, coding, source)
     except OpenDecision as decision:
         raise InputError(f"{decision.problem} Write them as Dead and Alive.") from None
     return pd.Series(Outcome(status, yes, no, time="its times").events(table, source), table.index)

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from omics.clinical.dates import days_since, holds_dates
-from omics.clinical.names import role
-from omics.clinical.status import known_labels, read_coding, senses
+from omics.clinical.names import ANY, role
+from omics.clinical.status import check_deaths, known_labels, read_coding, senses
 from omics.clinical.times import read_days, stated_unit, time_unit
 from omics.clinical.values import categories
 from omics.core.units import Unit
@@ -106,7 +106,11 @@ def define_outcome(
     endpoint = endpoint or next(filter(None, (role(name).endpoint for name in (column, *time[-1:]))), None)
     if competing and not time:
         raise InputError("`competing` needs the time of the events. Give `time` and `horizon`.")
-    yes, no, rivals = read_coding(table[column], endpoint, positive, competing, timed=bool(time), source=source)
+    yes, no, rivals = coding = read_coding(
+        table[column], endpoint, positive, competing, timed=bool(time), source=source
+    )
+    if time and not positive and endpoint in ("OS", ANY, None):
+        check_deaths(table.drop(columns=list(time)), column, coding, source)
     outcome = Outcome(column, yes, no, ",".join(time) or None, horizon, competing=rivals if time else [])
     if len(time) != 1:
         return replace(outcome, dates=list(time))

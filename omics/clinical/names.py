@@ -11,17 +11,17 @@ from omics.core.columns import find_column, require_column
 from omics.core.units import Unit
 
 DEATH = r"death|died|dead|deceased"
-RELAPSE = r"(first |disease )?(relapsed?|recur(red|rence)?|progress(ed|ion))"
+RELAPSE = r"(first |disease |tumou?r )?(relapsed?|recur(red|rence)?|progress(ed|ion))"
 CONTACT = (
     r"(death or )?((last|latest) ?(contact|follow ?up|fu|visit|seen|news|known disease|(known |seen )?alive)"
-    r"|follow ?up|censor(ing)?)( or death)?"
+    r"|last|follow ?up|censor(ing)?)( or death)?"
 )
 ANY = ""
 """The endpoint of names such as "time" and "status", which could be of any."""
 _SHORT = "os|dss|dfs|dfi|pfs|pfi|rfs|efs|mfs|dmfs|ttp|ttr"
 _ENDPOINTS = {
     "OS": rf"(overall )?surv(ival)?|overall|vital|mortality|alive|living|survived|d|s|{DEATH}",
-    "DSS": r"(disease|cancer) ?specific( ?survival)?|css",
+    "DSS": r"(disease|cancer) ?specific( ?survival)?|.* specific survival|css",
     "DFS": r"disease ?free( ?survival)?|df",
     "PFS": r"progress(ion)? ?free( ?survival)?|pf|(first |disease )?progress(ed|ion)",
     "RFS": rf"(relapse|recurrence) ?free( ?survival)?|r|{RELAPSE}",
@@ -39,13 +39,23 @@ _GLUED = re.compile(
 )
 _TIME = "time|delay|duration|length"
 _FILLER = re.compile(
-    rf"\b(of|in|to|until|on|is|has|patient( s)?|date|dt|stat(us)?|event|ind(icator)?|flag|observed|occurred|all cause"
-    rf"|{_TIME}|{_UNIT})\b"
+    rf"\b(of|in|to|until|on|is|has|patient( s)?|date|dt|stat(us)?|event|ind(icator)?|flag|observed|occurred"
+    rf"|(all|any) causes?|{_TIME}|{_UNIT})\b"
 )
+_REWORDINGS = {
+    r"(?<=\w) at (the )?(last|latest|end)\b.*": "",
+    r"\bevent ?free( survival)?": "efs status",
+    rf"^[a-z ]+ (?:survival|free) ({_SHORT})\b|^({_SHORT}) [a-z ]*(?:survival|free)\b": r"\1\2",  # Spelt out as well.
+    rf"^t (?=({_SHORT})\b)": "time ",
+    rf"^e (?=({_SHORT})$)": "event ",
+}
+_OTHER_SURVIVAL = re.compile(r"(.*\b(recur|relaps|metasta|progress|fail)\w* free)( survival)?|(.* free) survival")
 _LEGEND = re.compile(r"(\d)\s*=\s*([^\W\d][^\d,;)/=]*)|([^\W\d]+(?: [^\W\d]+)?)\s*=\s*(\d)")
-_VAGUE = re.compile(r"year of\b.*|day|week|month|year|yr|length|[dfrs]|df|pf|fu|css|overall|efs|ttr")  # Two are genes.
+_VAGUE = re.compile(
+    r"year of\b.*|day|week|month|year|yr|length|last|[dfrs]|df|pf|fu|css|overall|efs|ttr"
+)  # Two are genes.
 _IDENTIFIER = re.compile(
-    r"\b(id|uid|uuid|barcode|accession|nbr|identifier)$|^(sample|index|row|record|unnamed)( \d+)?$"
+    r"\b(id|uid|uuid|barcode|accession|nbr|identifier|seq ?no)$|^(sample|index|row|record|unnamed)( \d+)?$"
 )
 _ENTRY = re.compile(r"(delayed |late |study )?entry|(left )?trunc(ation)?|t? ?start|enrol+ment")
 _EVENT = rf"({DEATH}|{RELAPSE}|event)"
@@ -88,6 +98,8 @@ def words(name: object) -> str:
 def role(name: str) -> Role:
     """Take a name apart: "Months of disease-specific survival" is a time of DSS, and "os_event" is about OS."""
     said = _GLUED.sub(r"\1 \2", words(re.sub(r"[(\[][^()]*=.*", "", name)))
+    for pattern, replacement in _REWORDINGS.items():
+        said = re.sub(pattern, replacement, said)
     if letter := re.fullmatch(rf"((?:{_SHORT}|survival|fu|follow ?up|time)(?: time)?) ([dwmy])", said):
         said = f"{letter[1]} {next(unit for unit in _UNITS if unit[0] == letter[2])}"
     topic = " ".join(_FILLER.sub("", said).split())
@@ -99,6 +111,8 @@ def role(name: str) -> Role:
         endpoint = None
     elif re.fullmatch(_SHORT, about):
         endpoint = about.upper()
+    elif endpoint is None and (other := _OTHER_SURVIVAL.fullmatch(about)):
+        endpoint = "".join(word[0] for word in (other[1] or other[4]).upper().split()) + "S"
     return Role(topic, endpoint, is_time, bool(re.search(r"\b(date|dt)\b", said)), unit)
 
 
@@ -115,7 +129,8 @@ def is_identifier(name: str) -> bool:
 def is_entry(name: str, time: str) -> bool:
     """Tell whether a column is named like the delayed entry that goes with a time: ``entry``, or X.entry for X.time."""
     topic = role(name).topic.removeprefix(f"{role(time).topic} ")
-    return bool(_ENTRY.fullmatch(topic)) and not role(name).is_date and "year" not in words(name).split()
+    is_named = _ENTRY.fullmatch(topic) or (role(name).is_time and re.search(r"\b(entry|enrol+ment)$", topic))
+    return bool(is_named) and not role(name).is_date and not {"year", "age"} & set(words(name).split())
 
 
 def is_follow_up(name: str) -> bool:

@@ -46,7 +46,12 @@ def find_pairs(table: pd.DataFrame) -> list[Pair]:
 def endpoint_name(table: pd.DataFrame, time: str, status: str) -> str:
     """Name the endpoint of a time and a status."""
     usual = _CONVENTION.fullmatch(time) if role(time).endpoint is None else None
-    name = role(time).endpoint or role(status).endpoint or (usual and usual[1])
+    name = (
+        role(time).endpoint
+        or role(status).endpoint
+        or (usual and usual[1])
+        or role(time).topic * (role(time).endpoint is None)
+    )
     return name or ("RFS" if counts_relapses(table[status], None) else "OS")
 
 
@@ -72,6 +77,7 @@ def name_unused(table: pd.DataFrame, records: Sequence[Record], source: str, fin
     unused = [
         name for name in dict.fromkeys([*_times(table), *spread_columns(table), *_statuses(table)]) if name not in used
     ]
+    unused += [name for name in table if not read and role(name).is_date and role(name).endpoint is not None]
     if read:  # Then only what is named for another endpoint is missed. Any relapse's columns may have served.
         unused = [
             name for name in unused if role(name).endpoint not in (*read, ANY, None) or name.lower().endswith(".time")
@@ -126,5 +132,8 @@ def _closeness(table: pd.DataFrame, time: str, status: str) -> int:
     if when.endpoint not in ("OS", ANY):
         is_alone = not what.endpoint and not is_vital and bool(when.endpoint) and len(_times(table)) == 1
         return 3 if is_relapse else int(is_alone)
+    is_relapse &= not any(
+        role(name).is_time and role(name).endpoint == what.endpoint for name in table
+    )  # It has its own.
     is_readable = any(labels) or any(label[:1].isdigit() for label in known.categories[:20])
     return 3 if is_vital else 2 if is_relapse or (what.endpoint == ANY and is_readable) else int(not what.endpoint)

@@ -169,8 +169,10 @@ def identify_rows(
         barcode = parse_barcode(names[0]) if names else None
         coded = barcode.kind if barcode else None
         kind = coded or kind
-        if not (names or are_patients or parse_barcode(owner.name)) and "normal" in (kind, owner.kind):
-            registry.add_sample(owner.name, owner.patient, "normal")  # Its row describes a sample, and no patient.
+        if not (names or are_patients or parse_barcode(owner.name)) and (kind or owner.kind) in ("normal", "other"):
+            registry.add_sample(
+                owner.name, owner.patient, kind or owner.kind
+            )  # Its row describes a sample, and no patient.
             continue
         registry.add_patient(owner.patient)
         for name in names:
@@ -181,7 +183,7 @@ def identify_rows(
         )
     rows, kept = [position for position, _ in samples], [sample for _, sample in samples]
     findings.exclude(
-        [owners[n].name for n in sorted(set(range(len(owners))) - set(rows))], "is normal tissue", "cohort"
+        [owners[n].name for n in sorted(set(range(len(owners))) - set(rows))], "is normal tissue or a model", "cohort"
     )
     patients = pd.Index([sample.patient for sample in kept], name="patient")
     return table.iloc[rows].drop(columns=column).set_axis(patients), registry.as_wanted(kept)

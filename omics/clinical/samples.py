@@ -116,8 +116,8 @@ class Registry:
         return [one._replace(kind="primary") if one.labels & self.wanted else one for one in others]
 
     def _kind_by_name(self, name: str, patient: str, present: set[str]) -> SampleKind:
-        """Read a sample's kind from its name. A lone N means normal only beside the same name with T, or without N."""
-        twins = {re.sub(r"(?<![a-z])n(?![a-z])", letter, _loose(name)).strip("-") for letter in ("t", "")}
+        """Read a sample's kind from its name. A lone N means normal only beside the same name without it, or with T."""
+        twins = {re.sub(r"(?<![a-z])n(?![a-z])", letter, _loose(name)).strip("-") for letter in ("", *"tpc")}
         has_twin = any(twin in present or twin in self._spellings for twin in twins - {_loose(name)})
         return kind_by_name(name, patient, n_is_normal=has_twin or (bool(patient) and _loose(patient) in _loose(name)))
 
@@ -253,7 +253,13 @@ def some(identifiers: Iterable[object]) -> str:
 
 
 def _said(sample: Sample) -> str:
-    words = {"primary": "a replicate", "normal": "normal tissue", "other": "a cell line, xenograft or control"}
+    words = {
+        "primary": "a replicate"
+        if fitness(sample.labels)[0] or parse_barcode(sample.name)
+        else "another tumour sample",
+        "normal": "normal tissue",
+        "other": "a cell line, xenograft or control",
+    }
     words |= {"unclear": "not the one that is called the tumour"}
     return words.get(sample.kind, f"a {sample.kind}")
 

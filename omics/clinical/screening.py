@@ -16,7 +16,7 @@ from omics.stats.binary import auc
 
 # The AUC of a column alone from which it is a copy of the outcome, too good to be true, or so if no other comes near.
 _COPY, _IMPLAUSIBLE, _DOUBTFUL, _FAR_AHEAD = 0.999, 0.98, 0.95, 0.1
-_DOUBTFUL_TIME, _MOST_FOR_TIME = 0.7, 100
+_DOUBTFUL_TIME = 0.7
 _ROW_NAMES = re.compile(r"column 1|x|v1|1|unnamed 0|row ?names?")
 _NOTHING = re.compile(r"none|no|n/?a|not applicable|nil|-|0")
 _PERSONAL = re.compile(
@@ -68,9 +68,9 @@ def screen_columns(
         others, doubts = _other_endpoints(table, days, outcomes[-1])
         reasons |= {name: reason for name, reason in others.items() if not reasons[name]}
     strengths = {name: strength for name, strength in strengths.items() if not reasons[name]}
+    times = _like_follow_up(table, outcomes[0], strengths) if days is None and outcomes else []
     for name, strength in strengths.items():
-        may_be_time = days is None and table.shape[1] <= _MOST_FOR_TIME and strength >= _DOUBTFUL_TIME
-        if may_be_time and _is_like_follow_up(table[name], outcomes[0]):
+        if name in times:
             doubts[name] = f"is short for those with the outcome, as a follow-up time is (AUC {strength:.2f} alone)"
         elif strength >= _IMPLAUSIBLE or (strength >= _DOUBTFUL and _is_far_ahead(table, name, strengths)):
             doubts[name] = f"alone has an AUC of {strength:.2f}, which is hard to believe"
@@ -113,7 +113,8 @@ def _serial(values: np.ndarray) -> str | None:
     values = values[np.isfinite(values)]
     if len(values) <= 20:
         return None
-    if (np.diff(values) == 1).mean() > 0.9 or ((np.diff(values) > 0).all() and not (values % 1).any()):
+    is_rising = (np.diff(values) <= 0).sum() <= 1 and not (values % 1).any()  # The censored may stand at the end.
+    if is_rising or (np.diff(values) == 1).mean() > 0.9:
         return "numbers the rows"
     is_long = values.min() >= 1e5 and int(np.log10(values.min())) == int(np.log10(values.max()))
     is_exact = not (values % 1).any() and (values % 10).any()
@@ -124,7 +125,7 @@ def _known_later(column: pd.Series, horizon: bool) -> str | None:
     name = words(column.name)
     if is_known_later(str(column.name)):
         return "is known only after follow-up"
-    is_year = re.search(r"\b(year|yr)\b", name) and "birth" not in name and pd.api.types.is_numeric_dtype(column)
+    is_year = re.search(r"\byear\b|yr\b", name) and "birth" not in name and pd.api.types.is_numeric_dtype(column)
     if horizon and is_year and column.min() > 1900:
         return "reflects the length of follow-up: recent patients count only if they had the event"
     return None
@@ -176,12 +177,19 @@ def _early_rows(values: np.ndarray, days: np.ndarray) -> np.ndarray | None:
     return found[max(found)] if found else None  # In the unit in which the two agree best.
 
 
-def _is_like_follow_up(column: pd.Series, y: np.ndarray) -> bool:
-    """Tell values that start near zero for cases, and are longer and spread evenly for the others."""
-    if not pd.api.types.is_numeric_dtype(column) or column.nunique() < 25 or (column <= 0).mean() > 0.05:
-        return False
-    cases, others = column[y], column[~y]
-    return bool(cases.median() < others.median() and cases.quantile(0.05) < others.median() / 4 and others.skew() < 1.5)
+def _like_follow_up(table: pd.DataFrame, y: np.ndarray, strengths: dict[str, float]) -> list[str]:
+    """Return the one or two best predictors, if they start near zero for cases and are longer and even for the rest."""
+    found = []
+    for name in sorted(strengths, key=lambda name: -strengths[name])[:3]:
+        column = pd.Series(parse_numbers(table[name]))
+        cases, others = column[y], column[~y]
+        is_spread = column.nunique() >= 25 and (column <= 0).mean() <= 0.05 and others.skew() < 1.5
+        is_short = cases.median() < others.median() and cases.quantile(0.05) < others.median() / 4
+        if not (strengths[name] >= _DOUBTFUL_TIME and is_spread and is_short):
+            is_ahead = found and strengths[name] < strengths[found[0]] - _FAR_AHEAD / 3
+            return found if is_ahead else []
+        found.append(name)
+    return found if len(found) < 3 else []
 
 
 def _is_far_ahead(table: pd.DataFrame, name: str, strengths: dict[str, float]) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from omics.clinical.findings import OpenDecision
@@ -19,7 +20,8 @@ _UNKNOWN = re.compile(
     r"unk|unknown|not (known|recorded|reported|available|assessed|evaluable)|missing|pending|n [ak]|tbc"
 )
 _DENIED = re.compile(
-    r"\b(not|non|no\b|never|without|w o|free (of|from)) ?(evidence of )?\w+( events?)?|\w+ ?free\b|\bned\b"
+    r"\b(not|non|no\b|no(?=re[cl]|prog|ev)|never|without|w o|free (of|from)) ?"
+    r"(evidence of )?\w+( events?)?|\w+ ?free\b|\bned\b"
 )
 _SENSES: dict[Sense, re.Pattern[str]] = {
     "alive": re.compile(r"\b(alive|living|surviv(ed|or|ing)|awd)\b"),
@@ -35,7 +37,10 @@ _SENSES: dict[Sense, re.Pattern[str]] = {
 _DIGIT = re.compile(r"(-?\d+)([.,]0*)?(e[+-]?0+)?(\s*[:=]|\s*[-.)]?\s+(?=[a-z])|[-_](?=[a-z])|$)")
 _REVERSED = re.compile(r"\b(alive|living|survived|survivor|censored|censorship|cnsr)\b|^(no|not|without) ")
 _TWO_WAYS = re.compile(r"\b(cens|censor|censoring)\b|(\bsurv(ival)?|free)( \d.*)?$")
-_MOST_READINGS = 6
+_ABOUT_DEATH = re.compile(
+    r"^(?!.*(famil|history|[fm][ao]ther|parent)).*\b(dea[dt]h?|died|deceased|exitus|alive|vital)\b"
+)
+_MOST_READINGS, _MOST_AT_ODDS = 6, 0.2
 
 
 class Coding(NamedTuple):
@@ -68,6 +73,8 @@ def senses(label: str) -> set[Sense]:
     if affirmed == said:
         return found
     denied = {sense for sense in ("death", "alive") if _SENSES[sense].search(said.removeprefix("non"))} - found
+    if not found and re.fullmatch(r"ned|no evidence of \w+", said):
+        return {"alive", "free"}
     return found | {"alive" if "death" in denied else "death" if denied else "free"}
 
 
@@ -113,6 +120,35 @@ def read_coding(
     return Coding(yes, [label for label in labels if label not in yes], rivals)
 
 
+def check_deaths(table: pd.DataFrame, status: str, coding: Coding, source: object) -> None:
+    """Ask about a status of death that has no telling words, if another column says that its survivors died."""
+    labels = known_labels(table[status], timed=True)
+    if role(status).endpoint not in ("OS", ANY) or any(senses(label) - {"yes", "no"} for label in labels.categories):
+        return
+    for name in table.columns.drop(status):
+        died = _says_dead(table[name]) if _ABOUT_DEATH.search(words(name)) else np.zeros(len(table), dtype=bool)
+        if (count := (died & labels.isin(coding.negative)).sum()) > max(2, _MOST_AT_ODDS * died.sum()):
+            codings = [{"positive": own} for own in (coding.negative, coding.positive) if own]
+            readings = {f"{labels.isin(one['positive']).sum()} events of {len(table)}": one for one in codings}
+            problem = f"{source}: column '{status}' would censor {count} patients who died according to '{name}'."
+            raise OpenDecision(f"{problem} It may be coded the other way, or be about something else.", readings)
+
+
+def _says_dead(column: pd.Series) -> np.ndarray:
+    """Return a mask of the rows in which a status of any name, or a cause or a time of death, tells of a death."""
+    labels, said = known_labels(column, timed=True), words(column.name)
+    found = {label: senses(label) for label in labels.categories[:50]}
+    if any(own & {"alive", "death"} for own in found.values()):
+        return labels.isin([label for label, own in found.items() if "death" in own and "alive" not in own])
+    if all(own & {"yes", "no"} or label in ("0", "1") for label, own in found.items()):
+        is_yes = labels.isin([label for label, own in found.items() if "yes" in own or label == "1"])
+        is_plain = not re.search(r"status|vital|=", f"{said} {column.name}")
+        return is_plain & ~labels.isna() & (is_yes != bool(_REVERSED.search(said)))
+    is_fact = re.search(r"cause|reason|date|day|month|year|time|age", said) and not re.search("alive|last|or ", said)
+    is_filled = ~labels.isna() & ~labels.isin([label for label, own in found.items() if own & {"no", "free"}])
+    return is_filled & bool(is_fact and is_filled.mean() < 0.85)
+
+
 def _words(label: str) -> str:
     return words(label[digit.end() :] if (digit := _DIGIT.match(label)) else label)
 
@@ -156,6 +192,12 @@ def _meanings(labels: list[str], name: str, endpoint: str | None, relapses: bool
 def _by_words(label: str, name: str, endpoint: str | None, relapses: bool, timed: bool) -> Meaning:
     found = senses(label)
     if found & {"yes", "no"}:
+        if (
+            timed
+            and re.match("pos|neg|case|control|normal|healthy|benign|malig", _words(label))
+            and role(name).endpoint in (ANY, "OS")
+        ):
+            return None  # These describe the patient, not what befell them.
         one = _words(label) == "event" or _yes_is_event(name, timed, is_word=label not in ("true", "false"))
         return None if one is None else "event" if one == ("yes" in found) else "none"
     if relapses and "relapse" in found:
@@ -183,7 +225,7 @@ def _yes_is_event(name: str, timed: bool, *, is_word: bool) -> bool | None:
 def _readings(counts: pd.Series, meant: dict[str, Meaning], may_compete: bool) -> dict[str, dict[str, list[str]]]:
     """List the likely codings of a status, each with its number of events."""
     sure, unsure = ([label for label in meant if meant[label] == meaning] for meaning in ("event", None))
-    choices = [sure, sure + unsure] if sure else [[label] for label in unsure[::-1]]
+    choices = [sure, sure + unsure, *([label] for label in unsure)] if sure else [[label] for label in unsure[::-1]]
     codings = [{"positive": labels} for labels in choices]
     causes = [label for label in sure + unsure if label != "0"]
     if len(meant) == 3 and len(causes) == 2:

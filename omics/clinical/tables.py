@@ -127,7 +127,7 @@ def repeated_patients(table: pd.DataFrame) -> str | None:
 
     It is named or written like an identifier, or else rows that share its value also share most of their other values.
     """
-    table = table.iloc[:_MOST_ROWS, :_MOST_COMPARED]
+    table = table.iloc[:_MOST_ROWS, :_MOST_COMPARED].sample(frac=1, random_state=0)  # Sorted rows agree anyway.
     codes = {name: pd.factorize(column)[0] for name, column in table.items() if column.nunique() > 1}
     shares = {name: np.bincount(one + 1) / len(one) for name, one in codes.items()}
     found = {}
@@ -139,9 +139,10 @@ def repeated_patients(table: pd.DataFrame) -> str | None:
             continue
         # Two rows agree in a column by chance as often as the sum of its values' squared shares.
         chances = {other: (shares[other] ** 2).sum() for other in codes if other != name}
+        chances = {other: chance for other, chance in chances.items() if chance < 0.75}
         steady = [chances[other] for other in chances if (codes[other][first] == codes[other][second]).mean() >= 0.9]
         is_alike = len(steady) > max(1, len(chances) / 2) and np.prod(steady) ** len(first) < _CHANCE
-        is_label = table[name].dtype == object and (own >= 0).mean() > 0.9
+        is_label = table[name].dtype == object and distinct > 0.1 * len(own) and (own >= 0).mean() > 0.9
         is_label = is_label and bool(table[name].dropna().astype(str).str.fullmatch(r"\D{0,12}\d[\w-]*").all())
         is_named = is_identifier(name) and not has_fractions(table[name])
         is_many = distinct > len(own) * (0.2 if is_named else 0.5)

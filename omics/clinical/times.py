@@ -2,12 +2,14 @@
 
 import logging
 import re
+from contextlib import suppress
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
 
 from omics.clinical.covariates import Covariate
-from omics.clinical.dates import holds_dates
+from omics.clinical.dates import days_since, holds_dates
 from omics.clinical.findings import OpenDecision
 from omics.clinical.names import is_follow_up, role
 from omics.clinical.values import parse_numbers, require_numbers
@@ -22,7 +24,7 @@ _LONGEST_WHOLE_MONTHS = 240  # Days are whole numbers, and months seldom are.
 _FEWEST_TO_DOUBT = 10
 # Years: what nobody is followed for or lives to, and what a tenth of a cohort passes seldom, and never in weeks.
 _IMPOSSIBLE, _OLDEST, _UNLIKELY, _UNLIKELY_IN_WEEKS = 100, 120, 40, 20
-_MOST_SLIPS = 0.02
+_MOST_SLIPS, _MOST_DATES = 0.02, 4
 _CODE = re.compile(r"(9{2,}8?|8{3,}|7{3,})(\.9+)?")
 _ROUNDING = np.sqrt(np.finfo(float).eps)
 
@@ -124,6 +126,10 @@ def _agreeing_unit(table: pd.DataFrame, column: str, times: pd.Series) -> Unit |
     others = {name: pd.Series(parse_numbers(table[name])) for name in follow_up_columns(table) if name != column}
     units = {name: stated_unit(table, name) or _days_if_evident(table, name, one) for name, one in others.items()}
     known = [others[name] * DAYS[unit] for name, unit in units.items() if unit]
+    dated = [name for name in table if role(name).is_date and holds_dates(table[name])][:_MOST_DATES]
+    for start, end in permutations(dated if not stated_unit(table, column) else (), 2):
+        with suppress(InputError):
+            known.append(days_since(table, start, [end], "")[0].reset_index(drop=True))
     for unit, length in DAYS.items():
         agree = [np.isclose(times * length, days, rtol=0.05) & (days > 0) for days in known]
         if np.sum(np.any(agree, axis=0)) > times.count() / 3:

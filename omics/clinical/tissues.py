@@ -12,7 +12,7 @@ _KIND_WORDS: dict[SampleKind, re.Pattern[str]] = {
     "other": re.compile(r"cell.?line|xenograft|\bpdx\b|organoid|model|control analyte|\b[23]d\b|adherent|immortal"),
     "normal": re.compile(
         r"(?<!ab)normal(?!.?like|i[sz])|(peri|para).?(tumo|cancer)|non.?(tumo|cancer|neopla|malig)|healthy|adjacent"
-        r"|control|benign|germline|uninvolved|^(n[tb]?|nat|norm|adj|ctrl)$"
+        r"|control|benign|germline|uninvolved|^(n[tb]?|nat|norm|adj|ctrl|gtex)$"
     ),
     "metastasis": re.compile(r"(?<!non)(?<!non.)(?<!no )metasta|^(tm|mets?)$"),
     "recurrence": re.compile(r"(?<!non)(?<!non.)(?<!no )(recurr|relapse)|^tr$"),

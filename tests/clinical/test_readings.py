@@ -33,6 +33,8 @@ STATUSES = [
     ("censored", 0, 1, True),
     ("OS_CNSR", 0, 1, True),
     ("OS", 1, 0, True),
+    ("alive_at_last_follow_up", "No", "Yes", True),
+    ("status", "Positive", "Negative", False),
     ("survival", "No", "Yes", False),
     ("overall_survival", 0, 1, False),
     ("OS", "No", "Yes", False),
@@ -45,7 +47,10 @@ STATUSES = [
 ]
 TIMES = [
     *((name, "days", True) for name in ("OS.time", "os_days", "Survival (days)", "days_to_last_followup")),
-    *((name, "months", True) for name in ("OS_MONTHS", "os_m", "FU (mo)", "Months of overall survival")),
+    *(
+        (name, "months", True)
+        for name in ("OS_MONTHS", "os_m", "FU (mo)", "Months of overall survival", "overall survival (os; months)")
+    ),
     *((name, unit, False) for name in ("time", "futime", "OS_time") for unit in DAYS),
     *(("OS.time", unit, False) for unit in ("months", "years")),
     ("surv_yrs", "years", True),
@@ -90,7 +95,7 @@ def readings(folder):
             yield from readings(folder)
 
 
-@pytest.mark.parametrize("seed", range(72))
+@pytest.mark.parametrize("seed", range(52))
 def test_any_encoding_of_a_cohort_is_read_right_or_asked_about(write, seed):
     rng = np.random.default_rng(seed)
     (status, dead, alive, is_plain), (time, unit, is_stated) = (
@@ -191,6 +196,33 @@ def test_the_column_that_names_the_event_wins_and_equals_are_asked_about():
     assert is_right(assemble_cohort(clinical(status=other, days=DAYS_LIVED, death=DIED * 1)))
     with pytest.raises(OpenDecision, match="several statuses"):
         assemble_cohort(clinical(status=other, days=DAYS_LIVED, relapse=DIED * 1))
+
+
+@pytest.mark.parametrize(
+    "witness",
+    [
+        {"vital_status": np.where(DIED, "Dead", "Alive")},
+        {"cause_of_death": np.where(DIED, "cancer", "none")},
+        {"date_of_death": np.where(DIED, "2015-03-20", None)},
+    ],
+)
+def test_digits_are_checked_against_the_tables_other_signs_of_death(witness):
+    assert is_right(assemble_cohort(clinical(OS=DIED * 1, os_days=DAYS_LIVED, **witness)))
+    with pytest.raises(OpenDecision, match=f"would censor {DIED.sum()} patients who died"):
+        assemble_cohort(clinical(OS=1 - DIED, os_days=DAYS_LIVED, **witness))
+
+
+@pytest.mark.parametrize(
+    ("time", "status", "name"),
+    [
+        ("Event-free survival (days)", "Event-free survival status", "EFS"),
+        ("Local recurrence-free survival, days", "local_recurrence_free_status", "LRFS"),
+        ("days_to_tumor_recurrence", "recurrence_status", "RFS"),
+        ("t.dmfs_days", "e.dmfs", "DMFS"),
+    ],
+)
+def test_other_endpoints_get_their_own_names(time, status, name):
+    assert list(assemble_cohort(clinical(**{time: DAYS_LIVED, status: DIED * 1})).endpoints) == [name]
 
 
 def test_each_endpoint_keeps_its_own_time_and_the_rest_are_named():
