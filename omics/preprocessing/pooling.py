@@ -107,6 +107,7 @@ def pool_cohorts(cohorts: Sequence[Cohort]) -> Cohort:
         scales={name: scale for name, (_, scale) in pooled.items()},
         endpoints={name: _joined([c.endpoints[name] for c in cohorts if name in c.endpoints]) for name in endpoints},
         notes=tuple(f"{cohort.name}: {note}" for cohort in cohorts for note in cohort.notes),
+        reading=tuple(f"{cohort.name}: {line}" for cohort in cohorts for line in cohort.reading),
         name=", ".join(cohort.name for cohort in cohorts),
         simulated=any(cohort.simulated for cohort in cohorts),
         **{kind: pd.concat(tables, ignore_index=True) for kind, tables in records.items() if tables},

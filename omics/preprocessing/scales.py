@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
+from omics.clinical.findings import OpenDecision
 from omics.core.cohort import Scale
 from omics.errors import InputError
 from omics.preprocessing.depth import SEQUENCED_LAYERS
@@ -28,9 +29,14 @@ def settle_scale(name: str, layer: pd.DataFrame, declared: Scale | None = None) 
         )
     if scale := declared or evident_scale(name, layer):
         return scale
-    raise InputError(
-        f"The {name} values ({known.min():.3g} to {known.max():.3g}) are as small as logarithms, but spread as linear "
-        f"values do. Declare which in cohort.yaml, with 'scales: {{{name}: linear}}' or 'scales: {{{name}: log}}'."
+    readings = {
+        f"the largest is {known.max():.3g}": "linear",
+        f"the largest is {2.0 ** min(known.max(), 60):.3g}": "log",
+    }
+    raise OpenDecision(
+        f"The {name} values are as small as logarithms, but spread as linear values do.",
+        {words: {"scales": {name: scale}} for words, scale in readings.items()},
+        in_yaml=True,
     )
 
 
