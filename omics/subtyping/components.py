@@ -65,7 +65,8 @@ class Components:
         loadings, signals = {}, {}
         for name, weight in layer_weights(layers).items():
             values = layers[name].to_numpy()
-            loadings[name], signals[name] = _layer_loadings(values) * np.float32(weight), _count_signals(values)
+            own = _layer_loadings(values)
+            loadings[name], signals[name] = own * np.float32(weight), _count_signals(values, values @ own)
         scores = _side_by_side(layers, loadings).to_numpy()
         known = np.nan_to_num(scores) / np.sqrt(np.isfinite(scores).sum(0))
         covariance = known.T @ known
@@ -121,11 +122,12 @@ def _layer_loadings(values: np.ndarray) -> np.ndarray:
     return (loadings * np.sqrt(kept * len(values) / sizes)).astype(np.float32)
 
 
-def _count_signals(values: np.ndarray) -> int:
+def _count_signals(values: np.ndarray, scores: np.ndarray) -> int:
     """Count the components above noise, on bounded features of equal spread, so that none makes a component alone."""
     bounded = (values / values.std(0).clip(1e-12)).clip(-2, 2)
     bounded = (bounded - bounded.mean(0)) / bounded.std(0).clip(1e-12)
-    sizes, loadings = (part[..., : min(values.shape) // 2] for part in _principal_axes(bounded))
+    within = (scores / np.linalg.norm(scores, axis=0)).T @ bounded
+    sizes, loadings = (part[..., : min(values.shape) // 2] for part in _principal_axes(within))
     explained = np.square(loadings) * sizes
     left = len(values) - explained.cumsum(1) + explained  # Each is tested against what the larger ones leave.
     edge, spread = _noise_edge(len(values) - np.arange(len(sizes)), left)

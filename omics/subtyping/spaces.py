@@ -133,6 +133,8 @@ def _purity_if_asked(cohort: Cohort, batch: str | None) -> list[str]:
 
 
 def _check_programs(chosen: Sequence[int], count: int, cohort: Cohort) -> None:
-    if wrong := [number for number in chosen if not (isinstance(number, int | np.integer) and 1 <= number <= count)]:
+    if wrong := [
+        number for number in np.ravel(chosen).tolist() if not (isinstance(number, int) and 1 <= number <= count)
+    ]:
         found = f"Its programs are numbered 1 to {count}" if count else "Its layers hold only noise, so it has none"
         raise InputError(f"{cohort.name} has no program {wrong[0]!r}. {found}.")
