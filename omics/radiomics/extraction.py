@@ -22,6 +22,7 @@ from omics.radiomics.volumes import Volume, open_volume
 
 logger = logging.getLogger(__name__)
 Label = int | str | None
+_MOST_IN_THREADS = 1_000_000  # An image in work takes over 100 bytes for each voxel of the region.
 _BLAS = ThreadpoolController().select(user_api="blas")
 
 
@@ -152,6 +153,6 @@ def _features(region: Region, settings: Settings) -> dict[str, float]:
         levels = grey_levels(values, own, min(own.resegment) if is_anchored and own.resegment else None)
         return Texture(values, inside, levels, spacing, own).all_features(name)
 
-    for measured in (in_threads if settings.images else map)(measure, images()):
+    for measured in (in_threads if settings.images and voxels < _MOST_IN_THREADS else map)(measure, images()):
         features |= measured
     return features

@@ -99,8 +99,19 @@ def _wavelet_bands(image: np.ndarray, mask: np.ndarray, settings: Settings) -> I
         inner[axis] = slice(box[axis].start - first, box[axis].stop - first)
     smooth, inside = image[np.ix_(*indices)], mask[box]
     for level in range(1 - settings.wavelet_start, settings.wavelet_levels + 1):
-        [bands] = require("pywt", "radiomics").swtn(smooth, _wavelet(settings), 1, axes=axes)
-        smooth, prefix = bands.pop("a" * len(axes)), f"wavelet{level if level > 1 else ''}"
-        for name, band in bands.items() if level > 0 else ():
-            yield f"{prefix}-{name.replace('a', 'L').replace('d', 'H')}", band[*inner][inside]
+        bands, prefix = _decomposed(smooth, _wavelet(settings), axes), f"wavelet{level if level > 1 else ''}"
+        _, smooth = next(bands)
+        for name, band in bands if level > 0 else ():
+            yield f"{prefix}-{name}", band[*inner][inside]
     yield f"{prefix}-{'L' * len(axes)}", smooth[*inner][inside]
+
+
+def _decomposed(voxels: np.ndarray, wavelet: Any, axes: list[int], name: str = "") -> Iterator[tuple[str, np.ndarray]]:
+    """Yield one level's bands, the smoothest first. Going depth first holds few of them at once."""
+    if not axes:
+        yield name, voxels
+        return
+    parts = [*require("pywt", "radiomics").swt(voxels, wavelet, 1, axis=axes[0])[0]]
+    del voxels
+    for letter in "LH":
+        yield from _decomposed(parts.pop(0), wavelet, axes[1:], name + letter)
