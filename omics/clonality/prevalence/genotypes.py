@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.special import betaln, gammaln
 
 GRID = np.linspace(0, 1, 101)
 """The prevalences at which likelihoods are worked out."""
@@ -63,9 +62,10 @@ def _beta_binomial(
     least = _LEAST_SHAPE / np.minimum(fraction, 1 - fraction)
     total, raised = np.maximum(least, precision), (least > precision)[kind]
     alpha, beta = total * fraction, total * (1 - fraction)
-    depth = np.tile(gammaln(precision + alt + ref), len(GRID))
-    depth[raised] = gammaln((total[kind] + alt + ref)[raised])
-    return gammaln(alpha[kind] + alt) + gammaln(beta[kind] + ref) - depth - betaln(alpha, beta)[kind]
+    depth = np.tile(_log_gamma(precision + alt + ref), len(GRID))
+    depth[raised] = _log_gamma((total[kind] + alt + ref)[raised])
+    prior = _log_gamma(total) - _log_gamma(alpha) - _log_gamma(beta)
+    return _log_gamma(alpha[kind] + alt) + _log_gamma(beta[kind] + ref) - depth + prior[kind]
 
 
 def _allele_fractions(
@@ -81,3 +81,9 @@ def _allele_fractions(
     others = ((1 - purity) * normal)[:, None] + (purity * unmutated)[:, None] * (1 - GRID)
     excess = np.clip(mutant / total, error, 1 - error) - error
     return error[:, None] + excess[:, None] * carrying / (carrying + others)
+
+
+def _log_gamma(x: np.ndarray) -> np.ndarray:
+    """Return Stirling's series, good to 1e-5 from 2 on. Importing SciPy would take several times a usual fit."""
+    inverse = 1 / (x * x)
+    return (x - 0.5) * np.log(x) - x + np.log(2 * np.pi) / 2 + (1 / 12 - inverse * (1 / 360 - inverse / 1260)) / x

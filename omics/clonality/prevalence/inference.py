@@ -243,19 +243,16 @@ def _check_design(table: pd.DataFrame, source: str | Path) -> None:
 def check_one_patient(mutations: pd.Series, samples: pd.Series, source: str | Path) -> None:
     """Refuse samples that their mutations do not link. One hotspot, or a few common artefacts, are no link."""
     (mutation, _), (sample, names) = pd.factorize(mutations), pd.factorize(samples)
-    if len(names) < 2:
-        return
-    from scipy.sparse import coo_array, csgraph
-
-    seen, size = coo_array((np.ones(len(sample)), (mutation, sample))).tocsr(), np.bincount(sample)
-    shared = (seen.T @ seen).tocoo()
-    smaller, larger = np.sort([size[shared.row], size[shared.col]], axis=0)
-    shared.data = (shared.data >= np.minimum(np.maximum(2, _LEAST_SHARED * smaller), larger)).astype(float)
-    shared.eliminate_zeros()
-    count, group = csgraph.connected_components(shared)
-    if count > 1:
+    size, linked = np.bincount(sample), [0]
+    for one in linked:  # The list grows by each sample that shares enough with one in it.
+        if len(linked) >= len(names):
+            return
+        shared = np.bincount(sample[np.isin(mutation, mutation[sample == one])], minlength=len(names))
+        needed = np.clip(_LEAST_SHARED * np.minimum(size, size[one]), 2, np.maximum(size, size[one]))
+        linked += np.setdiff1d(np.flatnonzero(shared >= needed), linked).tolist()
+    if len(linked) < len(names):
         raise InputError(
             f"The {len(names)} samples in {source} seem to be several patients': '{names[0]}' and "
-            f"'{names[np.argmax(group != group[0])]}' share almost no mutations. Run each patient alone, or name the "
+            f"'{names.delete(linked)[0]}' share almost no mutations. Run each patient alone, or name the "
             "samples of one with `sample`."
         )
