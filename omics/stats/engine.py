@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from omics.stats import cox, metrics, nonparametric, stepwise
+import omics.stats
+from omics.stats import cox, nonparametric, stepwise
 
 
 class Engine(Protocol):
@@ -49,13 +50,15 @@ class _Builtin:
     hazard_ratios = staticmethod(cox.hazard_ratios)
     proportional_hazards_test = staticmethod(cox.proportional_hazards_test)
     stepwise_logistic = staticmethod(stepwise.stepwise_logistic)
-    harrell_c = staticmethod(metrics.harrell_c)
+
+    def harrell_c(self, time: ArrayLike, event: ArrayLike, risk: ArrayLike) -> float:
+        return omics.stats.harrell_c(time, event, risk)  # By its lazy name, since the scores load numba.
 
     def uno_c(self, time: ArrayLike, event: ArrayLike, risk: ArrayLike, *, tau: float = np.inf) -> float:
-        return metrics.uno_c(time, event, risk, metrics.Censoring(time, event), tau=tau)
+        return omics.stats.uno_c(time, event, risk, omics.stats.Censoring(time, event), tau=tau)
 
     def integrated_brier_score(self, time: ArrayLike, event: ArrayLike, survival: ArrayLike, times: ArrayLike) -> float:
-        return metrics.integrated_brier_score(time, event, survival, metrics.Censoring(time, event), times)
+        return omics.stats.integrated_brier_score(time, event, survival, omics.stats.Censoring(time, event), times)
 
 
 BUILTIN: Engine = _Builtin()
