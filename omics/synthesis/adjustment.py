@@ -127,6 +127,8 @@ class Adjustment:
         fine = (
             (allowed(np.concatenate(after)) & (odd[0] <= np.maximum(odd[1], self._oddest))).reshape(2, -1).all(axis=0)
         )
+        if move == [self._response.time]:  # Only within a class, which keeps the Kaplan-Meier curve.
+            fine &= np.equal(*after[:, :, self._response.outcome])
         rows, after, current = rows[:, fine], after[:, fine], moments(values)
         gap = current.sum(axis=0) - np.append(np.zeros(len(scaling)), weight * self._products[first, second])
         changes = moments(np.concatenate(after)).reshape(2, -1, len(gap)).sum(axis=0) - current[rows].sum(axis=0)
