@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from omics.classification.baseline import baseline_table
 from omics.classification.cohorts import fit_subtyper, with_latent
 from omics.clinical.values import categories
 from omics.core.cohort import Cohort
 from omics.core.resampling import assign_folds
 from omics.errors import InputError
 from omics.stats.delong import AucDifference
+from omics.stats.patients import characteristics
 from omics.synthesis.baselines import IndependentColumns
 from omics.synthesis.generator import MIN_CLASS_SIZE, Generator, check_size, class_shares
 from omics.synthesis.quality import MOST_TRAINING_ROWS, Quality, assess, membership, neighbour_distances, utility
@@ -155,17 +155,10 @@ def _trial(source: Source, held: np.ndarray, generator: Generator, paper: bool) 
         neighbour_distances(train, tables | {"hold-out": strangers}, seed=seed),
         membership(tables["synthetic"], train, strangers, seed=seed),
         scores,
-        _characteristics(train, {"synthetic": tables["synthetic"], "test": strangers}) if paper else None,
+        _characteristics({"training": train, "synthetic": tables["synthetic"], "test": strangers}) if paper else None,
     )
 
 
-def _characteristics(train: pd.DataFrame, others: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """Describe each column in the training rows and in each other table, with a test of their difference."""
-    parts = {
-        name: baseline_table(
-            pd.concat([train, table], ignore_index=True), np.arange(len(train) + len(table)) >= len(train)
-        )
-        for name, table in others.items()
-    }
-    table = pd.concat(parts, names=["rows", None]).reset_index(level="rows")
-    return table.rename(columns={"without_outcome": "in_training", "with_outcome": "in_these_rows"})
+def _characteristics(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    rows = pd.concat(tables, names=["rows", None]).reset_index(level="rows").reset_index(drop=True)
+    return characteristics(rows.drop(columns="rows"), rows["rows"])

@@ -137,5 +137,5 @@ def test_the_papers_measures(lung, cli, tmp_path):
     scores = read(tmp_path, "utility").query("trained_on == 'real'").set_index("model")
     assert [*scores.index] == ["decision_tree", "random_forest", "xgboost", "lightgbm"]
     assert scores.at["random_forest", "auc_sd"] > 0 < scores["f1"].min()
-    assert set(read(tmp_path, "characteristics")["rows"]) == {"synthetic", "test"}
+    assert read(tmp_path, "characteristics").loc[0, ["training", "synthetic", "test"]].tolist() == ["480", "480", "120"]
     assert (tmp_path / "figures/cramers_v.png").is_file()
