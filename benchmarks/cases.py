@@ -70,6 +70,7 @@ _DIABETES = "$data/tabular/diabetes130.csv.gz --outcome readmitted"
 _MILLION = "--outcome readmitted --positive '<30' --twins 1000000 --no-learning-curve --out $out"
 _CDR = "$data/formats/tcga_cdr/TCGA-CDR-SupplementalTableS1.xlsx"
 _MATRIX, _SERIES = "'$cohort/methylation.tsv'", "'$series/GSE1_series_matrix.txt.gz'"
+_READ_CDR = f"pandas.read_excel('{_CDR}', engine='calamine')"
 _ONLY_READS = "only reads; ours also matches patients, and checks values and scales"
 
 
@@ -150,6 +151,12 @@ _CASES = [
             Peer("pyarrow", Call(_PEER, f"arrow_table({_MATRIX})"), "stops at Arrow's columns", ("warm",)),
         ),
         alone=True,
+    ),
+    Case(
+        "read-workbook",
+        call=Call("from omics.io.tables import read_table", f"read_table('{_CDR}')"),
+        peers=(Peer("pandas", Call("import pandas", _READ_CDR), "the same, with calamine", ("warm",)),),
+        label="TCGA-CDR",
     ),
     Case(
         "read-series",
@@ -428,7 +435,7 @@ _CASES = [
     _inspect(
         "inspect-workbook",
         _CDR,
-        Call("import pandas", f"pandas.read_excel('{_CDR}', engine='calamine')"),
+        Call("import pandas", _READ_CDR),
         label="TCGA-CDR",
         bases=_BOTH,
     ),

@@ -17,7 +17,8 @@ from omics.io.flagged import Exclude, apply_exclusions, read_identifiers
 from omics.io.formats.seer import read_case_listing
 from omics.io.read import read_as_recorded, read_cohort
 from omics.io.summary import summarise
-from omics.io.tables.stored import R_SUFFIXES, Contents
+from omics.io.tables.records import split_part
+from omics.io.tables.stored import R_SUFFIXES, Contents, only_element
 
 logger = logging.getLogger(__name__)
 _COHORT_FILE = re.compile(r"(?i)\.(h5mu|h5ad|ya?ml)$|series_matrix|\.sdrf\.")
@@ -48,7 +49,11 @@ def load_cohorts(
 
 def load_table(path: str | Path) -> pd.DataFrame:
     """Read a table as `read_table` does, and also from one of R's files or a SEER*Stat export."""
-    return read_case_listing(Path(path), _READERS)
+    if split_part(Path(path))[0].suffix.lower() not in R_SUFFIXES:
+        return read_case_listing(Path(path))
+    from wrappers.r.rds import read_rds
+
+    return read_case_listing(Path(path), dict.fromkeys(R_SUFFIXES, read_rds))
 
 
 def load_rows(
@@ -83,6 +88,8 @@ def load_outcomes(
 
 
 def _plain_table(path: Path) -> Path | None:
+    if split_part(path)[0].suffix.lower() in R_SUFFIXES:
+        return path if isinstance(only_element(_read_with_r(path)), pd.DataFrame) else None
     if not path.is_dir():
         return None if _COHORT_FILE.search(path.name) or is_archive(path) else path
     files = [file for file in path.iterdir() if not file.name.startswith(".")]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from omics.clinical.patients import ClinicalTable
-from omics.core.builds import CHROMOSOMES, plain_chromosome
+from omics.core.builds import CHROMOSOMES, choose_build, genome_build, plain_chromosome
 from omics.io.assemble import Parts
 from omics.io.formats.gene_models import APART, read_gene_model
 from omics.io.genes import is_gene_model
@@ -20,7 +20,8 @@ def add_copy_number(parts: Parts) -> None:
     if segments is None or model is None or "cnv" in parts.layers or not model.exists():
         return
     genes, build = _spans(model)
-    if build and (others := {*segments["build"].dropna()} - {build}):
+    build, stated = build or _build_that_fits(genes), {*segments["build"].dropna()} or {_build_that_fits(segments)}
+    if build and (others := {*filter(None, stated)} - {build}):
         parts.findings.warn(f"The segments ({min(others)}) and {model.name} ({build}) differ in build: no layer cnv.")
         return
     column = max(("log2_ratio", "total_cn"), key=lambda name: segments[name].count())
@@ -60,3 +61,8 @@ def _spans(path: Path) -> tuple[pd.DataFrame, str | None]:
     spans = genes.groupby(["gene", "chrom"], sort=False).agg({"start": "min", "end": "max"}).reset_index("chrom")
     spans = spans[spans["chrom"].isin(CHROMOSOMES)].dropna()
     return spans[~spans.index.duplicated()], build
+
+
+def _build_that_fits(spans: pd.DataFrame) -> str | None:
+    build = choose_build(spans.groupby("chrom")["end"].max().to_dict())
+    return genome_build(build.name) if build else None

@@ -13,11 +13,12 @@ from omics.core.columns import column_key
 from omics.errors import InputError
 from omics.io.genes import Genes, restore_symbols
 from omics.io.matrices import SAMPLE_LABELS
+from omics.preprocessing.depth import SEQUENCED_LAYERS
 from omics.preprocessing.scales import settle_scale
 
 _COUNTER_TOTALS = re.compile(
     r"X?__\w+|unassigned[_ ]\w+|(N_)?(unmapped|multimapping|no_?feature|ambiguous|too_low_aQual|not_aligned)"
-    r"|alignment_not_unique|(grand )?totals?([_ .](counts?|reads))?|lib(rary)?[_ .]size",
+    r"|alignment_not_unique|total[_ .](counts?|reads)|lib(rary)?[_ .]size",
     re.IGNORECASE,
 )
 _STATISTICS = re.compile(
@@ -182,7 +183,7 @@ def _own_features(name: str, features: pd.Index, values: np.ndarray, findings: F
         )
     if unnamed := int((features == "").sum()):
         findings.notes.append(f"{name}: {unnamed} features without a name are left out.")
-    if totals := _totals(values, features) if name in LAYERS else []:
+    if totals := _totals(name, values, features) if name in SEQUENCED_LAYERS or name not in LAYERS else []:
         findings.notes.append(f"{name}: totals are no features, and are left out ({', '.join(totals[:5])}).")
     changed = restored | dict.fromkeys(totals)
     return features.map(lambda feature: changed.get(feature, feature) or "") if changed else features
@@ -193,7 +194,7 @@ def _without_statistics(name: str, matrix: pd.DataFrame, registry: Registry, fin
     tried = matrix.to_numpy()[:, :: matrix.shape[1] // 1000 + 1]
     high, low = np.fmax.reduce(tried, axis=1), np.fmin.reduce(tried, axis=1)
     is_probability = (low >= 0) & (high > 0) & (high <= 1) & (tried.shape[1] >= 10)
-    is_probability &= name in ("mrna", "mirna") and np.mean(high > 5) >= 0.2
+    is_probability &= name in SEQUENCED_LAYERS and np.mean(high > 5) >= 0.2
     doubtful = np.flatnonzero(is_probability | [bool(_STATISTICS.search(label)) for label in matrix.index])
     if dropped := [n for n in doubtful if not registry.share_known(matrix.index[[n]])]:
         findings.warn(
@@ -203,12 +204,13 @@ def _without_statistics(name: str, matrix: pd.DataFrame, registry: Registry, fin
     return matrix.set_axis(matrix.index.str.replace(r"[._]AVG_Signal$", "", regex=True), copy=False)
 
 
-def _totals(values: np.ndarray, features: pd.Index) -> list[str]:
+def _totals(name: str, values: np.ndarray, features: pd.Index) -> list[str]:
     """Name the tallies that counting tools list among the features, and a feature that is the sum of the others."""
     totals = [*filter(_COUNTER_TOTALS.fullmatch, features.tolist())]
     first = np.nan_to_num(values[:5]).astype(float)
     largest = int(first.sum(axis=0).argmax())
-    if len(features) >= 10 and first.any() and np.allclose(2 * first[:, largest], first.sum(axis=1), rtol=1e-4):
+    is_sum = first.any() and np.allclose(2 * first[:, largest], first.sum(axis=1), rtol=1e-4)
+    if name in LAYERS and len(features) >= 10 and is_sum:
         totals.append(features[largest])
     return [*dict.fromkeys(totals)]
 

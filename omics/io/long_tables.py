@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from omics.core import limits
 from omics.core.cells import as_numbers, as_text, clean_text
+from omics.core.parallel import in_threads
 from omics.errors import InputError
 from omics.io.tables.numbers import collect_numbers
 from omics.io.tables.reader import Table
@@ -34,17 +35,17 @@ def read_long(
     unless ``repeats`` says how to merge them.
     """
 
-    def encode(blocks: Iterator[Block]) -> tuple[list[pa.Array], list[tuple[np.ndarray, ...]]]:
-        known, coded = [pa.array([], pa.string())] * 2, []
-        for group in iter(lambda: list(islice(blocks, _BLOCKS_AT_ONCE)), []):
-            *whose, what = (pa.concat_arrays(chunks) for chunks in zip(*(texts for texts, _ in group), strict=True))
+    def encode(blocks: Iterator[Block]) -> tuple[list[pa.Array], list[tuple[np.ndarray, np.ndarray, np.ndarray]]]:
+        known, coded, shrunk = [pa.array([], pa.string())] * 2, [], in_threads(_with_owners_joined, blocks)
+        for group in iter(lambda: list(islice(shrunk, _BLOCKS_AT_ONCE)), []):
+            whose, what = (pa.concat_arrays(chunks) for chunks in zip(*(texts for texts, _ in group), strict=True))
             codes = []
-            for axis, names in enumerate((pc.binary_join_element_wise(*whose, UNIT), pc.utf8_trim_whitespace(what))):
+            for axis, names in enumerate((whose.dictionary, what)):
                 encoded = pa.concat_arrays([known[axis], names]).dictionary_encode()
                 codes.append(encoded.indices.to_numpy()[len(known[axis]) :])
                 known[axis] = encoded.dictionary
             limits.check_size(table.path, len(known[0]) * len(known[1]), limits.MATRIX_VALUES, "values as a matrix")
-            coded.append((*codes, np.vstack([numbers for _, numbers in group])))
+            coded.append((codes[0][whose.indices.to_numpy()], codes[1], np.vstack([numbers for _, numbers in group])))
         return known, coded
 
     if isinstance(table, StoredTable):
@@ -59,7 +60,7 @@ def read_long(
         for has, column in zip(has_values, numbers.T, strict=True):
             has[rows[~np.isnan(column)]] = True
     used = max((sorted(values).index(position) for position in values), key=lambda n: has_values[n].sum())
-    total, count = np.zeros((2, len(names) * len(features)), np.float32)
+    total, count = (np.zeros(len(names) * len(features), np.float32) for _ in range(2))
     while coded:
         rows, columns, numbers = coded.pop()
         is_known = ~np.isnan(numbers[:, used])
@@ -71,9 +72,16 @@ def read_long(
         raise InputError(
             f"{table.path} has several values for '{names[row]}' and '{features[column]}'. Keep one row for each."
         )
-    matrix = np.divide(total, count if repeats == "mean" else 1, out=np.full_like(total, np.nan), where=count > 0)
+    if repeats == "mean":
+        total /= np.maximum(count, 1)
+    total[count == 0] = np.nan
     described = [[*map(clean_text, name.split(UNIT))] for name in names.to_pylist()]
     return (
         pd.DataFrame(described, columns=[table.names[position] for position in owners]),
-        pd.DataFrame(matrix.reshape(len(names), -1), columns=pd.Index(as_text(features)).fillna(""), copy=False),
+        pd.DataFrame(total.reshape(len(names), -1), columns=pd.Index(as_text(features)).fillna(""), copy=False),
     )
+
+
+def _with_owners_joined(block: Block) -> Block:
+    *owners, features = block[0]
+    return [pc.binary_join_element_wise(*owners, UNIT).dictionary_encode(), features], block[1]

@@ -62,6 +62,8 @@ def add_table(parts: Parts, table: Table, role: str | None) -> None:
         parts.sources[role] = table.path.name
     elif role == "genes":
         parts.genes.add(table)
+    elif len(table.names) < 2 and read_table(table).shape[1] < 2:
+        raise InputError(f"{table.path} has a single column, so it is neither a clinical table nor a matrix.")
     else:
         add_matrix(parts, table, role)
 
@@ -86,8 +88,6 @@ def role_of(table: Table) -> str | None:
     is_matrix = len(names) > 200 or any(map(parse_barcode, names)) or layer_of_features(pd.Index(names))
     if keys.intersection(map(column_key, (*PATIENT_COLUMNS, *SAMPLE_COLUMNS, "time"))) and not is_matrix:
         return "clinical"
-    if len(names) < 2 and read_table(table).shape[1] < 2:
-        raise InputError(f"{table.path} has a single column, so it is neither a clinical table nor a matrix.")
     return None
 
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from omics.core.cohort import Cohort, Scale
 
@@ -24,7 +23,11 @@ def working_scale(values: np.ndarray, scale: Scale, depth: np.ndarray | None = N
         return np.log2(as_counts(values, scale) / depth + np.float32(1)) + np.minimum(values, 0)
     if scale in ("counts", "linear"):
         return np.log2(np.maximum(values if depth is None else values / depth, 0) + np.float32(1))
-    return expit(values * np.float32(np.log(2))) if scale == "mvalue" else values
+    if scale == "mvalue":
+        from scipy.special import expit  # Reading a cohort does not need SciPy, which takes long to load.
+
+        return expit(values * np.float32(np.log(2)))
+    return values
 
 
 def as_counts(values: np.ndarray, scale: Scale) -> np.ndarray:

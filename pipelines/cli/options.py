@@ -15,7 +15,7 @@ class PresetName(StrEnum):
 
 
 CohortPath = Annotated[
-    Path, typer.Argument(metavar="COHORT", help="A cohort folder, a portal's download, .h5mu, .rds or a YAML file.")
+    Path, typer.Argument(metavar="COHORT", help="A cohort folder, a portal's download, .h5mu, R's files or YAML.")
 ]
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="The folder of a saved model.")]
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="Folder for the results.")]

@@ -69,3 +69,21 @@ def test_segments_give_each_gene_the_mean_over_its_bases(tmp_path_factory, piece
         {name: pd.Series(bases[start - 1 : end], dtype=float).mean() for name, (start, end) in spans.items()}
     )
     assert read_cohort(folder).layers["cnv"].loc["P1"].to_dict() == pytest.approx(means.dropna().to_dict(), abs=1e-4)
+
+
+def test_real_segments_give_gistics_values(shared, write):
+    study, genes = shared / "formats/cbioportal/paad_tcga", shared / "tools/annovar/refFlat_hg19.txt.gz"
+    ours = read_cohort(write("a.yaml", f"segments: {study / 'data_cna_hg19.seg'}\ngenes: {genes}\n")).layers["cnv"]
+    theirs = pd.read_table(shared / "wide/tcga_paad/cnv.tsv.gz", index_col=0).T
+    ours, theirs = ours.align(theirs, "inner")
+    assert ours.size > 10_000
+    assert ours.stack().corr(theirs.stack()) > 0.98
+
+
+def test_segments_and_genes_of_different_builds_give_no_layer(folder):
+    segments = "sample\tchrom\tstart\tend\tseg.mean\nP1\t1\t1\t249200000\t0.5\n"
+    cohort = read_cohort(
+        folder(segments=segments, genes=f"id\tgene\tchrom\tchromStart\tchromEnd\nENSG{1:011d}\tA\tchr3\t1\t198200000\n")
+    )
+    assert "cnv" not in cohort.layers
+    assert any("differ in build" in note for note in cohort.notes)

@@ -122,3 +122,10 @@ def test_a_real_sample_sheet_with_real_counts_and_clinical_data(shared, write):
     assert cohort.layers["mrna"].loc[rows["Case ID"], "ENSG00000000003.13"].tolist() == [4782, 6290]
     assert (len(cohort), len(cohort.outcome("OS")), cohort.scales) == (43, 43, {"mrna": "counts"})
     assert cohort.exclusions["reason"].str.endswith("is absent").sum() == 48
+
+
+@pytest.mark.parametrize(
+    ("portal", "layer", "shape"), [("xena", "mirna", (240, 2048)), ("gdc_star_counts", "mrna", (1, 60_660))]
+)
+def test_whole_downloads(shared, portal, layer, shape):
+    assert read_as_recorded(shared / "downloads" / portal).layers[layer].shape == shape

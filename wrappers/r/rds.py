@@ -17,7 +17,7 @@ from omics.io.assemble import assemble_cohort
 from omics.io.layers import kind_of_layer
 from omics.io.read import read_as_recorded
 from omics.io.tables.records import open_bytes, split_part
-from omics.io.tables.stored import Contents
+from omics.io.tables.stored import Contents, only_element
 from omics.preprocessing.identifiers import ENSEMBL
 from wrappers.r.convert import as_matrix
 from wrappers.r.scripts import call_script
@@ -42,7 +42,9 @@ def read_rds(path: str | Path) -> pd.DataFrame | Cohort:
         layers, or a cohort that `write_rds` wrote, as a cohort; no patient is excluded by default here.
     """
     contents, suffix = read_contents(Path(path)), split_part(Path(path))[0].suffix.lower()
-    return read_as_recorded(path, readers={suffix: lambda _: contents}) if isinstance(contents, dict) else contents
+    if isinstance(only := only_element(contents), dict):
+        return read_as_recorded(path, readers={suffix: lambda _: contents})
+    return only
 
 
 def read_contents(path: Path) -> Contents:

@@ -14,8 +14,16 @@ from omics.io.tables.fields import Fields, recode
 
 LAST_POSITION = 2**31 - 1
 REFERENCE = ("Reference_Allele", "ref", "reference_genome_allele", "reference")
-ALTERNATIVE = ("Tumor_Seq_Allele2", "alt", "mutated_to_allele", "Tumor_Seq_Allele", "var")
-_REF_COUNTS = ("t_ref_count", "ref_counts", "ref_count", "i_t_ref_count", "tumor_ref_count", "tumor_reads1")
+ALTERNATIVE = ("Tumor_Seq_Allele2", "alt", "mutated_to_allele", "Tumor_Seq_Allele", "var", "variantAllele")
+_REF_COUNTS = (
+    "t_ref_count",
+    "ref_counts",
+    "ref_count",
+    "i_t_ref_count",
+    "tumor_ref_count",
+    "tumor_reads1",
+    "tumorRefCount",
+)
 _ALT_COUNTS = (
     *("t_alt_count", "alt_counts", "alt_count", "mutant_allele_read_count", "var_counts"),
     *("i_t_alt_count", "tumor_alt_count", "tumor_reads2"),

@@ -22,7 +22,7 @@ from omics.core.container import KEY, VERSION, quietly, storable, storable_names
 from omics.core.outputs import atomic_file
 from omics.errors import InputError
 from omics.io.assemble import Parts, assemble, table_in_memory
-from omics.io.layers import layer_named, layer_of_features
+from omics.io.layers import LAYERS, layer_of_features
 from omics.io.matrices import as_matrix
 from omics.io.tables.records import file_kind
 
@@ -104,7 +104,7 @@ def add_container(parts: Parts, data: Container) -> None:
     parts.clinical.append(table_in_memory(obs.rename_axis(None if obs.index.name != "patient" else "patient"), "obs"))
     for key, modality in modalities.items():
         if modality.n_vars and modality.n_obs and modality.X is not None:
-            name = about.get("layers", {}).get(key) or layer_named(key) or key
+            name = about.get("layers", {}).get(key) or _renamed(key)
             name = name or layer_of_features(modality.var_names) or "mrna"
             values = modality.X.toarray() if sparse.issparse(modality.X) else np.asarray(modality.X)
             table = pd.DataFrame(values, modality.obs_names.rename("sample"), modality.var_names)
@@ -126,6 +126,13 @@ def _add_own(parts: Parts, stored: dict[str, Any], about: dict[str, Any], obs: p
         if name in stored["tables"]:
             table = _plain(stored["tables"][name])
             parts.genomic[name] = table[table["patient"].isin(obs.index)]
+
+
+def _renamed(key: str) -> str:
+    """Give the three layers of the paper their usual names. Other modalities keep theirs, which saved models know."""
+    return next(
+        (name for name in ("mrna", "mirna", "methylation") if re.fullmatch(LAYERS[name].words, key.lower())), key
+    )
 
 
 def _plain(table: pd.DataFrame) -> pd.DataFrame:

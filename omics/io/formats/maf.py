@@ -26,8 +26,8 @@ from omics.io.tables.fields import CHROMOSOME, PATIENT, SAMPLE, Fields, named, r
 from omics.io.tables.reader import read_table
 
 POSITION = ("Start_Position", "pos", "chromosome_start", "position", "start")
-GENE = ("Hugo_Symbol", "symbol", "gene_symbol", "gene_name", "gene", "gene_affected", "gene_id")
-CONSEQUENCE = ("Variant_Classification", "consequence", "consequence_type", "effect")
+GENE = ("Hugo_Symbol", "symbol", "gene_symbol", "gene_name", "gene", "gene_affected", "hugoGeneSymbol", "gene_id")
+CONSEQUENCE = ("Variant_Classification", "consequence", "consequence_type", "effect", "mutationType")
 BUILD = ("NCBI_Build", "assembly_version", "build")
 _CODON = ("HGVSp_Short", "HGVSp", "aa_mutation", "Protein_Change", "Amino_Acid_Change", "Protein_position")
 _KEPT = ("major_cn", "minor_cn", "cluster_id", "prevalence_std", "tumour_content")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from omics.clinical.patients import ClinicalTable, may_identify
-from omics.clinical.tissues import sample_kind
+from omics.clinical.tissues import fitness, sample_kind
 from omics.core.columns import column_key
 from omics.errors import InputError
 from omics.io.assemble import Parts
@@ -107,7 +107,10 @@ def _kinds(table: pd.DataFrame) -> tuple[pd.Series, str | None]:
     condition = sorted((name for name in table if _CONDITION.fullmatch(column_key(name))), key="title".__eq__)
     kinds, telling = pd.Series("primary", table.index), None
     for name in material + condition:
-        said = table[name].map(lambda text: sample_kind(re.sub(r"(?i)normal.?like|\bno\w?.?metasta\w*", "", str(text))))
+        texts = table[name].astype(str).str.casefold()
+        if name not in material and not fitness(texts.unique())[1] and "disease" not in name.lower():
+            texts = texts.str.replace("control", "")  # Beside cases or treated tumours, controls are tumours too.
+        said = texts.map(sample_kind)
         said = said.where(said.isin(_NO_TUMOUR) | (name in material), "primary").fillna("primary")
         if said.nunique() > 1 or (name in material and (said == "other").all()):
             kinds, telling = kinds.where(kinds != "primary", said), telling or name

@@ -26,9 +26,14 @@ _FILES: Patterns = {
 
 
 def _find_files(parts: Parts, path: Path) -> dict[str, Path] | None:
-    if not path.is_dir() or (plain := plain_files(path)).keys() & LAYERS:
+    if not path.is_dir():
         return None
-    return match_roles([file for file in files_below(path, 0) if file not in plain.values()], _FILES) or None
+    plain = plain_files(path)
+    others = [file for file in files_below(path, 0) if file not in plain.values()]
+    # Beside a user's own layers, names such as "survival" and "phenotype" alone do not make a folder Xena's.
+    if plain.keys() & LAYERS and not match_roles(others, {"mrna": _FILES["mrna"]}).keys() - plain.keys():
+        return None
+    return match_roles(others, _FILES) or None
 
 
 PORTAL = Portal("Xena", _find_files)

@@ -15,7 +15,7 @@ from omics.core.cohort import Cohort
 from omics.errors import InputError
 from omics.io.tables.layout import TextTable, open_text_table
 from omics.io.tables.regular import IrregularError, regular_blocks
-from omics.io.tables.stored import Readers, StoredTable, read_stored
+from omics.io.tables.stored import Readers, StoredTable, only_element, read_stored
 
 logger = logging.getLogger(__name__)
 
@@ -30,10 +30,10 @@ def open_table(path: str | Path | Table, readers: Readers | None = None, *, head
     contents = read_stored(path := Path(path), readers or {})
     if contents is None:
         return open_text_table(path, header=header)
-    while isinstance(contents, dict):
-        if "clinical" not in contents and len(contents) != 1:
+    if isinstance(contents := only_element(contents), dict):
+        if not isinstance(clinical := contents.get("clinical"), pd.DataFrame):
             raise InputError(f"{path} holds several tables: {', '.join(contents)}. Name one, as '{path}#NAME'.")
-        contents = contents.get("clinical", next(iter(contents.values())))
+        contents = clinical
     return StoredTable(path, contents.clinical if isinstance(contents, Cohort) else contents)
 
 

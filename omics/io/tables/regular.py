@@ -23,7 +23,7 @@ _MOST_COLUMNS = 5000  # Beyond this, Arrow's work for each column outweighs its 
 _MOST_LINES_ABOVE = 1000
 _ROOM_FOR_A_LINE = 50_000
 _MISSING = pa.array(sorted(MISSING))
-BLOCK_BYTES = 1 << 21
+BLOCK_BYTES = 1 << 20
 
 
 class IrregularError(Exception):
@@ -50,10 +50,12 @@ def regular_blocks(table: TextTable, texts: Sequence[int], numbers: Sequence[int
             raise IrregularError
         return block
 
+    # Once glibc has freed a buffer this large, it keeps smaller ones for reuse. Fresh pages cost a third of the time.
+    np.empty(30 << 20, np.uint8)
     with open_bytes(table.path) as stream:
         first, separator = _first_row(table, stream)
         yield from in_threads(
-            parse, _texts(first, stream, table, BLOCK_BYTES if is_matrix else BLOCK_BYTES * max(1, width // 512))
+            parse, _texts(first, stream, table, BLOCK_BYTES if is_matrix else BLOCK_BYTES * max(2, width // 256))
         )
 
 
@@ -69,7 +71,7 @@ def _parse_columns(text: bytearray, separator: str, texts: Sequence[int], is_num
         raise IrregularError from error
     if b'"' in text and (len(rows) != text.count(b"\n") or text.count(b'"') % 2):
         raise IrregularError  # Arrow would join the rows between two stray quotation marks.
-    columns = [column.combine_chunks() for column in rows.columns]
+    columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in rows.columns]
     values = np.array([column.to_numpy(False) for column in columns[len(texts) :]], np.float32)
     return columns[: len(texts)], np.ascontiguousarray(values.T)
 

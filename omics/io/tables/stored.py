@@ -43,6 +43,13 @@ def read_stored(path: Path, readers: Readers) -> Contents | None:
     return _read_statistical(path) if suffix in _STATISTICAL else None
 
 
+def only_element(contents: Contents) -> Contents:
+    """Return what a list of one element holds, at any depth; anything else as it is."""
+    while isinstance(contents, dict) and len(contents) == 1:
+        [contents] = contents.values()
+    return contents
+
+
 def _read_statistical(path: Path) -> pd.DataFrame:
     """Read a table of Stata, SPSS or SAS, with the labels of its values in place of their codes."""
     import pyreadstat

@@ -92,6 +92,7 @@ def test_characteristics_in_any_order_keep_their_meaning(tmp_path_factory, order
         ["group: relapse", "group: no relapse", "group: relapse", "group: no relapse"],
         ["histology: Normal-like", "histology: Basal", "histology: LumA", "histology: LumB"],
         ["treatment: control", "treatment: drug", "treatment: drug", "treatment: control"],
+        ["group: control", "group: case", "group: case", "group: control"],
         ["karyotype: normal", "karyotype: complex", "karyotype: normal", "karyotype: normal"],
         ["case: yes", "case: no", "case: yes", "case: no"],
     ],

@@ -227,3 +227,10 @@ def test_biotab_with_its_later_visits(write):
     cohort = read_cohort(write("nationwidechildrens.org_clinical_follow_up_v1.0_zz.txt", later).parent)
     assert cohort.outcome("OS").to_dict("list") == {"time": [700, 50], "event": [True, False]}
     assert cohort.clinical["organ"].to_dict() == {"TCGA-ZZ-0001": "Lung", "TCGA-ZZ-0002": "Lung"}
+
+
+def test_mutations_of_cbioportals_api(write):
+    names = "sampleId,patientId,hugoGeneSymbol,chr,startPosition,referenceAllele,variantAllele,mutationType"
+    text = f"{names},tumorRefCount,tumorAltCount\nA-1,A,KRAS,12,500,C,T,Missense_Mutation,60,40\n"
+    [call] = read_cohort(write("api.csv", text)).mutations.itertuples()
+    assert (call.patient, call.gene, call.alt, call.ref_counts, call.alt_counts) == ("A", "KRAS", "T", 60, 40)

@@ -13,7 +13,7 @@ from omics import Cohort, InputError
 from omics.core.outputs import write_table
 from omics.io.folder import write_cohort
 from omics.simulation import simulate_cohort
-from pipelines.cohorts import load_cohort, load_cohorts, load_table
+from pipelines.cohorts import load_cohort, load_cohorts, load_rows, load_table
 from wrappers.r import as_matrix, r_call
 from wrappers.r.rds import read_rds, write_rds
 
@@ -47,6 +47,7 @@ def test_a_summarized_experiment_as_tcgabiolinks_saves_it():
     assert cohort.outcome("OS").to_numpy().tolist() == [[300, True], [845, False], [120, True]]
     assert list(cohort.clinical["ajcc_pathologic_stage"]) == ["Stage IIB", "Stage IIB", "Stage IA"]
     assert cohort.exclusions["reason"].str.contains("metastasis").tolist() == [True]
+    assert len(load_table(DATA / "star_counts.rds")) == len(load_rows(DATA / "star_counts.rds").layers["mrna"]) == 3
     assert r_call("isNamespaceLoaded", "SummarizedExperiment") is False
 
 
