@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from omics.clinical.names import is_known_later
@@ -53,16 +54,27 @@ def add_contents(parts: Parts, contents: Contents, path: Path, role: str | None)
 def _split(table: pd.DataFrame, path: Path) -> Contents:
     """Split a table that has outcomes and genes side by side, as signature studies keep each cohort in R."""
     numbers = table.select_dtypes("number")
-    genes = [
-        name for name in numbers if _GENE.fullmatch(str(name)) and not (may_identify(name) or is_known_later(name))
-    ]
-    genes = [name for name in genes if re.search(r"\d", name) or numbers[name].nunique() > min(9, len(table) / 2)]
+    is_varied = (numbers.nunique() > min(9, len(table) / 2)).to_numpy()
+    is_gene = np.array([_is_gene(str(name), varied) for name, varied in zip(numbers, is_varied, strict=True)], bool)
+    if is_gene.sum() < _FEWEST_GENES:
+        return table
+    # Among the genes, and within their range, any name is a gene's: T, TTR and EFS are.
+    first, last = np.flatnonzero(is_gene)[[0, -1]]
+    is_alike = is_varied & (numbers.max() <= numbers.max()[is_gene].max()).to_numpy()
+    is_alike &= ~numbers.columns.astype(str).str.contains(r"(?i)time|days|months|years|^age")
+    is_gene[first:last] |= is_alike[first:last]
+    genes = numbers.columns[is_gene]
     clinical = table.drop(columns=genes)
-    if len(genes) < _FEWEST_GENES or role_of(StoredTable(path, clinical)) != "clinical":
+    if role_of(StoredTable(path, clinical)) != "clinical":
         return table
     names = next((table[name] for name in clinical if may_identify(name)), table.index)
     layer = table[genes].set_axis(pd.Index(names, name="sample").astype(str))
     return {"clinical": clinical, kind_of_layer("", layer.columns) or "mrna": layer}
+
+
+def _is_gene(name: str, is_varied: bool) -> bool:
+    is_symbol = bool(_GENE.fullmatch(name)) and (is_varied or any(map(str.isdigit, name)))
+    return is_symbol and not (may_identify(name) or is_known_later(name))
 
 
 def _add_list(parts: Parts, items: dict[str, Contents], path: Path, role: str | None) -> None:

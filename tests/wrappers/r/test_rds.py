@@ -275,3 +275,10 @@ def test_geoquerys_table_is_read_as_a_series_matrix_is(tmp_path):
     cohort = load_cohort(made_in_r(code, tmp_path / "x.RData"))
     assert cohort.outcome("OS")["time"].to_dict() == {"a": 500, "c": 700}
     assert (list(cohort.normals["mrna"].index), cohort.clinical.loc["c", "age"]) == (["b"], 70)
+
+
+def test_genes_with_clinical_names_stay_genes(tmp_path):
+    code = "wide <- cbind(wide, T = 1:3 / 2, TTR = 3:1 / 2, ZZZ3 = 1:3, PFS.time = 4:6); save(wide, file = path)"
+    cohort = load_cohort(made_in_r(code, tmp_path / "x.RData"))
+    assert list(cohort.layers["mrna"])[-3:] == ["T", "TTR", "ZZZ3"]
+    assert {"AGE", "PFS.time"} <= {*cohort.clinical}
