@@ -40,7 +40,7 @@ def cross_check(
     pandas.DataFrame
         ``statistic``, ``python``, ``r``, ``difference`` and ``agrees``.
     """
-    outcome = cohort.outcome(endpoint)
+    outcome = cohort.outcome(endpoint)[["time", "event"]]  # The R engine takes no entry, and both must do one job.
 
     def compute(engine: Engine) -> pd.Series:
         values = [*_curves(engine, outcome, groups), *_cox(engine, outcome, covariates)]

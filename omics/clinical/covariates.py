@@ -135,6 +135,14 @@ class Covariate:
         """The name in results: the recognised variable, or else the column."""
         return self.kind if self.kind in _RECOGNISED else self.column
 
+    def label(self, value: float | str) -> str:
+        """Write one of the `values` as a clinician would."""
+        if isinstance(value, str) or self.kind in ("number", "age"):
+            return value if isinstance(value, str) else f"{value:g}"
+        if self.kind == "stage":
+            return ("0", "I", "II", "III", "IV")[int(value)] + ("", "B", "C")[round(value % 1 * 3)]
+        return ("Female", "Male")[int(value)] if self.kind == "sex" else f"{self.kind[0].upper()}{value:g}"
+
     def find(self, clinical: pd.DataFrame) -> str | None:
         """Return this covariate's column in a clinical table, where a recognised variable may have another name."""
         first = None

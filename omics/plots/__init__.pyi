@@ -32,3 +32,4 @@ from .synthesis import (
     plot_neighbour_distances as plot_neighbour_distances,
 )
 from .twins import plot_learning_curve as plot_learning_curve, plot_network as plot_network
+from .nomogram import plot_nomogram as plot_nomogram

@@ -49,14 +49,14 @@ def plot_cohorts(metrics: pd.DataFrame, score: str = "c_index", *, ax: Axes | No
 
 def plot_brier(curves: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Draw `Evaluation.brier_curves`: each model's prediction error over time."""
-    ax = _over_time(curves, "Brier score (lower is better)", ax)
+    ax = _over_time(curves, "brier", "Brier score (lower is better)", ax)
     ax.set_ylim(bottom=0)
     return ax
 
 
 def plot_auc_over_time(curves: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Draw `Evaluation.auc_curves`: how well each model tells who has had the event by each time."""
-    ax = _over_time(curves, "Time-dependent AUC", ax)
+    ax = _over_time(curves, "auc", "Time-dependent AUC", ax)
     ax.axhline(0.5, color=GREY, linewidth=0.8, linestyle="--")
     return ax
 
@@ -64,7 +64,7 @@ def plot_auc_over_time(curves: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 def plot_calibration(tables: dict[str, pd.DataFrame], horizon: float, *, ax: Axes | None = None) -> Axes:
     """Draw each model's `Evaluation.calibration`: observed against predicted risk at a horizon in days."""
     across = f"Predicted probability of an event by {horizon / DAYS['months']:.0f} months"
-    ax = unit_square(ax, across, "Observed (Kaplan-Meier, 95% interval)")
+    ax = unit_square(ax, across, "Observed (95% interval)")
     for position, (model, table) in enumerate(tables.items()):
         colour = _COLORS.get(model, color(position + 2))
         ax.vlines(table["predicted"], table["lower"], table["upper"], color=colour, alpha=0.5)
@@ -102,11 +102,13 @@ def plot_decision_curves(benefits: pd.DataFrame, *, ax: Axes | None = None) -> A
     return ax
 
 
-def _over_time(curves: pd.DataFrame, label: str, ax: Axes | None) -> Axes:
+def _over_time(curves: pd.DataFrame, score: str, label: str, ax: Axes | None) -> Axes:
     ax = axes(ax)
-    for position, (model, curve) in enumerate(curves.items()):
-        colour = _COLORS.get(str(model), color(position + 2))
-        ax.plot(curves.index / DAYS["months"], curve, color=colour, label=literal(in_words(model)))
+    for position, (model, curve) in enumerate(curves.groupby("model", sort=False)):
+        colour, months = _COLORS.get(str(model), color(position + 2)), curve["days"] / DAYS["months"]
+        ax.plot(months, curve[score], color=colour, label=literal(in_words(model)))
+        if model != "kaplan_meier":
+            ax.fill_between(months, curve[f"{score}_lower"], curve[f"{score}_upper"], color=colour, alpha=0.12, lw=0)
     ax.set(xlabel="Time (months)", ylabel=label, xlim=(0, None))
     ax.legend(frameon=False, fontsize=9)
     return ax

@@ -17,7 +17,7 @@ def plot_nomogram(marks: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     marks
-        The result of `omics.survival.nomogram`. A label that would touch its neighbours is left out.
+        The result of `PrognosisModel.nomogram`. A label that would touch its neighbours is left out.
 
     Returns
     -------
@@ -26,9 +26,9 @@ def plot_nomogram(marks: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     Examples
     --------
     >>> from omics.simulation import simulate_cohort
-    >>> from omics.survival import PrognosisModel, nomogram
+    >>> from omics.survival import PrognosisModel
     >>> cohort = simulate_cohort(100)
-    >>> ax = plot_nomogram(nomogram(PrognosisModel(["OS"]).fit(cohort), cohort))
+    >>> ax = plot_nomogram(PrognosisModel(["OS"]).fit(cohort).nomogram(cohort))
     """
     rulers = []
     for is_total, part in marks.groupby("is_total"):

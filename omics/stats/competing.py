@@ -131,12 +131,26 @@ def check_competing(outcome: pd.DataFrame, method: str) -> pd.DataFrame:
     return outcome
 
 
-def absolute_risk(hazard: np.ndarray, competing_hazard: np.ndarray) -> np.ndarray:
-    """Return the probability of having had the event, given each patient's cumulative hazards of both causes.
+def absolute_risk(survival: np.ndarray, competing_survival: np.ndarray) -> np.ndarray:
+    """Return the probability of having had the event, given the survival curves of a model of each cause.
 
-    All three have the shape (patients, times). Between two times the causes share the events in proportion to their
-    hazards, so without a competing hazard the result is one less survival.
+    Between two times the causes share the events in proportion to their hazards. Without a competing hazard the result
+    is therefore one less survival.
+
+    Parameters
+    ----------
+    survival, competing_survival
+        Patients by ascending times, each from a model that takes the other cause as a censoring.
+
+    Returns
+    -------
+    numpy.ndarray
+        Of the same shape.
+
+    Examples
+    --------
+    >>> absolute_risk(np.array([[0.5]]), np.array([[0.5]]))
+    array([[0.375]])
     """
-    own, other = (np.diff(one, prepend=0) for one in (hazard, competing_hazard))
-    ending = -np.diff(np.exp(-hazard - competing_hazard), prepend=1)
-    return np.cumsum(ending * _ratio(own, own + other), axis=-1)
+    own, other = (np.diff(-np.log(np.maximum(one, 1e-300)), prepend=0) for one in (survival, competing_survival))
+    return np.cumsum(-np.diff(survival * competing_survival, prepend=1) * _ratio(own, own + other), axis=-1)

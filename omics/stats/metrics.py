@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from omics.core.kernels import kernel
 from omics.errors import InputError
-from omics.stats.inputs import as_numbers, check_outcome, in_order_of
-from omics.stats.nonparametric import kaplan_meier, step_function
+from omics.stats.inputs import as_numbers, check_entry, check_outcome, in_order_of
+from omics.stats.nonparametric import count_at_risk, kaplan_meier, step_function
 
 _TIED_RISK = 1e-8
 
@@ -21,16 +22,25 @@ class Censoring:
     time, event
         The training patients. Past their last time the estimate stays at its last value above zero, so that a
         test patient who outlasts them all has a finite weight.
+    entry
+        With delayed entry it is the probability of having entered, too.
     left_limit
         Weight an event by the estimate just before its time, as R's ``pec`` and ``survival`` do. scikit-survival
         takes it at that time. The two differ only where an event and a censoring are tied.
     """
 
-    def __init__(self, time: ArrayLike, event: ArrayLike, *, left_limit: bool = True) -> None:
-        curve = kaplan_meier(time, event)
-        followed = np.cumprod(1 - curve.censored / np.maximum(curve.at_risk - curve.events, 1))
-        self._times, self._followed = curve.time[followed > 0], followed[followed > 0]
+    def __init__(self, time: ArrayLike, event: ArrayLike, *, entry: ArrayLike | None = None, left_limit: bool = True) -> None:
+        curve, entered = kaplan_meier(time, event, entry=entry), check_entry(time, entry)
+        times = np.union1d(curve.time, entered)
+        observed = count_at_risk(time, entered, np.nextafter(times, np.inf)) / len(entered)
+        is_known = observed * curve.at(times) > 0
+        self._times, self._followed = times[is_known], observed[is_known] / curve.at(times[is_known])
         self._left_limit = left_limit
+
+    @classmethod
+    def of(cls, outcome: pd.DataFrame) -> "Censoring":
+        """Estimate it from an outcome table, in which a competing event is no censoring."""
+        return cls(outcome["time"], outcome.filter(["event", "competing"]).any(axis=1), entry=outcome.get("entry"))
 
     def at(self, times: ArrayLike) -> np.ndarray:
         """Return the probability of being followed beyond these times."""
@@ -40,10 +50,11 @@ class Censoring:
         """Return each observed event's weight, and zero for the censored."""
         return event / self.at(np.nextafter(time, -1) if self._left_limit else time)
 
-    def weights(self, time: np.ndarray, event: np.ndarray, times: ArrayLike) -> np.ndarray:
-        """Return each patient's weight at each time, shape (patients, times). It is zero once they are censored."""
+    def weights(self, time: np.ndarray, event: np.ndarray, times: ArrayLike, entry: ArrayLike | None = None) -> np.ndarray:
+        """Return each patient's weight at each time, shape (patients, times). It is zero while they are not followed."""
         times = np.atleast_1d(np.asarray(times, dtype=float))
-        return np.where(time[:, None] > times, 1 / self.at(times), self.event_weights(time, event)[:, None])
+        weights = np.where(time[:, None] > times, 1 / self.at(times), self.event_weights(time, event)[:, None])
+        return weights if entry is None else weights * (np.asarray(entry)[:, None] <= times)
 
 
 @dataclass(frozen=True)
@@ -51,12 +62,13 @@ class Pairs:
     """The pairs of patients on which a ranking is judged.
 
     Patient ``i`` should have a larger risk than patient ``j`` if ``case[i] > 0`` and ``start[i] < end[j]``, and
-    the pair then has the weight ``case[i]``.
+    the pair then has the weight ``case[i]``. With ``entry``, patient ``j`` must have entered before ``start[i]``.
     """
 
     case: np.ndarray
     start: np.ndarray
     end: np.ndarray
+    entry: np.ndarray | None = None
 
     @classmethod
     def over_follow_up(cls, time: np.ndarray, event: np.ndarray, weight: np.ndarray | float = 1.0) -> "Pairs":
@@ -73,11 +85,20 @@ class Pairs:
         """Pair each event up to the horizon with everyone followed beyond it."""
         return cls(censoring.event_weights(time, event) * (time <= horizon), np.full(len(time), horizon), time)
 
+    @classmethod
+    def of_classes(cls, label: np.ndarray) -> "Pairs":
+        """Pair each patient who has the label with each who has not."""
+        return cls(label * 1.0, np.zeros(len(label)), ~label * 1.0)
+
     def count(self, risk: np.ndarray, draws: np.ndarray) -> np.ndarray:
         """Return the weight of concordant pairs and of all pairs, shape (2, resamples).
 
         ``draws``, shape (patients, resamples), says how often each patient is in each resample.
         """
+        if self.entry is not None:
+            absent = np.nextafter(check_entry(self.start, self.entry), np.inf)
+            followed, waiting = (Pairs(self.case, self.start, end).count(risk, draws) for end in (self.end, absent))
+            return followed - waiting
         cases = np.flatnonzero(self.case)
         cases, controls = cases[np.argsort(-self.start[cases])], np.argsort(-self.end)
         ordered = np.sort(risk)

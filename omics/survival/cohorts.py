@@ -92,7 +92,7 @@ def outcome_of(cohorts: Sequence[Cohort], endpoint: str) -> pd.DataFrame:
         return cohorts[0].outcome(endpoint)
     having = {n: one for n, one in enumerate(cohorts) if endpoint.casefold() in map(str.casefold, one.endpoints)}
     table = pd.concat([one.outcome(endpoint).assign(stratum=n) for n, one in (having or {0: cohorts[0]}).items()])
-    return table.drop(columns="competing", errors="ignore").fillna({"entry": 0.0})
+    return table.assign(**table.filter(["competing"]).eq(True)).fillna({"entry": 0.0})
 
 
 def choose_endpoints(cohorts: Sequence[Cohort], names: Sequence[str] | None = None) -> tuple[list[str], list[str]]:

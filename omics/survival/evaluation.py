@@ -1,7 +1,7 @@
 """Scores of held-out predictions, with intervals that resample patients."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -9,9 +9,13 @@ import numpy as np
 import pandas as pd
 
 from omics.core.resampling import bootstrap_weights, percentile_interval
-from omics.stats.cox import fit_cox
-from omics.stats.metrics import Censoring, Pairs, brier_losses, time_average
-from omics.stats.nonparametric import kaplan_meier
+from omics.stats.competing import absolute_risk, cumulative_incidence
+from omics.stats.cox import fit_outcome
+from omics.stats.cox_tables import fine_gray
+from omics.stats.groups import LANDMARKS
+from omics.stats.utility import net_benefit, roc_table
+from omics.stats.metrics import Censoring, Pairs, time_average
+from omics.stats.nonparametric import Z_95, kaplan_meier, step_function
 from omics.survival.context import adjusted_hazard_ratio
 from omics.survival.estimators.base import SurvivalEstimator
 from omics.survival.estimators.horizon import HorizonClassifier, horizon_labels
@@ -21,6 +25,7 @@ from omics.survival.scores import RISK_GROUPS
 from omics.survival.signature import Signature
 
 RESAMPLES = 1000
+_FEWER_RESAMPLES = 200  # Enough for a band.
 _RANKINGS = ("c_index", "uno_c", "auc")
 
 
@@ -38,6 +43,11 @@ class Prediction:
         risk, survival = estimator.predict(X), estimator.predict_survival_function(X, follow_up.times)
         is_probability = isinstance(estimator, HorizonClassifier)
         return cls(risk, survival, risk if is_probability else 1 - survival[:, follow_up.horizon_index])
+
+    def beside(self, competing_survival: np.ndarray, follow_up: FollowUp) -> Self:
+        """Return the prediction with absolute risks that allow for a competing event."""
+        incidence = absolute_risk(self.survival, competing_survival)
+        return replace(self, survival=1 - incidence, probability=incidence[:, follow_up.horizon_index])
 
 
 @dataclass(frozen=True)
@@ -103,6 +113,9 @@ class Evaluation:
             rows.append(row)
         return pd.DataFrame(rows)
 
+    def _repr_html_(self) -> str:
+        return self.metrics._repr_html_()
+
     def replicates(self, model: str) -> dict[str, np.ndarray]:
         """Return each score on the patients as they are, followed by its value in each bootstrap resample."""
         return dict(zip((*_RANKINGS, "ibs", "accuracy"), self._replicates[self.models.index(model)], strict=True))
@@ -110,21 +123,19 @@ class Evaluation:
     @cached_property
     def _replicates(self) -> np.ndarray:
         patients, times, models = len(self.outcome), self.follow_up.times, self.models
-        draws = np.c_[np.ones(patients), bootstrap_weights(patients, RESAMPLES, seed=self.seed).T].copy(order="C")
+        draws = self._draws(RESAMPLES)
         counts, losses = np.zeros((len(models), len(_RANKINGS), 2, RESAMPLES + 1)), np.zeros((len(models), 4, patients))
         for test in self.tests:
-            time, event = self._outcome_of(test)
-            label, weight = horizon_labels(time, event, test.censoring, self.follow_up.horizon, paper=self.paper)
-            rankings = (
-                Pairs.over_follow_up(time, event),
-                Pairs.uno(time, event, test.censoring, times[-1]),
-                Pairs(label * weight, np.zeros(len(time)), (~label & (weight > 0)).astype(float)),
-            )
-            own, alive, weights = draws[test.rows], time[:, None] > times, test.censoring.weights(time, event, times)
+            (time, event), (label, weight) = self._outcome_of(test), self._at(test, self.follow_up.horizon)
+            if self.paper:
+                label, weight = horizon_labels(time, event, test.censoring, self.follow_up.horizon, paper=True)
+            own, (had, weights) = draws[test.rows], self._at(test, times)
+            uno = replace(Pairs.uno(time, event, test.censoring, times[-1]), entry=self._entry(test))
+            rankings = ((self._pairs(test), own), (uno, own), (Pairs.of_classes(label), own * weight[:, None]))
             for model, count, loss in zip(models, counts, losses, strict=True):
                 prediction = test.predictions[model]
-                count += [pairs.count(prediction.risk, own) for pairs in rankings]
-                error = time_average(weights * (alive - prediction.survival) ** 2, times)
+                count += [pairs.count(prediction.risk, drawn) for pairs, drawn in rankings]
+                error = time_average(weights * (~had - prediction.survival) ** 2, times)
                 loss[:, test.rows] += [
                     error,
                     np.ones(len(time)),
@@ -141,7 +152,7 @@ class Evaluation:
         return adjusted_hazard_ratio(risk / (risk.std() or 1), self.known, self.outcome)
 
     def observed_to_expected(self, model: str) -> tuple[float, float, float]:
-        """Return the Kaplan-Meier risk at the horizon over the mean predicted one, with its 95% interval."""
+        """Return the observed risk at the horizon over the mean predicted one, with its 95% interval."""
         probability = self.predictions(model)["probability"].clip(1e-6, 1 - 1e-6)
         ratio, lower, upper = self._observed(probability.index) / probability.mean()
         return ratio, lower, upper
@@ -156,28 +167,59 @@ class Evaluation:
         counts = []
         for test in self.tests:
             if test.learnt and test.learnt.random_risks is not None:
-                pairs, once = Pairs.over_follow_up(*self._outcome_of(test)), np.ones((len(test.rows), 1))
+                pairs, once = self._pairs(test), np.ones((len(test.rows), 1))
                 counts.append([pairs.count(risk, once)[:, 0] for risk in test.learnt.random_risks.T])
         return np.divide(*np.sum(counts, axis=0).T) if counts else np.zeros(0)
 
     def brier_curves(self, models: Sequence[str]) -> pd.DataFrame:
-        """Return the Brier score of each model (columns) over time (index, days)."""
-        curves = {
-            model: np.vstack([self._brier_losses(test, model) for test in self.tests]).mean(0) for model in models
-        }
-        return pd.DataFrame(curves, index=self.follow_up.times)
+        """Return each ``model``'s ``brier`` score with its 95% interval, by ``days``."""
+        times, rows = self.follow_up.times, []
+        states = [self._at(test, times) for test in self.tests]
+        for model in models:
+            curves = (test.predictions[model].survival for test in self.tests)
+            errors = [weights * (~had - curve) ** 2 for (had, weights), curve in zip(states, curves, strict=True)]
+            means = self._patient_means(errors)
+            margin = Z_95 * means.sem()
+            band = {"brier": means.mean(), "brier_lower": means.mean() - margin, "brier_upper": means.mean() + margin}
+            rows.append(pd.DataFrame({"model": model, "days": times, **band}))
+        return pd.concat(rows, ignore_index=True)
 
-    def auc_curves(self, models: Sequence[str]) -> pd.DataFrame:
-        """Return the time-dependent AUC of each model (columns) over time (index, days)."""
-        times = np.linspace(0, self.follow_up.times[-1], 11)[1:]
-        counts = np.zeros((len(times), len(models), 2))
-        for test in self.tests:
-            once = np.ones((len(test.rows), 1))
-            for at, count in zip(times, counts, strict=True):
-                pairs = Pairs.at_horizon(*self._outcome_of(test), test.censoring, at)
-                count += [pairs.count(test.predictions[model].risk, once)[:, 0] for model in models]
-        with np.errstate(invalid="ignore"):
-            return pd.DataFrame(counts[..., 0] / counts[..., 1], index=times, columns=list(models))
+    def auc_curves(self, models: Sequence[str], times: Sequence[float] | None = None) -> pd.DataFrame:
+        """Return each ``model``'s time-dependent ``auc`` and its gain over the first, with intervals, by ``days``.
+
+        By default that is at ten times across the follow-up. A patient with a competing event counts as a control.
+        """
+        draws, rows = self._draws(_FEWER_RESAMPLES if times is None else RESAMPLES), []
+        for at in np.linspace(0, self.follow_up.times[-1], 11)[1:] if times is None else times:
+            counts = np.zeros((len(models), 2, draws.shape[1]))
+            for test in self.tests:
+                label, weight = self._at(test, at)
+                pairs, drawn = Pairs.of_classes(label), draws[test.rows] * weight[:, None]
+                counts += [pairs.count(test.predictions[model].risk, drawn) for model in models]
+            with np.errstate(invalid="ignore"):
+                areas = dict(zip(models, counts[:, 0] / counts[:, 1], strict=True))
+            for model, own in areas.items():
+                rows.append({"model": model, "days": at, **_intervals({"auc": own, "auc_gain": own - areas[models[0]]})})
+        return pd.DataFrame(rows)
+
+    @property
+    def landmarks(self) -> list[float]:
+        """Those of 1, 3 and 5 years that have five events before them and five patients beyond, or else the horizon."""
+        time, event = self.outcome["time"], self.outcome["event"]
+        supported = [at for at in LANDMARKS if min((time > at).sum(), event[time <= at].sum()) >= 5]
+        return supported or [self.follow_up.horizon]
+
+    def roc_curve(self, model: str, days: float) -> pd.DataFrame:
+        """Return the `roc_table` of an event by this day, with each patient ranked within their test set."""
+        ranks = [(pd.Series(test.predictions[model].risk).rank() - 0.5) / len(test.rows) for test in self.tests]
+        label, weight, patient = self._stacked(days)
+        return roc_table(label, np.concatenate(ranks), weights=weight, groups=patient, seed=self.seed)
+
+    def decision_curves(self, models: Sequence[str]) -> pd.DataFrame:
+        """Return the `net_benefit` of acting on each model's probability of an event by the horizon."""
+        (label, weight, patient), at = self._stacked(self.follow_up.horizon), self.follow_up.horizon_index
+        risks = {one: np.concatenate([1 - test.predictions[one].survival[:, at] for test in self.tests]) for one in models}
+        return net_benefit(label, {name: own.clip(0, 1) for name, own in risks.items()}, weights=weight, groups=patient)
 
     def predictions(self, model: str) -> pd.DataFrame:
         """Return each patient's held-out ``risk`` and ``probability`` of an event by the horizon, over all repeats."""
@@ -200,7 +242,7 @@ class Evaluation:
         return pd.DataFrame(totals[counts > 0] / counts[counts > 0, None], self.outcome.index[counts > 0])
 
     def calibration(self, model: str) -> pd.DataFrame:
-        """Group patients by predicted probability: ``predicted`` beside Kaplan-Meier's ``observed`` and its band."""
+        """Group patients by predicted probability: ``predicted`` beside the ``observed`` incidence and its band."""
         probability = self.predictions(model)["probability"]
         groups = pd.qcut(probability.rank(method="first"), int(np.clip(len(probability) // 30, 2, 6)), labels=False)
         rows = []
@@ -209,26 +251,50 @@ class Evaluation:
         return pd.DataFrame(rows, columns=["predicted", "observed", "lower", "upper", "patients"])
 
     def _observed(self, patients: pd.Index) -> np.ndarray:
-        """Return Kaplan-Meier's risk at the horizon, and its lower and upper limit."""
-        outcome = self.outcome.loc[patients]
-        curve = kaplan_meier(outcome["time"], outcome["event"])
-        last = np.searchsorted(curve.time, self.follow_up.horizon, side="right")
-        return 1 - np.array([np.r_[1, values][last] for values in (curve.survival, curve.upper, curve.lower)])
+        """Return the cumulative incidence at the horizon, and its lower and upper limit."""
+        outcome, horizon = self.outcome.loc[patients], self.follow_up.horizon
+        if "competing" in outcome:
+            curve = cumulative_incidence(outcome).query("cause == 'event'")
+            return np.array([step_function(curve["days"], curve[one], horizon, 0) for one in ("incidence", "lower", "upper")])
+        km = kaplan_meier(outcome["time"], outcome["event"], entry=outcome.get("entry"))
+        return 1 - np.array([step_function(km.time, one, horizon, 1) for one in (km.survival, km.upper, km.lower)])
 
     def _calibration_summary(self, model: str) -> dict[str, object]:
         probability = self.predictions(model)["probability"].clip(1e-6, 1 - 1e-6)
         outcome = self.outcome.loc[probability.index]
         slope = np.nan
         if any(np.ptp(test.predictions[model].risk) > 0 for test in self.tests):
-            slope = fit_cox(np.log(-np.log1p(-probability)), outcome["time"], outcome["event"]).coef[0]
+            linear = np.log(-np.log1p(-probability))
+            if "competing" not in outcome:
+                slope = fit_outcome(linear, outcome).coef[0]
+            elif "entry" not in outcome:
+                slope = np.log(fine_gray(linear, outcome)["hazard_ratio"].iloc[-1])
         return {"calibration_slope": slope, "observed_to_expected": self.observed_to_expected(model)[0]}
 
     def _outcome_of(self, test: HeldOut) -> tuple[np.ndarray, np.ndarray]:
         return self.outcome["time"].to_numpy()[test.rows], self.outcome["event"].to_numpy()[test.rows]
 
-    def _brier_losses(self, test: HeldOut, model: str) -> np.ndarray:
-        survival = test.predictions[model].survival
-        return brier_losses(*self._outcome_of(test), survival, test.censoring, self.follow_up.times)
+    def _entry(self, test: HeldOut) -> np.ndarray | None:
+        return self.outcome["entry"].to_numpy()[test.rows] if "entry" in self.outcome else None
+
+    def _pairs(self, test: HeldOut) -> Pairs:
+        return replace(Pairs.over_follow_up(*self._outcome_of(test)), entry=self._entry(test))
+
+    def _at(self, test: HeldOut, times: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
+        """Return who has had the event by one time or each of several, and the weights that undo censoring."""
+        time, event = self._outcome_of(test)
+        ended = event | self.outcome["competing"].to_numpy()[test.rows] if "competing" in self.outcome else event
+        had = event[:, None] & (time[:, None] <= times)
+        weights = test.censoring.weights(time, ended, times, self._entry(test))
+        return (had, weights) if np.ndim(times) else (had[:, 0], weights[:, 0])
+
+    def _stacked(self, days: float) -> list[np.ndarray]:
+        return [*map(np.concatenate, zip(*((*self._at(test, days), test.rows) for test in self.tests), strict=True))]
+
+    def _draws(self, resamples: int) -> np.ndarray:
+        """Return how often each patient is drawn: once, and then in each resample."""
+        drawn = bootstrap_weights(len(self.outcome), resamples, seed=self.seed)
+        return np.c_[np.ones(len(self.outcome)), drawn.T].copy(order="C")
 
 
 def _intervals(scores: dict[str, np.ndarray]) -> dict[str, float]:

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from omics.survival.context import informative_columns
-from omics.survival.estimators.base import Outcome
+from omics.survival.estimators.base import Outcome, split_outcome
 from omics.survival.features import Features
-from omics.survival.models import OMICS, SIGNATURE, Model
+from omics.survival.models import BASELINE, NO_PREDICTORS, OMICS, SIGNATURE, Model, cox_models
 from omics.survival.scores import Hazard, RiskScore
 from omics.survival.signature import Signature
 
@@ -70,6 +71,16 @@ class EndpointFit:
         return {block: part[self.is_training] @ coefs[block] for block, part in parts if block != "context"}
 
     def score(self, name: str) -> RiskScore:
-        """Return what a saved model keeps of a Cox model."""
+        """Return what a saved model keeps of a Cox model, or of the curve that is alike for all."""
+        if name == NO_PREDICTORS:
+            return RiskScore({}, 0.0, Hazard.of(np.zeros(len(self.y.time)), self.y))
         risk = self.training_risk(name)
         return RiskScore(self.weights(name), -float(risk.mean()), Hazard.of(risk - risk.mean(), self.y))
+
+
+def competing_fit(features: Features, outcome: pd.DataFrame, is_training: np.ndarray) -> EndpointFit | None:
+    """Fit the hazard of the training patients' competing event, if they have any: alike for all, and by covariates."""
+    if not np.any(outcome.get("competing", False)):
+        return None
+    models = {name: cox_models()[name] for name in (NO_PREDICTORS, BASELINE)}
+    return EndpointFit.of(models, features, split_outcome(outcome.assign(event=outcome["competing"])), is_training)

@@ -30,10 +30,10 @@ from omics.survival.context import known_without_omics
 from omics.survival.estimators.base import split_outcome
 from omics.survival.evaluation import Evaluation, HeldOut, Prediction
 from omics.survival.features import FeatureBuilder
-from omics.survival.fitting import EndpointFit
+from omics.survival.fitting import EndpointFit, competing_fit
 from omics.survival.follow_up import FollowUp
 from omics.survival.matching import Matched, match
-from omics.survival.models import DEFAULT, NO_PREDICTORS, OMICS, SIGNATURE, cox_models
+from omics.survival.models import BASELINE, DEFAULT, NO_PREDICTORS, OMICS, SIGNATURE, cox_models
 from omics.survival.overlap import Hashes, Marks
 from omics.survival.saving import KIND, EndpointModel, blurred, from_format_1
 from omics.survival.scores import RISK_GROUPS, Hazard, RiskScore, cutoffs, risk_groups
@@ -110,11 +110,12 @@ class PrognosisModel(BaseEstimator):
         for name, outcome in plan.outcomes.items():
             own, known = features.take(features.patients.get_indexer(outcome.index)), split_outcome(outcome)
             fit = EndpointFit.of(models, own, known, np.ones(len(outcome), bool))
-            scores = {NO_PREDICTORS: RiskScore({}, 0.0, Hazard.of(np.zeros(len(outcome)), known))}
-            scores |= {model: fit.score(model) for model in fit.models}
+            scores = {model: fit.score(model) for model in (NO_PREDICTORS, *fit.models)}
+            rival = competing_fit(own, outcome, fit.is_training)
+            competing = {model: rival.score(model) for model in rival.models} if rival else {}
             risk = fit.training_risk(DEFAULT)
             spreads = {part: float(term.std()) for part, term in fit.training_terms(DEFAULT).items()}
-            self.endpoints_[name] = EndpointModel(scores, cutoffs(risk - risk.mean()), fit.signature, spreads)
+            self.endpoints_[name] = EndpointModel(scores, cutoffs(risk - risk.mean()), fit.signature, spreads, competing)
         self.marks_: list[Marks | Hashes] | None = [Marks.of(cohort) for cohort in plan.as_named]
         self.simulated_ = any(cohort.simulated for cohort in plan.cohorts)
         return self
@@ -166,7 +167,8 @@ class PrognosisModel(BaseEstimator):
         -------
         pandas.DataFrame
             By patient: ``risk`` (the log hazard ratio against the average training patient), ``subtype``,
-            ``confidence``, survival, the ``layers`` used, ``omics_risk``, ``signature_risk``, ``risk_group``,
+            ``confidence``, survival (with a competing event, each cause's incidence too), the ``layers`` used,
+            ``omics_risk``, the ``omics_contribution`` to ``risk``, ``signature_risk``, ``risk_group``,
             ``coverage``, ``top_covariates``, ``top_features``, ``remark`` and the programs' scores.
         """
         matched, fit = self.matched(cohort, adapt=adapt), self.endpoints_[self.endpoint(endpoint)]
@@ -182,13 +184,17 @@ class PrognosisModel(BaseEstimator):
         is_sound = ~np.any(
             [used[name] & matched.by_patient(name, "unlike") for name in used] or [risk > np.inf], axis=0
         )
-        survival = np.where(is_sound[:, None], fit.survival(risk, list(columns.values())), np.nan)
+        event, competing = np.where(is_sound[:, None], fit.incidence(matched.inputs, [*columns.values()]), np.nan)
+        survival = 1 - event
         table = pd.DataFrame(
             {"risk": risk, **matched.subtypes.iloc[:, :2], **dict(zip(columns, survival.T, strict=True))}, patients
         )
+        for kind, values in {"incidence": event, "competing": competing}.items() if fit.competing else ():
+            table[[name.replace("survival", kind) for name in columns]] = values
         table["layers"] = [",".join(name for name in used if used[name][row]) or "none" for row in range(len(risk))]
         omics = fit.scores[OMICS].risk(matched.inputs) if OMICS in fit.scores else np.nan
         table["omics_risk"] = np.where(matched.has_omics, omics, np.nan)
+        table["omics_contribution"] = explanation.omics_contribution(matched, score)
         table["signature_risk"] = fit.signature.predict(matched.cohort) if fit.signature else np.nan
         table["risk_group"] = np.where(is_sound, np.array(RISK_GROUPS, object)[risk_groups(risk, fit.cutoffs)], None)
         table["coverage"] = explanation.coverage(matched, self.features_, score)
@@ -200,9 +206,8 @@ class PrognosisModel(BaseEstimator):
     def predict_survival_function(
         self, cohort: Cohort, times: Sequence[float], endpoint: str | None = None
     ) -> np.ndarray:
-        """Return the probability of being event-free at these days, shape (patients, times)."""
-        fit = self.endpoints_[self.endpoint(endpoint)]
-        return fit.survival(fit.scores[DEFAULT].risk(self.matched(cohort).inputs), times)
+        """Return the probability of not having had the event at these days, shape (patients, times)."""
+        return 1 - self.endpoints_[self.endpoint(endpoint)].incidence(self.matched(cohort).inputs, times)[0]
 
     def score(self, cohort: Cohorts, y: None = None) -> float:
         """Return Harrell's C-index on the first endpoint; of several cohorts, the mean."""
@@ -223,12 +228,13 @@ class PrognosisModel(BaseEstimator):
             FollowUp.of(outcome, horizon, until=fit.longest),
             matched.cohort.patients.get_indexer(outcome.index),
         )
-        inputs, predictions = fit.inputs(matched), {}
+        inputs, predictions = {part: values[rows] for part, values in fit.inputs(matched).items()}, {}
+        fit = fit if "competing" in outcome else replace(fit, competing={})  # Such a cohort shows only the net risk.
         for name, score in fit.scores.items():
-            survival = score.survival(risk := score.risk(inputs)[rows], follow_up.times)
-            predictions[name] = Prediction(risk, survival, 1 - survival[:, follow_up.horizon_index])
+            survival = 1 - fit.incidence(inputs, [*follow_up.times], name)[0]
+            predictions[name] = Prediction(score.risk(inputs), survival, 1 - survival[:, follow_up.horizon_index])
         censoring, groups = (
-            Censoring(outcome["time"], outcome["event"]),
+            Censoring.of(outcome),
             risk_groups(predictions[DEFAULT].risk, fit.cutoffs),
         )
         known = known_without_omics(matched.cohort, self.features_.covariates)
@@ -252,6 +258,10 @@ class PrognosisModel(BaseEstimator):
             rows = cohort.patients.get_indexer(outcome.index)
             inputs = {part: values[rows] for part, values in fit.inputs(matched).items()}
             scores = {model: score.recalibrated(inputs, split_outcome(outcome)) for model, score in fit.scores.items()}
+            if "competing" in outcome:
+                y = split_outcome(outcome.assign(event=outcome["competing"]))
+                rivals = fit.competing or {BASELINE: scores[NO_PREDICTORS]}
+                fit = replace(fit, competing={model: one.recalibrated(inputs, y) for model, one in rivals.items()})
             other.endpoints_[name] = replace(fit, scores=scores, cutoffs=cutoffs(scores[DEFAULT].risk(inputs)))
         other.notes_ = [*self.notes_, f"Recalibrated to {len(cohort)} patients of {cohort.name}."]
         other.marks_ = None if self.marks_ is None else [*self.marks_, Marks.of(cohort)]
@@ -273,6 +283,10 @@ class PrognosisModel(BaseEstimator):
             if len(own)
         }
         return pd.concat(parts, names=["layer", "feature"]).reset_index()
+
+    def nomogram(self, cohort: Cohort | Matched, endpoint: str | None = None) -> pd.DataFrame:
+        """Return the marks that `omics.plots.plot_nomogram` draws, over the values that a cohort's patients have."""
+        return explanation.nomogram(self.matched(cohort), self.features_, self.endpoints_[self.endpoint(endpoint)])
 
     def signature(self, endpoint: str | None = None) -> pd.DataFrame:
         """Return the table of ``signature.tsv``, which is empty for a model without a layer that can be ranked."""

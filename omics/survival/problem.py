@@ -20,7 +20,7 @@ from omics.survival.estimators.horizon import HorizonClassifier, horizon_labels
 from omics.survival.evaluation import Evaluation, HeldOut, Learnt, Prediction
 from omics.survival.explanation import named_weights
 from omics.survival.features import FeatureBuilder, Features
-from omics.survival.fitting import EndpointFit
+from omics.survival.fitting import EndpointFit, competing_fit
 from omics.survival.follow_up import MIN_EVENTS, FollowUp
 from omics.survival.models import BASELINE, DEFAULT, OMICS, Model
 from omics.survival.scores import cutoffs, risk_groups
@@ -157,8 +157,9 @@ class SurvivalProblem:
     ) -> HeldOut:
         (outcome, follow_up), y = self.tested[key], split_outcome(self.outcomes[key[0]][~is_test])
         models = {name: _as_model(estimator, follow_up.horizon) for name, estimator in estimators.items()}
-        # Another cohort's patients are censored in their own way.
-        censoring = Censoring(*(split_outcome(outcome) if len(self.cohorts) > 1 else y)[:2])
+        # Another cohort's patients are censored in their own way, and a part of the patients may leave gaps in entry.
+        training = self.outcomes[key[0]][~is_test]
+        censoring = Censoring.of(outcome if len(self.cohorts) > 1 or "entry" in outcome else training)
         selected = []
         if features.terms.get("clinical") and any("stepwise" in model.blocks for model in models.values()):
             selected = self._stepwise(features.take(~is_test), y, follow_up.horizon)
@@ -169,6 +170,12 @@ class SurvivalProblem:
         predictions = {
             name: Prediction.of(one.estimator, test.design(one.blocks), follow_up) for name, one in fit.models.items()
         }
+        if "competing" in outcome and (rival := competing_fit(features, training, ~is_test)):
+            free = {
+                name: Prediction.of(one.estimator, rival.features.take(is_test).design(one.blocks), follow_up).survival
+                for name, one in rival.models.items()
+            }
+            predictions = {name: one.beside(free.get(name, free[BASELINE]), follow_up) for name, one in predictions.items()}
         held_out = HeldOut(outcome.index.get_indexer(test.patients), censoring, predictions, selected)
         if builder is None or DEFAULT not in fit.models:
             return held_out

@@ -1,6 +1,6 @@
 """A prognostic model on disk: a folder that is safe to publish, and beside it a private file of training patients."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
@@ -9,6 +9,7 @@ import numpy as np
 from omics.core.storage import State
 from omics.errors import InputError
 from omics.preprocessing.layer import smooth_knots
+from omics.stats.competing import absolute_risk
 from omics.survival.features import DRIVERS
 from omics.survival.matching import Matched
 from omics.survival.models import BASELINE, DEFAULT, NO_PREDICTORS, OMICS, SIGNATURE
@@ -17,6 +18,7 @@ from omics.survival.signature import Signature
 
 KIND = "prognosis"
 _PROBED_FEATURES = 32
+_KINDS_OF_SCORE = ("scores", "competing")
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,15 @@ class EndpointModel:
         The risks of ``integrated_cox`` that part the risk groups.
     spreads
         The standard deviation in training of each part of that risk. It is not saved.
+    competing
+        Where another event competes, its ``kaplan_meier`` and ``clinical_cox``.
     """
 
     scores: dict[str, RiskScore]
     cutoffs: np.ndarray
     signature: Signature | None = None
     spreads: dict[str, float] = field(default_factory=dict)
+    competing: dict[str, RiskScore] = field(default_factory=dict)
 
     @property
     def longest(self) -> float:
@@ -51,24 +56,33 @@ class EndpointModel:
         )
         return matched.inputs | own
 
-    def survival(self, risk: np.ndarray, times: Sequence[float]) -> np.ndarray:
-        """Return survival under ``integrated_cox``, shape (patients, times)."""
+    def incidence(self, inputs: Mapping[str, np.ndarray], times: Sequence[float], model: str = DEFAULT) -> np.ndarray:
+        """Return the probability of the event and that of a competing one, shape (2, patients, times)."""
         if not all(0 <= time <= self.longest for time in times):
             raise InputError(
                 f"A horizon must lie between 0 and {self.longest // 1:g} days, the longest follow-up in training."
             )
-        return self.scores[DEFAULT].survival(risk, times)
+        own, rival = self.scores[model], self.competing.get(model, self.competing.get(BASELINE))
+        if rival is None:
+            return np.multiply.outer([1, 0], 1 - own.survival(own.risk(inputs), times))
+        knots = np.unique(np.r_[own.hazard.times, rival.hazard.times, times])  # Both hazards are steady between them.
+        curves = [score.survival(score.risk(inputs), knots) for score in (own, rival)]
+        return np.array([absolute_risk(*curves), absolute_risk(*curves[::-1])])[..., np.searchsorted(knots, times)]
 
     def to_state(self) -> State:
         """Return it as plain data."""
-        scores = {name: asdict(score) for name, score in self.scores.items()}
-        return {"scores": scores, "cutoffs": self.cutoffs, "signature": self.signature and self.signature.to_state()}
+        scores = {kind: {name: asdict(one) for name, one in getattr(self, kind).items()} for kind in _KINDS_OF_SCORE}
+        return {**scores, "cutoffs": self.cutoffs, "signature": self.signature and self.signature.to_state()}
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         """Rebuild it."""
-        scores = {name: RiskScore(**one | {"hazard": Hazard(**one["hazard"])}) for name, one in state["scores"].items()}
-        return cls(scores, state["cutoffs"], state["signature"] and Signature.from_state(state["signature"]))
+        scores, competing = (
+            {name: RiskScore(**one | {"hazard": Hazard(**one["hazard"])}) for name, one in state[kind].items()}
+            for kind in _KINDS_OF_SCORE
+        )
+        signature = state["signature"] and Signature.from_state(state["signature"])
+        return cls(scores, state["cutoffs"], signature, competing=competing)
 
 
 def from_format_1(state: State) -> State:

@@ -11,7 +11,7 @@ from omics.core.outputs import write_table
 from omics.preprocessing.pooling import pool_cohorts
 from omics.survival.evaluation import Evaluation
 from omics.survival.meta_analysis import POOLED, pooled_ratio, with_pooled
-from omics.survival.models import DEFAULT, OMICS, SIGNATURE
+from omics.survival.models import BASELINE, DEFAULT, OMICS, SIGNATURE
 from omics.survival.problem import Results
 
 
@@ -35,6 +35,8 @@ def write_scores(results: Results, folder: Path, scores: Sequence[str] = ()) -> 
         "feature_sets": metrics[is_feature_set],
         "predictions": by_cohort(_predictions),
         "model_predictions": by_cohort(_all_predictions),
+        "roc": by_cohort(lambda one: one.auc_curves(_compared(one), one.landmarks)),
+        "decision_curves": by_cohort(lambda one: one.decision_curves(_compared(one))),
         "adjusted_hazard_ratios": by_endpoint(lambda own: _adjusted(own, [OMICS, SIGNATURE, *scores])),
     }
     for name, table in tables.items():
@@ -52,8 +54,12 @@ def overview(cohorts: Sequence[Cohort]) -> Cohort:
     return replace(pool_cohorts([replace(cohort, layers={}) for cohort in cohorts]), layers=layers, scales=scales)
 
 
+def _compared(evaluation: Evaluation) -> list[str]:
+    return [name for name in (BASELINE, DEFAULT, OMICS) if name in evaluation.models]
+
+
 def _predictions(evaluation: Evaluation) -> pd.DataFrame:
-    table = evaluation.outcome[["time", "event"]].astype({"event": int}).join(evaluation.predictions(DEFAULT))
+    table = (evaluation.outcome.filter(["time", "event", "competing", "entry"]) * 1).join(evaluation.predictions(DEFAULT))
     for column, model in {"omics_risk": OMICS, "signature_risk": SIGNATURE}.items():
         table[column] = evaluation.predictions(model)["risk"] if model in evaluation.models else float("nan")
     return table.assign(risk_group=evaluation.risk_groups().astype(object)).rename_axis("patient").reset_index()

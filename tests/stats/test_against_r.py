@@ -111,5 +111,5 @@ def test_absolute_risk(study, r):
     mgus = study("mgus2")
     X, times = np.c_[mgus["age"], mgus["sex"] == "M"], np.arange(1, 241)
     fits = (stats.fit_cox(X, mgus["time"], mgus[cause]) for cause in ("event", "competing"))
-    risks = stats.absolute_risk(*(-np.log(fit.survival([[50, 0], [80, 1]], times)) for fit in fits))
+    risks = stats.absolute_risk(*(fit.survival([[50, 0], [80, 1]], times) for fit in fits))
     assert risks[:, [119, 239]] == pytest.approx(np.array(r["absolute_risk"]), abs=1e-3)

@@ -57,7 +57,7 @@ class HorizonClassifier(SurvivalEstimator):
         status = status_at(y.time, y.event * 1.0, horizon)
         chances = np.nan_to_num(status) if self.paper else event_chances(X, y.time, status, horizon)
         label = drawn_labels(chances, self.random_state)
-        self.curve_, self.prevalence_ = kaplan_meier(y.time, y.event), chances.mean()
+        self.curve_, self.prevalence_ = kaplan_meier(y.time, y.event, entry=y.entry), chances.mean()
         is_learnable = X.any() and np.bincount(label, minlength=2).min() >= _MIN_CLASS
         self.classifier_ = clone(self.classifier).fit(X, label) if is_learnable else None
 
