@@ -22,6 +22,7 @@ from .evaluation import (
 )
 from .expression import plot_enrichment as plot_enrichment, plot_markers as plot_markers, plot_volcano as plot_volcano
 from .forest import plot_forest as plot_forest, plot_spline as plot_spline
+from .nomogram import plot_nomogram as plot_nomogram
 from .radiomics import plot_texture_map as plot_texture_map
 from .style import save_figure as save_figure
 from .subtypes import plot_consensus as plot_consensus, plot_latent as plot_latent, plot_programs as plot_programs
@@ -32,4 +33,3 @@ from .synthesis import (
     plot_neighbour_distances as plot_neighbour_distances,
 )
 from .twins import plot_learning_curve as plot_learning_curve, plot_network as plot_network
-from .nomogram import plot_nomogram as plot_nomogram

@@ -1,7 +1,5 @@
 """Regression tables for a paper: Cox and Fine-Gray models with counts and reference levels, and subgroups."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
@@ -93,16 +91,14 @@ def fine_gray(covariates: pd.DataFrame | pd.Series, outcome: pd.DataFrame) -> pd
     return with_levels(ratios, covariates, outcome)
 
 
-def with_levels(
-    ratios: pd.DataFrame, covariates: pd.DataFrame, outcome: pd.DataFrame, units: Mapping[str, str] | None = None
-) -> pd.DataFrame:
-    """Turn the table of `hazard_ratios` into that of `cox_table`. ``units`` says what a step of each number is."""
+def with_levels(ratios: pd.DataFrame, covariates: pd.DataFrame, outcome: pd.DataFrame) -> pd.DataFrame:
+    """Turn the table of `hazard_ratios` into that of `cox_table`."""
     covariates, outcome = matched(covariates, outcome)
     estimates, rows = iter(ratios.to_dict("records")), []
     for name, values in covariates.items():
         is_number = values.dtype.kind in "iufb"
         if is_number and not (values.nunique() == 2 and np.ptp(values.astype(float)) == 1):
-            levels = {(units or {}).get(name, "per unit"): values.notna()}
+            levels = {"per unit": values.notna()}
         else:
             levels = {level_name(level): values == level for level in values.drop_duplicates().sort_values()}
         for position, (level, members) in enumerate(levels.items()):

@@ -29,7 +29,9 @@ class Censoring:
         takes it at that time. The two differ only where an event and a censoring are tied.
     """
 
-    def __init__(self, time: ArrayLike, event: ArrayLike, *, entry: ArrayLike | None = None, left_limit: bool = True) -> None:
+    def __init__(
+        self, time: ArrayLike, event: ArrayLike, *, entry: ArrayLike | None = None, left_limit: bool = True
+    ) -> None:
         curve, entered = kaplan_meier(time, event, entry=entry), check_entry(time, entry)
         times = np.union1d(curve.time, entered)
         observed = count_at_risk(time, entered, np.nextafter(times, np.inf)) / len(entered)
@@ -50,8 +52,10 @@ class Censoring:
         """Return each observed event's weight, and zero for the censored."""
         return event / self.at(np.nextafter(time, -1) if self._left_limit else time)
 
-    def weights(self, time: np.ndarray, event: np.ndarray, times: ArrayLike, entry: ArrayLike | None = None) -> np.ndarray:
-        """Return each patient's weight at each time, shape (patients, times). It is zero while they are not followed."""
+    def weights(
+        self, time: np.ndarray, event: np.ndarray, times: ArrayLike, entry: ArrayLike | None = None
+    ) -> np.ndarray:
+        """Return each patient's weight at each time, shape (patients, times). It is zero while not followed."""
         times = np.atleast_1d(np.asarray(times, dtype=float))
         weights = np.where(time[:, None] > times, 1 / self.at(times), self.event_weights(time, event)[:, None])
         return weights if entry is None else weights * (np.asarray(entry)[:, None] <= times)

@@ -13,9 +13,9 @@ from omics.stats.competing import absolute_risk, cumulative_incidence
 from omics.stats.cox import fit_outcome
 from omics.stats.cox_tables import fine_gray
 from omics.stats.groups import LANDMARKS
-from omics.stats.utility import net_benefit, roc_table
 from omics.stats.metrics import Censoring, Pairs, time_average
 from omics.stats.nonparametric import Z_95, kaplan_meier, step_function
+from omics.stats.utility import net_benefit, roc_table
 from omics.survival.context import adjusted_hazard_ratio
 from omics.survival.estimators.base import SurvivalEstimator
 from omics.survival.estimators.horizon import HorizonClassifier, horizon_labels
@@ -199,7 +199,9 @@ class Evaluation:
             with np.errstate(invalid="ignore"):
                 areas = dict(zip(models, counts[:, 0] / counts[:, 1], strict=True))
             for model, own in areas.items():
-                rows.append({"model": model, "days": at, **_intervals({"auc": own, "auc_gain": own - areas[models[0]]})})
+                rows.append(
+                    {"model": model, "days": at, **_intervals({"auc": own, "auc_gain": own - areas[models[0]]})}
+                )
         return pd.DataFrame(rows)
 
     @property
@@ -218,7 +220,9 @@ class Evaluation:
     def decision_curves(self, models: Sequence[str]) -> pd.DataFrame:
         """Return the `net_benefit` of acting on each model's probability of an event by the horizon."""
         (label, weight, patient), at = self._stacked(self.follow_up.horizon), self.follow_up.horizon_index
-        risks = {one: np.concatenate([1 - test.predictions[one].survival[:, at] for test in self.tests]) for one in models}
+        risks = {
+            one: np.concatenate([1 - test.predictions[one].survival[:, at] for test in self.tests]) for one in models
+        }
         return net_benefit(label, {name: own.clip(0, 1) for name, own in risks.items()}, weights=weight, groups=patient)
 
     def predictions(self, model: str) -> pd.DataFrame:
@@ -255,7 +259,9 @@ class Evaluation:
         outcome, horizon = self.outcome.loc[patients], self.follow_up.horizon
         if "competing" in outcome:
             curve = cumulative_incidence(outcome).query("cause == 'event'")
-            return np.array([step_function(curve["days"], curve[one], horizon, 0) for one in ("incidence", "lower", "upper")])
+            return np.array(
+                [step_function(curve["days"], curve[one], horizon, 0) for one in ("incidence", "lower", "upper")]
+            )
         km = kaplan_meier(outcome["time"], outcome["event"], entry=outcome.get("entry"))
         return 1 - np.array([step_function(km.time, one, horizon, 1) for one in (km.survival, km.upper, km.lower)])
 

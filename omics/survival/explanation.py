@@ -98,12 +98,19 @@ def nomogram(matched: Matched, builder: FeatureBuilder, fit: EndpointModel) -> p
     for covariate in builder.covariates:
         columns = builder.encoders_["clinical"].terms_.get(covariate.name, [])
         effects = inputs[:, columns] @ score.weights["clinical"][columns]
-        if covariate.find(matched.cohort.clinical) and len(marks := _marks(covariate.values(matched.cohort.clinical), effects)):
+        if covariate.find(matched.cohort.clinical) and len(
+            marks := _marks(covariate.values(matched.cohort.clinical), effects)
+        ):
             terms[covariate.name] = marks.rename(covariate.label)
     if np.ptp(omics := omics_contribution(matched, score)):
         terms["omics_contribution"] = _marks(pd.Series(omics), omics).rename("{:.3g}".format)
     point = max(map(np.ptp, terms.values()), default=0) / 100
-    rows = [(name, label, (at - own.min()) / point, False) for name, own in terms.items() for label, at in own.items() if point]
+    rows = [
+        (name, label, (at - own.min()) / point, False)
+        for name, own in terms.items()
+        for label, at in own.items()
+        if point
+    ]
     totals, least = np.linspace(0, sum(map(np.ptp, terms.values())), 500), sum(one.min() for one in terms.values())
     rising = replace(score, weights={"total": np.ones(1)}, offset=score.offset + least)
     grid = {"total": totals[:, None], "clinical": np.zeros((len(totals), inputs.shape[1]))}

@@ -36,7 +36,7 @@ from omics.survival.matching import Matched, match
 from omics.survival.models import BASELINE, DEFAULT, NO_PREDICTORS, OMICS, SIGNATURE, cox_models
 from omics.survival.overlap import Hashes, Marks
 from omics.survival.saving import KIND, EndpointModel, blurred, from_format_1
-from omics.survival.scores import RISK_GROUPS, Hazard, RiskScore, cutoffs, risk_groups
+from omics.survival.scores import RISK_GROUPS, cutoffs, risk_groups
 from omics.survival.training import Plan
 
 logger = logging.getLogger(__name__)
@@ -115,7 +115,9 @@ class PrognosisModel(BaseEstimator):
             competing = {model: rival.score(model) for model in rival.models} if rival else {}
             risk = fit.training_risk(DEFAULT)
             spreads = {part: float(term.std()) for part, term in fit.training_terms(DEFAULT).items()}
-            self.endpoints_[name] = EndpointModel(scores, cutoffs(risk - risk.mean()), fit.signature, spreads, competing)
+            self.endpoints_[name] = EndpointModel(
+                scores, cutoffs(risk - risk.mean()), fit.signature, spreads, competing
+            )
         self.marks_: list[Marks | Hashes] | None = [Marks.of(cohort) for cohort in plan.as_named]
         self.simulated_ = any(cohort.simulated for cohort in plan.cohorts)
         return self

@@ -175,7 +175,9 @@ class SurvivalProblem:
                 name: Prediction.of(one.estimator, rival.features.take(is_test).design(one.blocks), follow_up).survival
                 for name, one in rival.models.items()
             }
-            predictions = {name: one.beside(free.get(name, free[BASELINE]), follow_up) for name, one in predictions.items()}
+            predictions = {
+                name: one.beside(free.get(name, free[BASELINE]), follow_up) for name, one in predictions.items()
+            }
         held_out = HeldOut(outcome.index.get_indexer(test.patients), censoring, predictions, selected)
         if builder is None or DEFAULT not in fit.models:
             return held_out

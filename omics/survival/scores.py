@@ -33,7 +33,14 @@ class Hazard:
     def of(cls, risk: np.ndarray, y: Outcome) -> Self:
         """Return the coarse baseline of patients with these log hazard ratios, all cohorts together."""
         steps = PartialLikelihood(risk[:, None], y.time, y.event, entry=y.entry).baseline(np.ones(1))
-        return cls.of_steps(*steps, y.time.max()).coarse()
+        coarse = cls.of_steps(*steps, y.time.max()).coarse()
+        if len(coarse.times) < 3:
+            return coarse
+        # The last steps rest on very few patients, so the last piece takes its slope from events over time at risk.
+        start, end = coarse.times[-2:]
+        exposure = np.exp(risk) @ (y.time - np.maximum(start, 0 if y.entry is None else y.entry)).clip(0)
+        rise = y.event[y.time > start].sum() / exposure * (end - start)
+        return replace(coarse, values=np.r_[coarse.values[:-1], coarse.values[-2] + rise])
 
     def at(self, times: ArrayLike) -> np.ndarray:
         """Return the cumulative hazard at these times."""

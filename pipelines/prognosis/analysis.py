@@ -16,6 +16,7 @@ from omics.core.parallel import in_processes
 from omics.errors import InputError
 from omics.preprocessing.pooling import pool_cohorts
 from omics.stats import BUILTIN
+from omics.stats.cox_tables import with_levels
 from omics.survival.cohorts import Cohorts
 from omics.survival.follow_up import MIN_EVENTS
 from omics.survival.models import DEFAULT
@@ -32,7 +33,7 @@ from pipelines.provenance import write_provenance
 from pipelines.report.cohort import add_cohort, describe
 from pipelines.report.document import Report, Section
 from pipelines.report.drivers import add_drivers
-from pipelines.report.prognosis import add_hazards, add_scores, add_scoring_methods
+from pipelines.report.prognosis import add_hazards, add_nomogram, add_scores, add_scoring_methods, endpoint_sections
 from pipelines.report.verdicts import answer_calibration, answer_gain, answer_groups, compare_groups
 from pipelines.subtyping import add_subtypes, analyse_subtypes, reference_labels, write_subtypes
 from pipelines.subtyping.analysis import SubtypeAnalysis
@@ -40,6 +41,7 @@ from pipelines.subtyping.analysis import SubtypeAnalysis
 logger = logging.getLogger(__name__)
 
 _MIN_KNOWN = 0.8  # The descriptive Cox model needs complete rows, so a covariate known for fewer is left out of it.
+_UNITS = {"age": "year", "stage": "stage", "grade": "grade"}
 _PAPER_CAUTION = (
     "The paper's preset counts censored patients as event-free at five years and, where it is recorded, uses the "
     "outcome of treatment as a predictor, though it is known only after baseline. Both flatter the scores. Use them "
@@ -93,6 +95,7 @@ def run(cohorts: Cohorts, out: str | Path, **options: Unpack[RunOptions]) -> pd.
         repeats = {f"repeat_{number}": row + 1 for number, row in enumerate(folds.assignment, 1)}
         write_table(pd.DataFrame(repeats, job.cohort.patients), folder / "folds.tsv", index=True)
         job.compare_models(results, subtypes and subtypes.survival_groups)
+        add_nomogram(job.report, model, plan.cohorts[0], job.endpoints[0])
         add_learnt(job.report, model, next(iter(results.values())), job.gene_sets)
         job.report.extend(job.appendix)
         add_cohort(job.report, job.cohort, covariates, model.notes_)
@@ -157,8 +160,8 @@ class _Job:
         )
         add_scoring_methods(report, is_pooled=is_pooled)
         terms, hazards = self._terms(groups), []
-        for endpoint, by_cohort in results.items():
-            section = report.section(f"Prognosis: {endpoint}")
+        for endpoint, section in endpoint_sections(report, results).items():
+            by_cohort = results[endpoint]
             add_scores(section, endpoint, by_cohort, figures=endpoint == self.endpoints[0])
             if endpoint == self.endpoints[0]:
                 held_out = {name: one.risk_groups() for name, one in by_cohort.items()}
@@ -217,12 +220,26 @@ class _Job:
         if not _is_estimable(terms, outcome):
             section.text("Too few events have complete covariates for hazard ratios or a check of proportionality.")
             return None
-        engine = BUILTIN if "stratum" in outcome else self.settings.statistics
+        engine = BUILTIN if {"stratum", "entry"} & {*outcome} else self.settings.statistics
         ratios = engine.hazard_ratios(terms, outcome)
         checks = engine.proportional_hazards_test(terms, outcome)
-        add_hazards(section, endpoint, ratios, checks, figure=endpoint == self.endpoints[0])
+        add_hazards(
+            section, endpoint, self._described(ratios, terms, outcome), checks, figure=endpoint == self.endpoints[0]
+        )
         table = ratios.assign(proportional_hazards_p=checks["p_value"][:-1])
         table.insert(0, "endpoint", endpoint)
+        return table
+
+    def _described(self, ratios: pd.DataFrame, terms: pd.DataFrame, outcome: pd.DataFrame) -> pd.DataFrame:
+        """Give hazard ratios their counts, their units, and their levels in words."""
+        covariates = {one.name: one for one in self.plan.builder.covariates}
+        table = with_levels(ratios, terms, outcome)
+        for row in table.itertuples():
+            if (covariate := covariates.get(row.variable)) is None:
+                table.loc[row.Index, "level"] = row.level.partition(" vs ")[0]
+            elif covariate.kind not in ("number", "category"):
+                unit = f"per {_UNITS.get(covariate.kind, 'category')}"
+                table.loc[row.Index, "level"] = unit if row.level == "per unit" else covariate.label(float(row.level))
         return table
 
     def _cross_check(self, results: Results, terms: pd.DataFrame, groups: pd.Series | None) -> None:
@@ -242,7 +259,7 @@ class _Job:
         section = self.report.section("Cross-check in R")
         section.text(
             "Both engines are given the same patients. The C-indices and Brier scores here pool each patient's mean "
-            f"held-out prediction of {DEFAULT}, so they differ a little from the scores within folds above."
+            "held-out prediction of the default model, so they differ a little from the scores within folds above."
         )
         section.table(table)
 

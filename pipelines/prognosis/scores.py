@@ -59,7 +59,9 @@ def _compared(evaluation: Evaluation) -> list[str]:
 
 
 def _predictions(evaluation: Evaluation) -> pd.DataFrame:
-    table = (evaluation.outcome.filter(["time", "event", "competing", "entry"]) * 1).join(evaluation.predictions(DEFAULT))
+    table = (evaluation.outcome.filter(["time", "event", "competing", "entry"]) * 1).join(
+        evaluation.predictions(DEFAULT)
+    )
     for column, model in {"omics_risk": OMICS, "signature_risk": SIGNATURE}.items():
         table[column] = evaluation.predictions(model)["risk"] if model in evaluation.models else float("nan")
     return table.assign(risk_group=evaluation.risk_groups().astype(object)).rename_axis("patient").reset_index()

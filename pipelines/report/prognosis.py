@@ -6,18 +6,26 @@ from collections.abc import Mapping
 import pandas as pd
 
 from omics.core.cohort import Cohort
-from omics.plots.nomogram import plot_nomogram
-from omics.survival.matching import Matched
-from omics.survival.model import PrognosisModel
-from omics.survival.problem import Results
-from pipelines.report import references
 from omics.core.units import DAYS
-from omics.plots.evaluation import plot_auc_over_time, plot_brier, plot_calibration, plot_cohorts, plot_decision_curves, plot_roc_curves, plot_model_comparison
+from omics.plots.evaluation import (
+    plot_auc_over_time,
+    plot_brier,
+    plot_calibration,
+    plot_cohorts,
+    plot_decision_curves,
+    plot_model_comparison,
+    plot_roc_curves,
+)
 from omics.plots.forest import plot_forest
+from omics.plots.nomogram import plot_nomogram
 from omics.plots.words import at_time, format_p, in_words
 from omics.survival.evaluation import RESAMPLES, Evaluation
+from omics.survival.matching import Matched
 from omics.survival.meta_analysis import POOLED, with_pooled
+from omics.survival.model import PrognosisModel
 from omics.survival.models import BASELINE, DEFAULT, OMICS, SIGNATURE
+from omics.survival.problem import Results
+from pipelines.report import references
 from pipelines.report.document import Report, Section
 from pipelines.report.verdicts import score_text, summary
 
@@ -95,7 +103,9 @@ def add_nomogram(report: Report, model: PrognosisModel, cohort: Cohort | Matched
     )
     if model.endpoints_[endpoint].competing:
         caption += " The competing event is taken as it is in the average patient."
-        report.method("Absolute risks allowed for the competing event, by a cause-specific Cox model of the covariates.")
+        report.method(
+            "Absolute risks allowed for the competing event, by a cause-specific Cox model of the covariates."
+        )
     if len(marks := model.nomogram(cohort, endpoint)):
         report.section("Nomogram").figure(plot_nomogram(marks), f"nomogram_{endpoint}", caption)
 

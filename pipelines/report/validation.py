@@ -13,7 +13,7 @@ from omics.survival.model import PrognosisModel
 from omics.survival.problem import Results
 from pipelines.report.cohort import add_cohort, describe
 from pipelines.report.document import Report
-from pipelines.report.prognosis import add_scores, add_scoring_methods
+from pipelines.report.prognosis import add_nomogram, add_scores, add_scoring_methods, endpoint_sections
 from pipelines.report.verdicts import answer_calibration, answer_gain, answer_groups, compare_groups
 
 _DRIVER_GROUPS = ("Driver mutated", "No driver call")
@@ -51,9 +51,8 @@ def write_validation_report(
             for name, own in mutated.items()
         }
     tests = []
-    for position, (endpoint, by_cohort) in enumerate(results.items()):
-        section = report.section(f"Prognosis: {endpoint}")
-        add_scores(section, endpoint, by_cohort)
+    for position, (endpoint, section) in enumerate(endpoint_sections(report, results).items()):
+        add_scores(section, endpoint, by_cohort := results[endpoint], figures=not position)
         risk = {"risk groups": {name: one.risk_groups() for name, one in by_cohort.items()}}
         for kind, groups in (groupings | risk).items():
             tests.append(compare_groups(section, kind, endpoint, by_cohort, groups, seed))
@@ -62,5 +61,6 @@ def write_validation_report(
                 answer_groups(report, question, tests[-1], is_clinical=kind in risk and not adds)
     if len(table := pd.concat(tests)):
         write_table(table.infer_objects().round(6), folder / "groups.tsv")
+    add_nomogram(report, model, next(iter(matched.values())), next(iter(results)))
     add_cohort(report, whole, [covariate.column for covariate in model.features_.covariates], ())
     report.write()

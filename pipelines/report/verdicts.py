@@ -101,6 +101,7 @@ def answer_calibration(report: Report, endpoint: str, by_cohort: ByCohort) -> No
     report.answer(
         "Can the predicted probabilities be used here?",
         answer if off else f"On average they are not clearly off by more than a fifth. {answer}",
+        f"calibration_{endpoint}",
     )
 
 
@@ -130,7 +131,7 @@ def compare_groups(
             }
         )
         name = f"{kind.split()[0]}_{endpoint}{f'_{cohort}' if len(by_cohort) > 1 else ''}"
-        plot = plot_survival(outcome, own, time_unit="days", entry="entry" if "entry" in outcome else None, seed=seed)
+        plot = plot_survival(outcome, own, time_unit="days", unit="months", incidence="competing" in outcome, seed=seed)
         section.figure(
             plot, name, f"{endpoint} in {cohort}, by the {kind} of a model that had not seen these patients."
         )
