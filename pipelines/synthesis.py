@@ -50,7 +50,11 @@ def synthesize(
     stated: Mapping[str, ColumnType] = generator.types or {}
     types = {require_column(source.table, name, source=path): kind for name, kind in stated.items()}
     generator = clone(generator).set_params(types=types)
-    with output_folder(out, "synthesize") as folder, threadpool_limits(cores), parallel_config(n_jobs=cores):
+    with (
+        output_folder(out, "synthesize") as folder,
+        threadpool_limits(cores if generator.trains_network else 1),
+        parallel_config(n_jobs=cores),
+    ):
         result = study_generator(generator, source, cohort, rows, class_ratio, holdout=holdout, paper=paper)
         _write_tables(result, folder)
         settings = {"rows": len(result.synthetic), "class_ratio": class_ratio, "holdout": holdout, "seed": seed}

@@ -21,7 +21,8 @@ _PAIR_WEIGHT = 1.0
 _CAUTION = 1.5  # Many small moves are better than one odd patient.
 _SUBMODELS = (2, 3, 3, 3, 4, 4, 4, 4, 5, 5, 5, 5, 6, 6, 6, 6, 8, 8, 10, 12)
 _FEWEST_EVENTS = 10
-MOST_CELLS = 1_000_000
+_FEW_ROWS = 1500  # With more, a generator keeps the correlations, and the other models follow from the first.
+MOST_CELLS = 3_000_000
 """Rows times the square of the terms. A larger table is left as drawn, since the work grows as that does."""
 
 
@@ -74,9 +75,11 @@ class Adjustment:
     def apply(self, values: np.ndarray, allowed: Allowed, rng: np.random.Generator) -> None:
         """Swap cells in place. ``allowed`` tells which rows may be published."""
         for sweep in range(_SWEEPS if self._models and self._is_small(values) else 0):
-            scaling = block_diag(*(self._scaling(model, values, sweep) for model in self._models))
+            # Without the real extremes not every model can be met, so those on all columns count for more and more.
+            weights = 1 + sweep / 2 * np.array([model.is_main for model in self._models])[self._model]
+            scaling = weights * block_diag(*(self._scaling(model, values) for model in self._models))
             for move in self._moves:
-                if self._swap(values, move, scaling, allowed, rng) < _CLOSE:
+                if (self._swap(values, move, scaling, allowed, rng) < _CLOSE * weights).all():
                     return
 
     def _is_small(self, values: np.ndarray) -> bool:
@@ -87,38 +90,35 @@ class Adjustment:
     ) -> Iterator[_Model]:
         columns, missing = np.unique(self._terms.columns), np.isnan(real)
         subsets = [*columns[:, None], *(rng.permutation(columns)[:size] for size in _SUBMODELS if size < len(columns))]
+        forms = [np.arange(len(scored)), scored]
+        if len(real) > _FEW_ROWS:
+            subsets, forms = [], forms[:1]
         for number, subset in enumerate([columns, *subsets, *[columns] * int(missing[:, columns].any())]):
             needs = np.isin(np.arange(real.shape[1]), subset) & (number > 0)
             own = np.flatnonzero(np.isin(self._terms.columns, subset) & ~(self._terms.is_gap & (number > 0)))
             rows = ~missing[:, needs].any(axis=1)
             if len(own) and self._response.events(real[rows]).sum() >= _FEWEST_EVENTS:
-                for form, terms in enumerate(dict.fromkeys([tuple(own), tuple(scored[own])])):
+                for form, terms in enumerate(dict.fromkeys(tuple(one[own]) for one in forms)):
                     fit = regress(X[rows][:, terms], real[rows], self._response)
                     yield _Model(needs, [*terms], *fit, len(subset) == len(columns) and not form)
 
-    def _scaling(self, model: _Model, values: np.ndarray, sweep: int) -> np.ndarray:
-        """Return the matrix that turns a model's score into the gaps of its coefficients, in real standard errors.
-
-        Without the real extremes not every model can be met, so those on all columns count for more and more.
-        """
+    def _scaling(self, model: _Model, values: np.ndarray) -> np.ndarray:
+        """Return the matrix that turns a model's score into the gaps of its coefficients, in real standard errors."""
         covariance, rows = model.covariance, values[~np.isnan(values[:, model.needs]).any(axis=1)]
-        if model.is_main and sweep and self._response.events(rows).sum() >= _FEWEST_EVENTS:
+        if model.is_main and self._response.events(rows).sum() >= _FEWEST_EVENTS:
             covariance = regress(self._design(rows)[:, model.terms], rows, self._response)[1] * len(values) / self._size
-        return covariance / np.diag(model.covariance) ** 0.5 * (1 + sweep / 2 * model.is_main)
+        return covariance / np.diag(model.covariance) ** 0.5
 
     def _swap(
         self, values: np.ndarray, move: list[int], scaling: np.ndarray, allowed: Allowed, rng: np.random.Generator
-    ) -> float:
-        """Propose swaps within some columns, make those that help, and return the largest gap that is left."""
+    ) -> np.ndarray:
+        """Propose swaps within some columns, make those that help, and return the gaps that are left."""
         share, count = self._size / len(values), min(_PROPOSALS, len(values) // 2)
         moved, weight = np.isin(self._columns, move), _PAIR_WEIGHT / self._size**0.5
         first, second = (side[moved[self._pairs].any(axis=0)] for side in self._pairs)
-        influence = self._influence(values, scaling)
-
-        def moments(rows: np.ndarray) -> np.ndarray:
-            X = self._design(rows)
-            return share * np.hstack([influence(rows, X), weight * X[:, first] * X[:, second]])
-
+        X, scores = self._design(values), self._scorer(values)
+        products = (share * X.T @ X - self._products)[first, second]
+        gap = np.append(share * scores(values, X).sum(axis=0) @ scaling, weight * products)
         rows = rng.choice(len(values), (2, count), replace=False)
         after = values[rows]
         after[:, :, move] = after[::-1, :, move]
@@ -129,12 +129,17 @@ class Adjustment:
         )
         if move == [self._response.time]:  # Only within a class, which keeps the Kaplan-Meier curve.
             fine &= np.equal(*after[:, :, self._response.outcome])
-        rows, after, current = rows[:, fine], after[:, fine], moments(values)
-        gap = current.sum(axis=0) - np.append(np.zeros(len(scaling)), weight * self._products[first, second])
-        changes = moments(np.concatenate(after)).reshape(2, -1, len(gap)).sum(axis=0) - current[rows].sum(axis=0)
+        rows, after = rows[:, fine], after[:, fine]
+        both = np.concatenate([*after, *values[rows]])
+        X, signs = self._design(both), share * np.array([1, 1, -1, -1])
+        moved, paired = (
+            np.tensordot(signs, part.reshape(4, len(both) // 4, part.shape[1]), 1)
+            for part in (scores(both, X), X[:, first] * X[:, second])
+        )
+        changes = np.hstack([moved @ scaling, weight * paired])
         taken = _closing(gap, changes)
         values[rows[:, taken]] = after[:, taken]
-        return np.abs(gap + changes[taken].sum(axis=0))[: len(scaling)].max()
+        return np.abs(gap + changes[taken].sum(axis=0))[: len(scaling)]
 
     def _oddness(self, values: np.ndarray) -> np.ndarray:
         """Return how far each row's risk in the first model is from the average."""
@@ -144,8 +149,8 @@ class Adjustment:
         X = self._terms(values)
         return np.column_stack([X, *(np.interp(X[:, term], *scores) for term, scores in self._scores.items())])
 
-    def _influence(self, table: np.ndarray, scaling: np.ndarray) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-        """Return the function that gives how far rows of a table move each coefficient, in standard errors."""
+    def _scorer(self, table: np.ndarray) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+        """Return the function that gives the part of a table's rows in each coefficient's score."""
         time = self._response.time
 
         def parts(values: np.ndarray, X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -156,7 +161,7 @@ class Adjustment:
 
         def logistic(values: np.ndarray, X: np.ndarray) -> np.ndarray:
             terms, events, risks = parts(values, X)
-            return terms * (events - risks)[:, self._model] @ scaling
+            return terms * (events - risks)[:, self._model]
 
         if time is None:
             return logistic
@@ -171,7 +176,7 @@ class Adjustment:
         def cox(values: np.ndarray, X: np.ndarray) -> np.ndarray:
             (terms, events, risks), at = parts(values, X), times.searchsorted(values[:, time], "right") - 1
             expected = risks[:, self._model] * (terms * hazard[at] - hazard_of_means[at])
-            return (events[:, self._model] * (terms - means[at]) - expected) @ scaling
+            return events[:, self._model] * (terms - means[at]) - expected
 
         return cox
 

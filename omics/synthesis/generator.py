@@ -239,7 +239,8 @@ class Generator(BaseEstimator, ABC):
         return rows[good & self._is_new(rows)]
 
     def _is_new(self, rows: np.ndarray) -> np.ndarray:
-        return ~np.isin(row_keys(rows[:, self._features]), self._protected)
+        keys = row_keys(rows[:, self._features])
+        return self._protected.searchsorted(keys) == self._protected.searchsorted(keys, "right")
 
     def _is_allowed(self, rows: np.ndarray) -> np.ndarray:
         good = self._is_new(rows)

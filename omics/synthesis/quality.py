@@ -24,7 +24,7 @@ from omics.synthesis.scores import Fidelity, fidelity
 
 _MOST_PROBES = 2000
 MOST_TRAINING_ROWS = 10_000
-_MODELS: dict[str, dict[str, Any]] = {"logistic": {}, "random_forest": {"n_estimators": 100, "min_samples_leaf": 10}}
+_MODELS: dict[str, dict[str, Any]] = {"logistic": {}, "random_forest": {"n_estimators": 50, "min_samples_leaf": 10}}
 _PAPER_MODELS: dict[str, dict[str, Any]] = {"decision_tree": {}, "random_forest": {}, "xgboost": {}, "lightgbm": {}}
 
 

@@ -166,7 +166,10 @@ def table_from_state(state: State) -> pd.DataFrame:
 
 def row_keys(values: np.ndarray) -> np.ndarray:
     """Return a hash of each row of a matrix. Equal rows have equal keys, and missing equals missing."""
-    return pd.util.hash_pandas_object(pd.DataFrame(np.nan_to_num(values, nan=np.inf) + 0.0), index=False).to_numpy()
+    keys = np.zeros(len(values), np.uint64)
+    for column in (np.nan_to_num(values, nan=np.inf) + 0.0).T:
+        keys = pd.util.hash_array(keys) ^ pd.util.hash_array(column.astype(float))
+    return keys
 
 
 def _are_codes(values: np.ndarray, counts: np.ndarray) -> bool:

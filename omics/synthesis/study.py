@@ -1,7 +1,9 @@
 """Fits a generator, and measures its table against the real one and against patients whom it did not see."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from sklearn.base import clone
 from omics.classification.cohorts import fit_subtyper, with_latent
 from omics.clinical.values import categories
 from omics.core.cohort import Cohort
+from omics.core.parallel import in_threads
 from omics.core.resampling import assign_folds
 from omics.errors import InputError
 from omics.stats.delong import AucDifference
@@ -71,17 +74,20 @@ def study_generator(
         source = replace(source, table=table, roles=replace(source.roles, predictors=None))
     real, roles = source.table[~held], source.roles
     fitted = clone(generator).fit_roles(real, roles)
-    trial = _trial(source, held, fitted, paper) if held.any() else None
-    if held.any() and not fitted.trains_network:
-        fitted = clone(generator).fit_roles(real := source.table, roles)
-    synthetic = fitted.sample(rows or len(source.table), class_ratio=class_ratio)
-    quality = {
-        name: assess(real, table, **vars(roles), rules=generator.rules, types=generator.types, seed=seed)
-        for name, table in {
-            "synthetic": synthetic,
-            BASELINE: _independent(real, source, fitted, len(synthetic)),
-        }.items()
-    }
+
+    def tried() -> Trial | None:
+        return _trial(source, held, fitted, paper) if held.any() else None
+
+    def drawn() -> tuple[Generator, pd.DataFrame, pd.DataFrame, dict[str, Quality]]:
+        final, seen = (clone(generator).fit_roles(source.table, roles), source.table) if is_refitted else (fitted, real)
+        synthetic = final.sample(rows or len(source.table), class_ratio=class_ratio)
+        tables = {"synthetic": synthetic, BASELINE: _independent(seen, source, final, len(synthetic))}
+        settings = {"rules": generator.rules, "types": generator.types, "seed": seed, **vars(roles)}
+        return final, seen, synthetic, {name: assess(seen, table, **settings) for name, table in tables.items()}
+
+    is_refitted = held.any() and not fitted.trains_network
+    steps: list[Callable[[], Any]] = [tried, drawn]
+    trial, (fitted, real, synthetic, quality) = in_threads(lambda step: step(), steps, None if is_refitted else 1)
     return Synthesis(source, fitted, real, synthetic, quality, trial, paper)
 
 
