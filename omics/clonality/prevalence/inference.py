@@ -253,6 +253,6 @@ def check_one_patient(mutations: pd.Series, samples: pd.Series, source: str | Pa
     if len(linked) < len(names):
         raise InputError(
             f"The {len(names)} samples in {source} seem to be several patients': '{names[0]}' and "
-            f"'{names.delete(linked)[0]}' share almost no mutations. Run each patient alone, or name the "
-            "samples of one with `sample`."
+            f"'{names.delete(linked)[0]}' share almost no mutations. Run each patient alone. In files "
+            "of calls, `sample` can name the samples of one."
         )
