@@ -178,7 +178,7 @@ class FeatureBuilder:
         if self.batch and training[0].scales[name] == "other":
             self.batches_[name] = BatchEffects.fit(self.batch, scores, training)
             scores = [self.harmonised(name, *pair) for pair in zip(scores, training, strict=True)]
-        components = Components.fit(np.vstack([one.values for one in scores]), scaler.emphasis)
+        components = Components.fit(scores, scaler.emphasis)
         scores += [self.harmonised(name, self._scores(name, one), one) for one in new]
         design = np.sum([one.spread_over(one.values @ components.loadings, patients) for one in scores], 0, dtype=float)
         measured = [one.layers[name] for one in (*training, *new)]

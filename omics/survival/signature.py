@@ -14,7 +14,8 @@ from omics.survival.layers.ranks import Ranks
 SIZE = 30
 FEWEST_MEASURED = 5
 RANDOM_SIGNATURES = 50
-_RIDGE = 0.2
+_CANDIDATES = 200
+_RIDGE, _SELECTION_RIDGE = 0.2, 5.0  # A heavy one keeps some redundancy, for platforms that lack features.
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +34,8 @@ class Signature:
     def distil(cls, train: Features, coefs: dict[str, np.ndarray], strata: np.ndarray | None) -> Self | None:
         """Choose features of the layer that carries most of a score, and fit their weights to the score.
 
-        ``coefs`` are the score's coefficients for each part of the block "omics". The features are those, at each end,
-        that add most to the score's variance, of the ones that the most cohorts have.
+        ``coefs`` are the score's coefficients for each part of the block "omics". The candidates are the features,
+        at each end, that add most to the score's variance, of those that the most cohorts have.
         """
         carried = {
             name: one.components.variances @ coefs[name] ** 2 for name, one in train.layers.items() if one.has_order
@@ -48,11 +49,16 @@ class Signature:
         common = np.flatnonzero(layer.scaler.is_common)
         share = np.sign(weight[common]) * (weight * covariance)[common].clip(0) / layer.scaler.emphasis[common] ** 2
         ordered = common[np.argsort(-share, kind="stable")]
-        features = layer.scaler.features[np.r_[ordered[: SIZE // 2], ordered[SIZE // 2 :][-SIZE // 2 :]]]
-        if len(features) < FEWEST_MEASURED:
+        if len(ordered) < FEWEST_MEASURED:
             return None
-        fractions = Ranks.of(layer.values(features, train.patients), features).fractions()
-        return cls(name, features, *_fit_weights(fractions, omics_score(train, coefs), strata))
+        half = min(_CANDIDATES, len(ordered)) // 2
+        values = layer.values(
+            layer.scaler.features[np.r_[ordered[:half], ordered[half:][-half - len(ordered) % 2 :]]], train.patients
+        )
+        target = omics_score(train, coefs)
+        X = _within_cohorts(Ranks.of(values, values.columns).fractions(), strata)
+        features = values.columns[_forward_selection(X, target)]
+        return cls(name, features, *_fit_weights(Ranks.of(values, features).fractions(), target, strata))
 
     def score(self, layer: pd.DataFrame) -> pd.Series:
         """Return each patient's score, or NaN for one with under five of the features."""
@@ -107,13 +113,36 @@ def random_risks(
     return np.transpose(risks)
 
 
+def _forward_selection(X: np.ndarray, target: np.ndarray) -> list[int]:
+    """Add, from each half of the columns in turn, the one that most improves a heavy ridge regression."""
+    gram, pull, chosen = _with_ridge(X.T @ X, _SELECTION_RIDGE), X.T @ target, list[int]()
+    is_second = np.arange(X.shape[1]) >= X.shape[1] // 2
+    for step in range(min(SIZE, X.shape[1])):
+        gain = np.where(is_second == step % 2, -1, pull**2 / gram.diagonal().clip(1e-12))
+        gain[chosen] = -2
+        chosen.append(best := int(gain.argmax()))
+        slopes = gram[best] / gram[best, best]
+        pull, gram = pull - slopes * pull[best], gram - np.outer(slopes, gram[best])
+    return sorted(chosen)
+
+
 def _fit_weights(fractions: np.ndarray, target: np.ndarray, strata: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """Return a ridge regression's weights, fitted within cohorts, and the mean of each feature."""
-    known = np.isfinite(fractions)
-    X = np.where(known, fractions, 0)
-    centre = X.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+    X = _within_cohorts(fractions, strata)
+    return np.linalg.solve(_with_ridge(X.T @ X, _RIDGE), X.T @ target).round(6), _means(fractions).round(6)
+
+
+def _with_ridge(gram: np.ndarray, ridge: float) -> np.ndarray:
+    return gram + (ridge * gram.trace() / len(gram) + 1e-9) * np.eye(len(gram))
+
+
+def _within_cohorts(fractions: np.ndarray, strata: np.ndarray | None) -> np.ndarray:
+    X = fractions.copy()
     for rows in [slice(None)] if strata is None else (strata == stratum for stratum in np.unique(strata)):
-        X[rows] -= X[rows].sum(axis=0) / np.maximum(known[rows].sum(axis=0), 1) * known[rows]
-    gram = X.T @ X
-    weight = np.linalg.solve(gram + (_RIDGE * gram.trace() / len(gram) + 1e-9) * np.eye(len(gram)), X.T @ target)
-    return weight.round(6), centre.round(6)
+        X[rows] -= _means(X[rows])
+    return np.where(np.isnan(X), 0, X)
+
+
+def _means(fractions: np.ndarray) -> np.ndarray:
+    known = ~np.isnan(fractions)
+    return np.where(known, fractions, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)

@@ -56,9 +56,11 @@ class Components:
     variances: np.ndarray
 
     @classmethod
-    def fit(cls, values: np.ndarray, emphasis: np.ndarray) -> Self:
-        """Learn from the centred scores of training patients, which are overwritten."""
+    def fit(cls, cohorts: Sequence[Scores], emphasis: np.ndarray) -> Self:
+        """Learn from centred scores, not stretched, or the cohorts with the fewest features would set the axes."""
+        values = np.vstack([one.values for one in cohorts])
         values *= emphasis
+        values *= np.vstack([np.broadcast_to(np.float32(one.share), (len(one.values), 1)) for one in cohorts])
         total = max(float(np.einsum("ij,ij->i", values, values).sum(dtype=float)), 1e-12)
         count = min(int(np.clip(len(values) // 5, 40, 100)), len(values) - 1, values.shape[1])
         # With many patients, two power steps from a random sketch cost less than the products of all pairs.

@@ -26,6 +26,8 @@ class Scores:
         Patients by features. What is not known is zero, and so is the row of a patient who is not ``usable``.
     unlike
         The patients whose values do not resemble those in training, whether or not they can be used.
+    share
+        A column with the share of the layer's variance that each patient's features have. It has divided the values.
     """
 
     patients: pd.Index
@@ -33,6 +35,7 @@ class Scores:
     known: np.ndarray
     usable: np.ndarray
     unlike: np.ndarray
+    share: np.ndarray | float = 1.0
 
     def centred(self) -> Self:
         """Return the scores about these patients' own means."""
@@ -80,9 +83,10 @@ class Scaler(ABC):
         usable = scores.usable & (
             counts >= max(min(FEWEST_FEATURES, size / 2), min(LEAST_SHARE * size, AMPLE_FEATURES))
         )
+        share = np.ones((len(counts), 1), np.float32)
         if len(partial := np.flatnonzero(counts < size)):
             variance = np.square(self.spread * self.emphasis, dtype=float)
-            share = scores.known[partial] @ variance / max(variance.sum(), 1e-12)
-            scores.values[partial] /= share.clip(LEAST_SHARE / 5).astype(np.float32)[:, None]
+            share[partial, 0] = (scores.known[partial] @ variance / max(variance.sum(), 1e-12)).clip(LEAST_SHARE / 5)
+            scores.values[partial] /= share[partial]
         scores.values[~usable], scores.known[~usable] = 0, False
-        return replace(scores, usable=usable)
+        return replace(scores, usable=usable, share=share)
