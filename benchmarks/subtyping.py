@@ -30,7 +30,7 @@ read = cache(lambda path: read_cohort(DATA / path))
 class Mofa:
     """MOFA2's factors, weighted by their loadings, and two subtypes from them. New patients are projected."""
 
-    def __init__(self, cohort: Cohort, factors: int = 15, seed: int = 1, *, guided: bool = False) -> None:
+    def __init__(self, cohort: Cohort, factors: int = 10, seed: int = 1, *, guided: bool = False) -> None:
         self.features, layers = JointFeatures.fit_scores(cohort, 5000, None)
         self.spreads = {name: layer.to_numpy().std() for name, layer in layers.items()}
         table = pd.concat({name: layer / self.spreads[name] for name, layer in layers.items()}, axis=1)
@@ -139,7 +139,7 @@ def guided():
 
 def mrna_alone():
     """The share of held-out patients, in three folds, whose mRNA alone gives the subtype of all their layers."""
-    for path in ("wide/tcga_paad", "cohorts/tcga_paad", "cohorts/tcga_lihc", "cohorts/tcga_acc", "cohorts/tcga_gbm"):
+    for path in ("cohorts/tcga_paad", "cohorts/tcga_lihc", "cohorts/tcga_acc", "cohorts/tcga_gbm"):
         cohort, agree = read(path), {name: [] for name in methods()}
         folds = np.random.default_rng(0).permutation(len(cohort)) % 3
         is_whole = np.all([cohort.patients.isin(layer.index) for layer in cohort.layers.values()], axis=0)
@@ -159,7 +159,7 @@ def speed():
         describe_programs(Subtyper(method=method).fit(cohort), cohort)
         yield {"method": method, "seconds": time.process_time() - start}
     if "MOFA2" in methods():
-        yield {"method": "MOFA2, 10 factors", "seconds": float(Mofa(cohort, 10).seconds)}
+        yield {"method": "MOFA2, 10 factors", "seconds": float(Mofa(cohort).seconds)}
 
 
 def findings():
