@@ -21,6 +21,7 @@ SET_ASIDE_EFFECT = 0.5
 MIN_BATCH = 5
 """The fewest patients that a batch needs to be corrected."""
 
+_GROUP_EFFECT = 0.7  # Sites and sexes differ in their mix of real subtypes, which mostly vary within them.
 _FEWEST_KNOWN = 10
 _PERMUTATIONS = 1999
 _COLUMNS = {"site": ("tissue_source_site", "centre", "center"), "plate": ("plate_id",)}
@@ -121,8 +122,9 @@ def set_aside(
     """
     directions, names = [], []
     for name, values in factors.reindex(points.index).items():
-        values = values.dropna()
+        values, effect = values.dropna(), SET_ASIDE_EFFECT
         if not pd.api.types.is_float_dtype(values):
+            effect = _GROUP_EFFECT
             values = values[values.map(values.value_counts()) >= MIN_BATCH]
         if len(values) < _FEWEST_KNOWN or values.nunique() < 2:
             continue
@@ -133,7 +135,7 @@ def set_aside(
         # Wachter (1980): the largest squared canonical correlation that chance gives.
         ours, theirs = np.array([known.shape[1], levels.shape[1]]) / (len(values) - 1)
         chance = (np.sqrt(ours * (1 - theirs)) + np.sqrt(theirs * (1 - ours))) ** 2
-        strong = (squares - chance >= SET_ASIDE_EFFECT**2 * (1 - chance)) | (name in always)
+        strong = (squares - chance >= effect**2 * (1 - chance)) | (name in always)
         if strong.any():
             names.append(str(name))
             directions.append(
