@@ -63,6 +63,7 @@ def load_rows(
     if (table := _plain_table(Path(path))) is None:
         return load_cohort(path, exclude, keep_flagged, outcomes=outcomes)
     cohort = table_cohort(load_table(table), str(path))
+    logger.info(*cohort.reading)
     if cohort.patients.name == "patient":
         return apply_exclusions(cohort, exclude and read_identifiers(exclude, _READERS), keep_flagged)
     if exclude:

@@ -13,6 +13,7 @@ from omics.clinical.covariates import Covariate, covariate_table
 from omics.clinical.encoder import TableEncoder
 from omics.clinical.findings import OpenDecision
 from omics.clinical.labels import Outcome, status_at
+from omics.clinical.names import role
 from omics.clinical.tables import repeated_patients, row_identifiers, table_cohort, with_endpoints
 from omics.clinical.values import categories, has_fractions, measurements, select_columns
 from omics.core.cohort import Cohort
@@ -208,6 +209,12 @@ class Task:
         task = label_rows(cohort, table, self.outcome, self.group and find_column(table, self.group))
         if not len(task):
             raise InputError(f"{cohort.name} has no row whose outcome ({self.outcome}) is known.")
+        if self.days is not None and task.days is not None and not (self.endpoint or self.outcome.dates):
+            ratio = np.quantile(task.days, 0.9) / np.quantile(self.days, 0.9)
+            if len(task) >= 2 * MIN_CLASS_ROWS and not 1 / 6 < ratio < 6 and not role(str(self.outcome.time)).unit:
+                raise InputError(
+                    f"{cohort.name}: '{self.outcome.time}' does not seem to be in {self.outcome.unit}. Convert it."
+                )
         task = replace(task, covariates=self.covariates).with_predictors(self.predictors(cohort))
         return task if other is cohort else task.labelled_as(other, cohort)
 

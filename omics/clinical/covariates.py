@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from omics.clinical.names import is_known_later, is_outcome, words
+from omics.clinical.names import is_known_later, is_outcome, rejoined, words
 from omics.clinical.values import categories, category_key, parse_numbers, typed
 from omics.core.columns import find_column
 from omics.core.units import DAYS
@@ -189,7 +189,11 @@ def choose_covariates(
 
     Without ``names`` these are the recognised baseline variables; the paper's preset adds its other five.
     """
-    chosen = baseline_covariates(clinical) if names is None else [_named(clinical, name) for name in names]
+    chosen = (
+        baseline_covariates(clinical)
+        if names is None
+        else [_named(clinical, name) for name in rejoined(clinical, names)]
+    )
     if names is None and preset == "paper":
         chosen = [covariate for covariate in chosen if covariate.kind != "residual_tumor"]
         found = (find_column(clinical, name) for name in _PAPER_COLUMNS)

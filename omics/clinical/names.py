@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from omics.core.columns import find_column, require_column
+from omics.core.limits import TABLE_COLUMNS
 from omics.core.units import Unit
 
 DEATH = r"death|died|dead|deceased"
@@ -94,7 +95,7 @@ def words(name: object) -> str:
     return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))).strip().casefold()
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=TABLE_COLUMNS)
 def role(name: str) -> Role:
     """Take a name apart: "Months of disease-specific survival" is a time of DSS, and "os_event" is about OS."""
     said = _GLUED.sub(r"\1 \2", words(re.sub(r"[(\[][^()]*=.*", "", name)))
@@ -133,6 +134,7 @@ def is_entry(name: str, time: str) -> bool:
     return bool(is_named) and not role(name).is_date and not {"year", "age"} & set(words(name).split())
 
 
+@lru_cache(maxsize=TABLE_COLUMNS)
 def is_follow_up(name: str) -> bool:
     """Tell whether a column is named like a time or a date of follow-up, if its values are such."""
     said = words(name)
@@ -150,10 +152,17 @@ def is_known_later(name: str) -> bool:
 
 
 def named_columns(table: pd.DataFrame, names: Sequence[str] | None, source: object) -> list[str]:
-    """Return the columns with these names. Neighbours that were one name, with a comma in it, are joined again."""
-    found, rest = [], list(names or ())
+    """Return the columns with these names, as `rejoined` reads them."""
+    return [
+        name if name in table else require_column(table, name, source=str(source)) for name in rejoined(table, names)
+    ]
+
+
+def rejoined(table: pd.DataFrame, names: Sequence[str] | None) -> list[str]:
+    """Join again the neighbours in a list that were one column's name, with a comma in it."""
+    with_commas, found, rest = table.filter(like=","), [], list(names or ())
     while rest:
-        count = next((n for n in range(min(len(rest), 9), 1, -1) if find_column(table, ",".join(rest[:n]))), 1)
-        found.append(require_column(table, ",".join(rest[:count]), source=str(source)))
+        count = next((n for n in range(min(len(rest), 9), 1, -1) if find_column(with_commas, ",".join(rest[:n]))), 1)
+        found.append(",".join(rest[:count]))
         del rest[:count]
     return found

@@ -77,6 +77,7 @@ def test_row_names_and_commas(patients):
     )
     task = prepare_task(table, "died", drop=["a", "b"])
     assert task.dropped == {"a, b": "was dropped on request", "X": "names the rows"}
+    assert list(prepare_task(table, "died", covariates=["a", "b", "age"]).features) == ["a, b", "age"]
 
 
 def test_a_competing_event_is_no_censoring(shared):
@@ -85,6 +86,12 @@ def test_a_competing_event_is_no_censoring(shared):
     options = {"time": "ptime", "time_unit": "months", "horizon": 20 * 365.25, "covariates": ["mspike"]}
     task = prepare_task(table, "cause", competing=["2"], **options)
     assert task.prevalence == pytest.approx(0.0998, abs=0.005)  # R's survfit; without the competing deaths it is 0.21.
+
+
+def test_a_test_table_in_another_unit_of_time_is_refused(patients):
+    table = patients.rename(columns={"os_days": "time"})
+    with pytest.raises(InputError, match="does not seem to be in days"):
+        prepare_task(table[:200], "died", horizon=730).like(table[200:].assign(time=table["time"] / 30))
 
 
 def test_delayed_entry_is_never_ignored(patients):
