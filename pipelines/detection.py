@@ -14,6 +14,7 @@ from omics.classification.model import TableModel
 from omics.classification.study import Study, run_study, score_task
 from omics.classification.task import Task
 from omics.classification.training import Recipe
+from omics.clinical.names import named_columns
 from omics.clinical.tables import table_cohort
 from omics.clinical.times import follow_up_columns
 from omics.core.cells import as_numbers
@@ -89,7 +90,7 @@ def train_detector(
     check_preset(preset)
     rows = load_table(table)
     found, details = acquisition_columns(rows), {"extraction": recorded_extraction(rows, table)}
-    confounders = _columns(rows, confounders, table) or [found[kind] for kind in found if kind == "thickness"]
+    confounders = named_columns(rows, confounders, table) or [found[kind] for kind in found if kind == "thickness"]
     batch = harmonize and require_column(rows, harmonize, source=table)
     unstable = unstable_features(rows, load_table(stability), stability) if stability else []
     options["keep"] = [*(options.get("keep") or ()), *filter(None, [batch])]
@@ -103,7 +104,9 @@ def train_detector(
         is_test = assign_folds(task.y, folds=10, groups=task.groups, seed=seed)[0] < 3
         task, held_out = task.subset(~is_test), replace(task.subset(is_test), exclusions=task.exclusions[:0])
     default_by = [*acquisition_columns(scored).values(), *(name for name in confounders if name in scored)]
-    strata = scored[_columns(scored, by, test or table) or list(dict.fromkeys(default_by))].dropna(axis=1, how="all")
+    strata = scored[named_columns(scored, by, test or table) or list(dict.fromkeys(default_by))].dropna(
+        axis=1, how="all"
+    )
     ratings = _ratings(scored, readers, held_out or task, test or table)
     healthy = {str(path): _controls(task, check_alike(load_table(path), details, path), path) for path in controls}
     selector = FeatureSelector(rows[confounders], lasso_first=preset == "paper", seed=seed)
@@ -200,10 +203,6 @@ def write_stability(tables: Sequence[str | Path], out: str | Path) -> pd.DataFra
     return result
 
 
-def _columns(table: pd.DataFrame, names: Sequence[str] | None, source: str | Path) -> list[str]:
-    return [require_column(table, name, source=source) for name in names or ()]
-
-
 def _task(
     rows: pd.DataFrame, outcome: str | None, context: list[str], options: TaskOptions, source: str | Path
 ) -> Task:
@@ -213,7 +212,7 @@ def _task(
         raise InputError(f"Name the column of {source} that tells cases from controls, with --outcome.")
     outcome = require_column(rows, outcome, source=source)
     features = set(feature_columns(rows)) - {find_column(rows, name) for name in context}
-    named = _columns(rows, [*(options.get("keep") or ()), *filter(None, [options.get("time")])], source)
+    named = named_columns(rows, [*(options.get("keep") or ()), *filter(None, [options.get("time")])], source)
     used = {*features, outcome, *named, *follow_up_columns(rows)}  # With follow-up, so that a horizon is asked for.
     others = [name for name in rows.columns if name not in used]
     drop = [*(options.get("drop") or ()), *others]
@@ -241,7 +240,7 @@ def _ratings(rows: pd.DataFrame, readers: Sequence[str] | None, task: Task, sour
     """Return the readers' ratings of the task's rows that all of them rated."""
     if not readers:
         return pd.DataFrame()
-    ratings = pd.DataFrame({name: as_numbers(rows[name], source) for name in _columns(rows, readers, source)})
+    ratings = pd.DataFrame({name: as_numbers(rows[name], source) for name in named_columns(rows, readers, source)})
     ratings = ratings.loc[task.features.index].dropna()
     if ratings.shape[1] < 2 or np.bincount(task.y[task.features.index.isin(ratings.index)], minlength=2).min() < 2:
         raise InputError(

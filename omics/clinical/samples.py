@@ -208,7 +208,9 @@ def choose_samples(samples: Sequence[Sample], scope: str, source: str, findings:
         raise _which_sample(rivals, source)
     if rivals:
         findings.exclude(rivals, "nothing tells which of the patient's samples to use", scope)
-        findings.warn(f"{scope}: these patients are left out. {_which_sample(rivals, source)}")
+        findings.warn(
+            f"{_which_sample(rivals, source).problem} So can 'use_samples' in cohort.yaml. They are left out."
+        )
     return {patient: position for patient, position in sorted(chosen.items()) if patient not in rivals}
 
 

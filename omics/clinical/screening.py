@@ -98,9 +98,8 @@ def _unusable(column: pd.Series, patients: np.ndarray | None) -> str | None:
         return "is an identifier"
     if (_DATED.search(name) and distinct > 10) or holds_dates(known):
         return "holds dates"
-    if (
-        is_follow_up(str(column.name)) and distinct > 5 and not (name == "t" and is_text)
-    ):  # As text, T is the tumour's stage.
+    is_stage = name == "t" and is_text
+    if is_follow_up(str(column.name)) and distinct > 5 and not is_stage:
         return "is a follow-up time"
     if not is_text:
         return _serial(known.to_numpy(float))
@@ -179,7 +178,7 @@ def _early_rows(values: np.ndarray, days: np.ndarray) -> np.ndarray | None:
 
 def _like_follow_up(table: pd.DataFrame, y: np.ndarray, strengths: dict[str, float]) -> list[str]:
     """Return the one or two best predictors, if they start near zero for cases and are longer and even for the rest."""
-    found = []
+    found: list[str] = []
     for name in sorted(strengths, key=lambda name: -strengths[name])[:3]:
         column = pd.Series(parse_numbers(table[name]))
         cases, others = column[y], column[~y]

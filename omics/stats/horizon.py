@@ -82,5 +82,7 @@ def _hazards(X: np.ndarray, time: np.ndarray, ended: np.ndarray, rows: np.ndarra
     """Return the cumulative hazard of some rows, at times of their own."""
     if not ended.any():
         return np.zeros(at.shape)
+    if X.shape[1] > len(X):  # A ridge fit is the same on the principal components, which are fewer.
+        X = np.multiply(*np.linalg.svd(X, full_matrices=False)[:2])
     fit = fit_cox(X, time, ended, penalty=max(X.var(axis=0).sum(), 1.0))
     return np.exp(fit.risk(X[rows]))[:, None] * step_function(fit.times, fit.cumulative_hazard, at, 0.0)
