@@ -16,7 +16,7 @@ from omics.clinical.outcomes import COMPETING, Record
 from omics.clinical.pairs import Pair, endpoint_name, entry_columns, find_pairs, name_unused, own_statuses, own_times
 from omics.clinical.status import read_coding
 from omics.clinical.times import stated_unit
-from omics.clinical.values import require_numbers
+from omics.clinical.values import parse_numbers, require_numbers
 from omics.core.columns import find_column, require_column
 from omics.core.units import DAYS, Unit
 from omics.errors import InputError
@@ -47,9 +47,9 @@ def read_records(
     """Read every endpoint of a table whose rows are labelled by patient. A declared one stands alone."""
     own = {name: one for name, one in declared.items() if find_column(table, one.time)}
     taken = {name.casefold() for name in declared}
-    spoken = {(find_column(table, one.time), find_column(table, one.event)) for one in own.values()}
+    spoken = {find_column(table, one.time) for one in own.values()}
     pairs = [pair for pair in find_pairs(table) if pair.name.casefold() not in taken]
-    pairs = [pair for pair in pairs if pair.rank > 3 or not any(time == pair.time for time, _ in spoken)]
+    pairs = [pair for pair in pairs if pair.rank > 3 or pair.time not in spoken]
     try:
         records = [_record(table, name, one, source) for name, one in own.items()]
         records += _found_records(table, pairs, source)
@@ -67,7 +67,9 @@ def chosen_records(
     pairs = [pair for pair in find_pairs(table) if pair.name.casefold() == (endpoint or pair.name).casefold()]
     try:
         if stated:
-            return [_record(table, *_completed(table, endpoint, stated, pairs, source), source)]
+            record = _record(table, *_completed(table, endpoint, stated, pairs, source), source)
+            is_of_one_cause = record.endpoint == "OS" and not endpoint and record.event.eq(COMPETING).any()
+            return [record._replace(endpoint="DSS") if is_of_one_cause else record]
         records = list(_found_records(table, pairs, source))
     except OpenDecision as decision:
         raise decision.settled_by(_as_parameters) from None
@@ -90,18 +92,11 @@ def _completed(
     *start, time = named_columns(table, stated["time"].split(","), source) if "time" in stated else [""]
     event = require_column(table, stated["event"], source=source) if "event" in stated else ""
     if not time:
-        own = (
-            own_times(table, event)
-            if event
-            else [pair.time for pair in sorted(pairs, key=lambda one: one.name != "OS")[:1]]
-        )
-        time = _only(own, "time", source)
+        leading = [pair.time for pair in sorted(pairs, key=lambda one: one.name != "OS")[:1]]
+        time = _only(own_times(table, event) if event else leading, "time", source)
     event = event or _only(own_statuses(table, time), "event", source)
-    name = endpoint or endpoint_name(table, time, event)
-    if not (endpoint or role(time).endpoint) and role(event).endpoint is None:
-        name = event
-    elif not endpoint and name == "OS" and "competing" in stated:
-        name = "DSS"
+    is_named = role(time).endpoint or role(event).endpoint is not None
+    name = endpoint or (endpoint_name(table, time, event) if is_named else event)
     return name, Declared(**{**stated, "time": time, "event": event, "start": next(iter(start), None)})
 
 
@@ -148,17 +143,24 @@ def _one_status(table: pd.DataFrame, pair: Pair, source: str) -> str:
             for status, one in events.items()
         }
         raise OpenDecision(f"{source} has several statuses that could go with '{pair.time}'.", readings)
-    return (
-        next(iter(events), pair.statuses[0]) if pair.rank > 3 or len(events) == len(pair.statuses) else pair.statuses[0]
-    )
+    # Among names that only might be the status, one that cannot be read is asked about, lest it be the true one.
+    return min(pair.statuses, key=lambda status: (status in events) != (pair.rank > 2))
 
 
 def _record(table: pd.DataFrame, name: str, declared: Declared, source: str) -> Record:
     named = filter(None, (declared.event, declared.start, declared.time))
     event, *time = (require_column(table, column, source=source) for column in named)
-    stated = {"positive": declared.positive, "competing": declared.competing, "unit": declared.unit}
     try:
-        outcome = define_outcome(table, event, time, endpoint=role(name).endpoint, source=source, **stated)  # type: ignore[arg-type]
+        outcome = define_outcome(
+            table,
+            event,
+            time,
+            endpoint=role(name).endpoint,
+            positive=declared.positive,
+            competing=declared.competing,
+            unit=declared.unit,
+            source=source,
+        )
         events = outcome.events(table, source)
         days = outcome.days(table, events, source)
         entry = _entry(table, outcome, days, declared.entry, source)
@@ -166,18 +168,12 @@ def _record(table: pd.DataFrame, name: str, declared: Declared, source: str) -> 
         raise decision.settled_by(
             lambda one: {name: declared.settings() | {key.removeprefix("time_"): one[key] for key in one}}
         ) from None
-    # A cohort that was written as a table has its competing events in a column of their own.
-    is_written = (
-        table[column].eq(1).to_numpy(bool, na_value=False)
-        if (column := find_column(table, f"{event}.competing"))
-        else False
-    )
-    events = np.where(outcome.competes(table) | is_written, COMPETING, events)
+    events[outcome.competes(table)] = COMPETING
+    if column := find_column(table, f"{event}.competing"):  # As `Cohort.with_outcomes` writes it.
+        events[parse_numbers(table[column]) == 1] = COMPETING
     reading = outcome.reading(table, is_unit_given=bool(declared.unit), is_event_given=bool(declared.positive))
-    reading += "" if entry is None else f"; delayed entry '{entry.name}'"
-    return Record(
-        name, source, (*time[::-1], event), reading, pd.Series(days, table.index), pd.Series(events, table.index), entry
-    )
+    times, statuses = pd.Series(days, table.index), pd.Series(events, table.index)
+    return Record(name, source, (*time[::-1], event), reading, times, statuses, entry)
 
 
 def _entry(
@@ -185,10 +181,9 @@ def _entry(
 ) -> pd.Series | None:
     """Return the days of delayed entry: from the stated column, or the one that is so named and precedes the times."""
     time, stated = outcome.time_columns[-1], stated or find_column(table, f"{outcome.column}.entry")
-    columns = (
-        [] if stated == NO_ENTRY else named_columns(table, [stated], source) if stated else entry_columns(table, time)
-    )
-    if not columns:
+    if stated == NO_ENTRY or not (
+        columns := named_columns(table, [stated], source) if stated else entry_columns(table, time)
+    ):
         return None
     if outcome.dates and stated:
         return days_since(table, outcome.dates[0], columns, source)[0].rename(columns[0])
@@ -215,7 +210,19 @@ def _spread_records(
     if survival or "os" in taken:
         return []
     status = next((name for name in own_statuses(table, "survival time") if role(name).endpoint is not None), None)
-    return [one for one in follow_up_records(table, status, source, findings) if one.endpoint.casefold() not in taken]
+    records = [
+        one for one in follow_up_records(table, status, source, findings) if one.endpoint.casefold() not in taken
+    ]
+    if not records or records[0].entry is not None:
+        return records
+    time = records[0].columns[0]
+    try:
+        entry = _entry(
+            table, Outcome("", [], [], time, unit=role(time).unit or "days"), records[0].time.to_numpy(), None, source
+        )
+    except OpenDecision as decision:
+        raise InputError(f"{decision.problem} If it is, name it 'entry'. If not, remove it.") from None
+    return [record._replace(entry=entry) for record in records]
 
 
 def _compare_vital_status(table: pd.DataFrame, survival: Record, findings: Findings) -> None:

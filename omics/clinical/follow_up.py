@@ -17,11 +17,12 @@ from omics.core.cells import is_gap
 from omics.core.columns import find_column
 from omics.errors import InputError
 
+_ENTRY = r"randomi[sz]ation|enrol+ment|inclusion|(study )?entry"
 # What the date from which time counts is called. The first that is found is used.
 _STARTS = (
     r"(initial |first |primary )?(pathologic(al)? )?(diagnosis|diag|dx)",
     r"(primary )?(surgery|operation|resection|op)",
-    r"randomi[sz]ation|enrol+ment|inclusion|(study )?entry|baseline|(treatment )?start",
+    rf"{_ENTRY}|baseline|(treatment )?start",
 )
 _ENDS = (DEATH, CONTACT, RELAPSE)
 
@@ -36,7 +37,7 @@ def follow_up_records(table: pd.DataFrame, status: str | None, source: str, find
     """Derive endpoints from a vital status and the times or dates of death, last contact and relapse."""
     if find_column(table, "donor_vital_status"):
         return _icgc(table, source, findings)
-    ends, name = [_times(table, end) for end in _ENDS], "PFS"
+    ends, name, entry = [_times(table, end) for end in _ENDS], "PFS", None
     ended = [*chain(*ends)]
     if status and (ends[0] or ends[1]):
         days = [_days(table, end, source) for end in ended]
@@ -47,7 +48,9 @@ def follow_up_records(table: pd.DataFrame, status: str | None, source: str, find
         if start is None or not ends[1] or not (status or ends[0]):
             return []
         ended, name = [*chain(*ends)], "PFS" if any(role(end).endpoint == "PFS" for end in ends[2]) else "DFS"
-        days = days_since(table, start, ended, source)
+        entered = [column for column in _dates(table, _ENTRY) if column != start][:1]
+        days = days_since(table, start, ended + entered, source)
+        entry = days.pop().clip(lower=0).rename(entered[0]) if entered else None
         reading = f"the days from '{start}' to {', '.join(map(repr, ended))}"
     spans = pd.DataFrame(np.column_stack(days), table.index, ended)
     death, contact = spans[ends[0]].max(axis=1), spans[ends[1] + ends[2]].max(axis=1)
@@ -58,14 +61,14 @@ def follow_up_records(table: pd.DataFrame, status: str | None, source: str, find
     columns = (*ended, status or ended[0])
     revived = (event == 0) & death.notna()
     findings.conflict(death.index[revived], "OS", "alive, yet with a day of death; left out")
-    survival = Record("OS", source, columns, reading, time, event.mask(revived))
+    survival = Record("OS", source, columns, reading, time, event.mask(revived), entry)
     if (relapse := spans[ends[2]].min(axis=1)).isna().all():
         return [survival]
     flags = table[[flag for flag in table if role(flag).is_about(f"{RELAPSE}( or recurrence)?") and flag not in ended]]
     is_undated = relapse.isna() & flags.map(_affirms_relapse).any(axis=1)
     time = relapse.fillna(survival.time).mask(is_undated)
     reading = f"the first of {', '.join(map(repr, ends[2]))} and death"
-    return [survival, Record(name, source, columns, reading, time, survival.event.mask(relapse.notna(), 1))]
+    return [survival, Record(name, source, columns, reading, time, survival.event.mask(relapse.notna(), 1), entry)]
 
 
 def _days(table: pd.DataFrame, column: str, source: str) -> np.ndarray:

@@ -47,7 +47,8 @@ def settle_outcomes(records: Sequence[Record], findings: Findings) -> dict[str, 
             _check_against_survival(name, outcome, endpoints["OS"], findings)
     endpoints = dict(sorted(endpoints.items(), key=lambda item: (item[0] != "OS", item[0])))
     for name, outcome in endpoints.items():
-        reading = next(record.reading for record in records if record.endpoint == name)
+        first = next(record for record in records if record.endpoint == name)
+        reading = first.reading + ("" if first.entry is None else f"; delayed entry '{first.entry.name}'")
         findings.reading.append(f"{name}: {reading}; {outcome['event'].sum():,} events in {len(outcome):,} patients")
     return endpoints
 

@@ -283,6 +283,14 @@ def test_an_entry_that_does_not_fit_the_times_is_asked_about(write):
     assert is_right(ignored)
 
 
+def test_entry_counts_where_survival_is_spread_over_columns():
+    dates = {"diagnosis_date": "2010-01-01", "enrolment_date": "2010-01-11", "last_contact_date": "2012-01-01"}
+    days = {"days_to_death": np.where(DIED, DAYS_LIVED, np.nan), "days_to_last_follow_up": DAYS_LIVED, "entry": 10}
+    for columns in (dates, days):
+        outcome = assemble_cohort(clinical(vital_status=np.where(DIED, "Dead", "Alive"), **columns)).outcome("OS")
+        assert outcome["entry"].tolist() == [10] * ROWS
+
+
 def test_a_third_code_is_asked_about_and_may_compete(write):
     table = clinical(status=np.arange(ROWS) % 3, days=DAYS_LIVED)
     found = [one.outcome("OS") for one in readings(write("c/clinical.csv", table.to_csv(index=False)).parent)]
