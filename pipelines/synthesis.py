@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
@@ -58,6 +59,7 @@ def synthesize(
         result = study_generator(generator, source, cohort, rows, class_ratio, holdout=holdout, paper=paper)
         _write_tables(result, folder)
         settings = {"rows": len(result.synthetic), "class_ratio": class_ratio, "holdout": holdout, "seed": seed}
+        cohort = replace(cohort, reading=(source.task or cohort).reading)
         write_provenance(folder, cohort, {"generator": generator, "outcome": outcome, **options} | settings)
         answers = write_report(result, folder, Path(path).name + " (simulated)" * cohort.simulated)
         if save:

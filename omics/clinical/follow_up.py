@@ -50,7 +50,7 @@ def follow_up_records(table: pd.DataFrame, status: str | None, source: str, find
         ended, name = [*chain(*ends)], "PFS" if any(role(end).endpoint == "PFS" for end in ends[2]) else "DFS"
         entered = [column for column in _dates(table, _ENTRY) if column != start][:1]
         days = days_since(table, start, ended + entered, source)
-        entry = days.pop().clip(lower=0).rename(entered[0]) if entered else None
+        entry = pd.Series(days.pop(), name=entered[0]).clip(lower=0) if entered else None
         reading = f"the days from '{start}' to {', '.join(map(repr, ended))}"
     spans = pd.DataFrame(np.column_stack(days), table.index, ended)
     death, contact = spans[ends[0]].max(axis=1), spans[ends[1] + ends[2]].max(axis=1)

@@ -61,7 +61,7 @@ def table_cohort(table: pd.DataFrame, name: str = "The table") -> Cohort:
     patients = pd.Index([patient_id(text) for text in as_texts(table[column])] if column else [], name="patient")
     if not column or patients.has_duplicates or "" in patients:
         patients = (table.index if table.index.is_unique else pd.RangeIndex(len(table))).rename(_ROW)
-    known_by = f"'{column}' (evident)" if column else "one a row"
+    known_by = f"'{column}' (evident)" if column else "no column is named for them"
     reading = f"Patients: {known_by}; {len(table):,} rows"
     return Cohort(table.set_axis(patients), name=name, reading=(reading,))
 
