@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 from sklearn import config_context
@@ -15,6 +16,7 @@ from omics.classification.trainers import TRAINERS
 from omics.classification.trees import check_trees
 from omics.core.storage import State
 from omics.errors import InputError
+from omics.stats.inputs import in_order_of
 
 CLASSIFIERS = tuple(TRAINERS)
 
@@ -52,6 +54,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         patient's, are held out together.
         """
         check_name(self.name)
+        if isinstance(X, pd.DataFrame) and X.index.inferred_type == "string":  # Patients' names, and no row numbers.
+            y = in_order_of(X.index.to_series(), y, "label")
         rows, labels = validate_data(self, X, y, dtype=np.float64)
         weights = np.ones(len(rows)) if sample_weight is None else np.asarray(sample_weight, dtype=float)
         if weights.shape != (len(rows),) or not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():

@@ -13,6 +13,7 @@ from omics.classification.task import Task
 from omics.classification.trainers import check_svm_size
 from omics.classification.training import BASELINE, PLAIN, WEIGHTED, Recipe, Variant, fit_models
 from omics.classification.validation import Fold, Validation, predict_all, validate_recipe
+from omics.core.display import Displayed
 from omics.errors import InputError
 from omics.stats.binary import score_predictions
 from omics.stats.delong import delong_test
@@ -59,7 +60,7 @@ class Evaluation:
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class Study(Displayed):
     """The results of `run_study`.
 
     Attributes

@@ -11,6 +11,7 @@ from omics.classification.model import TableModel
 from omics.classification.task import Task
 from omics.classification.training import Recipe, Variant, fit_models
 from omics.core.cross_validation import CrossValidation
+from omics.core.display import Displayed
 from omics.core.resampling import group_numbers
 from omics.errors import InputError
 
@@ -28,7 +29,7 @@ class Fold:
 
 
 @dataclass(frozen=True, eq=False)
-class Validation:
+class Validation(Displayed):
     """Held-out predictions for a task.
 
     Attributes

@@ -134,7 +134,7 @@ class Cohort:
 
     def subset(self, patients: Iterable[str]) -> "Cohort":
         """Return the cohort of these patients, in this order."""
-        kept = pd.Index(list(patients), name=self.patients.name or "patient")
+        kept = pd.Index(self._named(patients), name=self.patients.name or "patient")
 
         def rows(table: pd.DataFrame) -> pd.DataFrame:
             return table.loc[kept[kept.isin(table.index)]]
@@ -156,8 +156,14 @@ class Cohort:
 
     def exclude(self, patients: Iterable[str], reason: str) -> "Cohort":
         """Return the cohort without these patients, who are added to its exclusions."""
-        gone = self.patients.isin(list(patients))
+        gone = self.patients.isin(self._named(patients))
         return self.subset(self.patients[~gone]).listing(self.patients[gone], reason, "cohort")
+
+    def _named(self, patients: Iterable[str]) -> list[str]:
+        """Return the identifiers of one patient, of several, or of those whom a Series marks as true."""
+        if isinstance(patients, pd.Series) and patients.dtype.kind == "b":
+            return list(patients.index[patients])
+        return [patients] if isinstance(patients, str) else list(patients)
 
     def listing(self, patients: Iterable[str], reason: str | Sequence[str], scope: str) -> "Cohort":
         """Return the cohort with these patients added to its exclusions, for one reason or for one each."""

@@ -12,6 +12,7 @@ import pandas as pd
 from scipy.stats import false_discovery_control
 
 from omics.core.cohort import Cohort, Scale
+from omics.core.display import Displayed
 from omics.errors import InputError
 from omics.expression.two_groups import moderated_t_test, rank_sum_test
 from omics.preprocessing.depth import comparable_values
@@ -39,7 +40,7 @@ _EFFECTS = {
 
 
 @dataclass(frozen=True)
-class Differences:
+class Differences(Displayed):
     """Every pair of groups compared on every tested feature.
 
     Attributes

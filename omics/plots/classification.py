@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
-from sklearn.metrics import roc_auc_score
 
 from omics.plots.evaluation import plot_roc_curves
 from omics.plots.style import GREY, color, literal, named_rows, unit_square
 from omics.plots.words import in_words
-from omics.stats.inputs import in_order_of
+from omics.stats.binary import auc
+from omics.stats.inputs import check_labels, scores_for
 from omics.stats.utility import roc_table
 
 
@@ -27,9 +27,7 @@ def plot_roc(
     curves = {}
     for name, values in scores.items():
         curve = roc_table(y, values, weights=weights, groups=groups)
-        repeats = [values] if np.ndim(values) == 1 else np.asarray(values)
-        areas = [roc_auc_score(y, in_order_of(y, one, "score"), sample_weight=weights) for one in repeats]
-        curves[f"{in_words(name)} (AUC {np.mean(areas):.2f})"] = curve
+        curves[f"{in_words(name)} (AUC {auc(y, values, weights):.2f})"] = curve
     return plot_roc_curves(curves, ax=ax)
 
 
@@ -38,10 +36,10 @@ def plot_reliability(
 ) -> Axes:
     """Draw the observed against the predicted risk, in groups of equal size."""
     ax = unit_square(ax, "Predicted risk", "Observed risk")
-    labels = np.asarray(y, dtype=float)
+    labels = check_labels(y)
     sizes = np.ones(len(labels)) if weights is None else np.asarray(weights)
     for position, (name, values) in enumerate(predictions.items()):
-        risk = np.atleast_2d(values).ravel()
+        risk = scores_for(y, values).ravel()
         groups = np.array_split(np.argsort(risk, kind="stable"), int(np.clip(len(labels) // 40, 2, 10)))
         points = [
             np.average([risk[rows], labels[rows % len(labels)]], axis=1, weights=sizes[rows % len(labels)])

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 
 from omics.expression.differential import FDR, Differences
 from omics.plots.style import axes, color, literal
+from omics.stats.inputs import groups_of
 
 _SMALLEST_P = 1e-300
 _Z_LIMIT = 2.5
@@ -78,7 +79,7 @@ def _name_points(ax: Axes, points: pd.DataFrame, sign: int, top: float) -> None:
 def plot_markers(values: pd.DataFrame, subtypes: pd.Series, *, ax: Axes | None = None) -> Axes:
     """Draw a heat map of markers (patients by features), standardised, with the patients in order of subtype."""
     ax = axes(ax, (5.5, max(3.0, 1 + 0.105 * values.shape[1])))
-    subtypes = subtypes[subtypes.index.isin(values.index)].dropna().sort_values(kind="stable")
+    subtypes = groups_of(subtypes, values.index).sort_values(kind="stable")
     values = values.loc[subtypes.index]
     values = values.clip(values.quantile(0.05), values.quantile(0.95), axis=1)
     scores = ((values - values.mean()) / values.std()).T

@@ -11,8 +11,8 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
-from omics.errors import InputError
 from omics.plots.style import COLORS, GREY, axes, color, literal
+from omics.stats.inputs import groups_of
 
 UNSURE = 0.8
 _MAX_DRAWN = 1500
@@ -41,7 +41,7 @@ def plot_programs(
     --------
     >>> ax = plot_programs(pd.DataFrame({"basal": [1, -1]}), pd.Series([1, 2]), pd.DataFrame({"age": [52.0, 70.0]}))
     """
-    subtypes = _shared(subtypes, scores.index)
+    subtypes = groups_of(subtypes, scores.index)
     scores = scores.loc[subtypes.index]
     means = scores.groupby(subtypes).mean()
     along = scores @ (means.iloc[-1] - means.iloc[0]) if len(means) > 1 else scores.iloc[:, 0]
@@ -87,7 +87,7 @@ def plot_latent(
     latent, subtypes, confidence
         Indexed by patient, as a `Subtyper` returns them. A patient with a confidence below 0.8 gets an open marker.
     """
-    subtypes = _shared(subtypes, latent.index)
+    subtypes = groups_of(subtypes, latent.index)
     values = latent.loc[subtypes.index].to_numpy(float)
     scores, sizes, _ = np.linalg.svd(np.pad(values - values.mean(0), [(0, 1), (0, 1)]), full_matrices=False)
     points, shares = (scores * sizes)[:-1, :2], sizes**2 / max(np.square(sizes).sum(), 1e-300)
@@ -118,7 +118,7 @@ def plot_consensus(consensus: pd.DataFrame, subtypes: pd.Series, *, ax: Axes | N
     Patients are ordered by subtype, and within it from the most typical to the least. A pair that no subsample
     held is grey. Of a large cohort, at most 1,500 patients are drawn, which is more than the figure has pixels.
     """
-    subtypes = _shared(subtypes, consensus.index)
+    subtypes = groups_of(subtypes, consensus.index)
     subtypes = subtypes.iloc[:: len(subtypes) // (_MAX_DRAWN + 1) + 1]
     shares = consensus.loc[subtypes.index, subtypes.index].to_numpy()
     labels, group, sizes = np.unique(subtypes, return_inverse=True, return_counts=True)
@@ -140,10 +140,3 @@ def plot_consensus(consensus: pd.DataFrame, subtypes: pd.Series, *, ax: Axes | N
     ax.spines[:].set_visible(False)
     ax.figure.colorbar(image, ax=ax, shrink=0.75, label="Share of subsamples in the same subtype")
     return ax
-
-
-def _shared(subtypes: pd.Series, patients: pd.Index) -> pd.Series:
-    known = subtypes[subtypes.index.isin(patients)].dropna()
-    if known.empty:
-        raise InputError("No patient of this table has a subtype. Index both by patient identifier.")
-    return known

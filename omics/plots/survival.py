@@ -38,7 +38,7 @@ def plot_survival(
     time_unit: Unit | None = None,
     unit: Unit | None = None,
     until: float | None = None,
-    labels: Mapping[Any, str] | None = None,
+    labels: Mapping[Any, str] | Sequence[str] | None = None,
     colors: Mapping[Any, Any] | Sequence[Any] | None = None,
     reference: Any = None,
     bands: bool = True,
@@ -69,7 +69,7 @@ def plot_survival(
     until
         Where the time axis ends, in its unit. The statistics use the whole follow-up.
     labels, colors
-        The text and the colour of each group. Colours may also be a list, in the groups' order.
+        The text and the colour of each group. Each may also be a list, in the groups' order.
     reference
         The group that hazard ratios refer to; by default the last.
     bands, at_risk, test
@@ -107,8 +107,10 @@ def plot_survival(
     data = grouped(group, outcome)
     data[[*data.filter(["time", "entry"])]] *= _conversion(time_unit, unit)
     keys, parts = list(data["group"].cat.categories), [part for _, part in data.groupby("group", observed=True)]
-    names = [literal((labels or {}).get(key, _label(key, group.name)), 40) for key in keys]
-    chosen = colors if isinstance(colors, Mapping) else dict(zip(keys, _listed(colors), strict=False))
+    texts, chosen = (
+        one if isinstance(one, Mapping) else dict(zip(keys, _listed(one), strict=False)) for one in (labels, colors)
+    )
+    names = [literal(texts.get(key, _label(key, group.name)), 40) for key in keys]
     colours = [chosen.get(key, color(position)) for position, key in enumerate(keys)]
     end = data["time"].max() if until is None else until
     if not 0 < end < math.inf:

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from omics.core.display import Displayed
 from omics.core.resampling import bootstrap_weights, percentile_interval
 from omics.errors import InputError
 from omics.stats.binary import auc
@@ -17,7 +18,7 @@ _RESAMPLES = 2000
 
 
 @dataclass(frozen=True)
-class ReaderComparison:
+class ReaderComparison(Displayed):
     """A difference in mean AUC, with its 95% interval, degrees of freedom and two-sided p-value."""
 
     auc_gain: float

@@ -13,6 +13,7 @@ from scipy.special import expit, logit, ndtr, ndtri
 
 from omics.core.resampling import bootstrap_weights, group_numbers
 from omics.stats.delong import placements
+from omics.stats.inputs import check_labels, scores_for
 
 METRICS = (
     *("auc", "accuracy", "sensitivity", "specificity", "precision", "f1"),
@@ -24,7 +25,7 @@ _JACKKNIFE_PARTS = 200
 
 def auc(y: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None) -> float:
     """Return the area under the ROC curve, or its mean over repeats of shape (repeats, rows). NaN for one class."""
-    labels = np.asarray(y, dtype=bool)
+    labels, scores = check_labels(y), scores_for(y, scores)
     if not 0 < labels.sum() < len(labels):
         return np.nan
     sizes = None if weights is None else np.asarray(weights)[labels]
@@ -65,13 +66,10 @@ def score_predictions(
         One row for each ``model``: each of ``METRICS``, with its 95% interval as ``NAME_lower`` and ``NAME_upper``.
         A score that is not defined, such as the AUC of one class, is NaN.
     """
-    labels = np.asarray(y, dtype=bool)
+    labels, predictions = check_labels(y), {name: scores_for(y, values) for name, values in predictions.items()}
     base = np.ones(len(labels)) if weights is None else np.asarray(weights, dtype=float)
     scorers = [
-        [
-            _Scorer(labels, repeat, base, threshold, specificity)
-            for repeat in np.atleast_2d(np.asarray(values, dtype=float))
-        ]
+        [_Scorer(labels, repeat, base, threshold, specificity) for repeat in np.asarray(values)]
         for values in predictions.values()
     ]
 

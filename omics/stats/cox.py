@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc
 
+from omics.core.display import Displayed
 from omics.errors import InputError
 from omics.stats.inputs import as_numbers, check_outcome, in_order_of, matched
 from omics.stats.likelihood import PartialLikelihood, inverse
@@ -16,7 +17,7 @@ _MAX_LEVELS = 100
 
 
 @dataclass(frozen=True)
-class CoxFit:
+class CoxFit(Displayed):
     """A fitted Cox model. ``cumulative_hazard`` at ``times`` is that of a patient whose terms are ``centre``."""
 
     coef: np.ndarray

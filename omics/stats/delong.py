@@ -8,6 +8,7 @@ from scipy.special import ndtr, ndtri
 
 from omics.core.resampling import group_numbers
 from omics.errors import InputError
+from omics.stats.inputs import check_labels, scores_for
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def delong_test(
     Repeats of a cross-validation are averaged patient by patient, since they are not independent. With ``groups``,
     the variance is Obuchowski's (1997) for clustered rows. ``weights`` says how many patients each row stands for.
     """
-    labels = np.asarray(y, dtype=bool)
+    labels, first, second = check_labels(y), scores_for(y, first), scores_for(y, second)
     if labels.all() or not labels.any():
         raise InputError("An AUC needs patients of both classes, and these are all of one.")
     shares = _shares(labels, weights)

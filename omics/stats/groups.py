@@ -61,7 +61,7 @@ def survival_table(
             zip(("median_days", "median_lower", "median_upper"), (curve.median, *curve.median_interval), strict=True)
         )
         row["follow_up_days"] = kaplan_meier(part["time"], is_lost, entry=part.get("entry")).median
-        for day in landmarks:
+        for day in np.atleast_1d(landmarks):
             is_known = day <= curve.time[-1] or curve.survival[-1] == 0
             for suffix, values in {"": curve.survival, "_lower": curve.lower, "_upper": curve.upper}.items():
                 row[f"survival_{day:.0f}d{suffix}"] = (

@@ -29,13 +29,13 @@ def check_outcome(time: ArrayLike, event: ArrayLike) -> tuple[np.ndarray, np.nda
     return time, event.astype(bool)
 
 
-def as_numbers(values: ArrayLike, what: str) -> np.ndarray:
-    """Return the values as floats, if all are finite numbers."""
+def as_numbers(values: ArrayLike, what: str, *, ranked: bool = False) -> np.ndarray:
+    """Return the values as floats, if all are numbers. Those that are only ``ranked`` may be infinite."""
     try:
         numbers = np.asarray(values, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{what} must be numbers: {error}.") from None
-    if not np.isfinite(numbers).all():
+    if np.isnan(numbers).any() or not (ranked or np.isfinite(numbers).all()):
         raise InputError(f"{what} cannot be missing. Impute them, or leave those patients out.")
     return numbers
 
@@ -55,12 +55,33 @@ def in_order_of(time: Any, values: Any, what: str) -> Any:
     """Return one value for each of the times. Where both carry identifiers, those decide the order."""
     if isinstance(time, pd.Series) and isinstance(values, pd.Series | pd.DataFrame):
         ours, theirs = time.index, values.index
+        is_numbered = len(ours) == len(theirs) and any(one.equals(pd.RangeIndex(len(one))) for one in (ours, theirs))
         if not ours.equals(theirs) and theirs.is_unique and ours.isin(theirs).all():
+            if is_numbered:
+                raise InputError(f"Each {what} could go by its index or by its position. Reindex, or give an array.")
             return values.loc[ours]
-        if not ours.equals(theirs) and not any(isinstance(one, pd.RangeIndex) for one in (ours, theirs)):
-            raise InputError(f"Some patients who have a time have no {what}. Index both by patient identifier.")
+        if not ours.equals(theirs) and not is_numbered:
+            raise InputError(f"Some patients have no {what}. Index both by patient identifier.")
     if np.shape(values)[:1] != np.shape(time)[:1]:
         raise InputError(f"Give one {what} for each of the {np.size(time)} patients, not {np.size(values)}.")
+    return values
+
+
+def check_labels(y: ArrayLike) -> np.ndarray:
+    """Return a yes-or-no outcome as booleans. Any other coding would have to be guessed."""
+    labels = np.asarray(y)
+    if labels.ndim != 1 or (labels.dtype != bool and not np.isin(np.where(pd.isna(labels), -1, labels), (0, 1)).all()):
+        raise InputError("The outcome must be 1 or 0 for each patient. Compare it with its value, as in y == 'Dead'.")
+    return labels.astype(bool)
+
+
+def scores_for(y: ArrayLike, scores: ArrayLike) -> np.ndarray:
+    """Return scores of shape (patients) or (repeats, patients) in the second shape, and in the outcome's order."""
+    is_labelled = isinstance(scores, pd.Series | pd.DataFrame)
+    ordered = in_order_of(y, scores, "score").T if is_labelled else scores
+    values = np.atleast_2d(as_numbers(ordered, "Scores", ranked=True))
+    if values.shape[1:] != np.shape(y) or (is_labelled and len(values) > 1):
+        raise InputError(f"Give one score for each of the {np.size(y)} patients: of two classes, that of the outcome.")
     return values
 
 
@@ -79,8 +100,8 @@ def matched(values: Any, outcome: pd.DataFrame, strata: pd.Series | None = None)
     values = _rows_of(values, outcome.index)
     is_known = outcome.notna().all(axis=1).to_numpy() & pd.DataFrame(values).notna().all(axis=1).to_numpy()
     if not is_known.any():
-        names = ", ".join(map(str, pd.DataFrame(values).columns[:10]))
-        raise InputError(f"No patient has an outcome and all of: {names}. Index them by patient identifier.")
+        names = ", ".join(map(str, pd.DataFrame(values).columns[:10])) if values.ndim > 1 or values.name else "a value"
+        raise InputError(f"No patient has both an outcome and {names}. Index them by patient identifier.")
     outcome = outcome.assign(patient=outcome.get("patient", outcome.index.to_flat_index()))[is_known].reset_index(
         drop=True
     )
@@ -100,9 +121,17 @@ def grouped(groups: pd.Series | None, outcome: pd.DataFrame, strata: pd.Series |
     if isinstance(groups, pd.DataFrame):
         groups = combine_groups(groups)
     groups, outcome = matched(groups, outcome, strata)
-    if groups.nunique() > MAX_GROUPS:
-        raise InputError(f"{groups.nunique()} groups are too many. Cut the values into {MAX_GROUPS} or fewer.")
-    return outcome.assign(group=groups.astype("category").cat.remove_unused_categories())
+    return outcome.assign(group=groups_of(groups, groups.index).astype("category").cat.remove_unused_categories())
+
+
+def groups_of(groups: pd.Series, patients: pd.Index) -> pd.Series:
+    """Return the groups of those of the patients who have one."""
+    known = groups[groups.index.isin(patients)].dropna() if isinstance(groups, pd.Series) else pd.Series()
+    if known.empty:
+        raise InputError("No row of this table has a group. Index both by patient identifier.")
+    if known.nunique() > MAX_GROUPS:
+        raise InputError(f"{known.nunique()} groups are too many. Cut the values into {MAX_GROUPS} or fewer.")
+    return known
 
 
 def combine_groups(columns: pd.DataFrame) -> pd.Series:

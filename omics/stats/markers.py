@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from omics.core.display import Displayed
 from omics.errors import InputError
 from omics.stats.cox import fit_outcome
-from omics.stats.inputs import matched
+from omics.stats.inputs import MAX_GROUPS, matched
 from omics.stats.nonparametric import Z_95, logrank_scores, permutation_p
 
 _KNOTS = (0.05, 0.35, 0.65, 0.95)
@@ -32,7 +33,7 @@ class BestCut:
 
 
 @dataclass(frozen=True)
-class Spline:
+class Spline(Displayed):
     """A marker's effect: ``curve`` has ``value``, ``hazard_ratio`` against the median, ``lower`` and ``upper``.
 
     ``p_value`` is the likelihood ratio test of any effect, and ``p_nonlinear`` that of a bend in it.
@@ -44,15 +45,17 @@ class Spline:
     p_nonlinear: float
 
 
-def cut_marker(marker: pd.Series, at: int | Sequence[float] = 2) -> pd.Series:
+def cut_marker(marker: pd.Series, groups: int = 2, *, at: Sequence[float] | None = None) -> pd.Series:
     """Group patients by a marker. A value that equals a cut point goes to the lower group.
 
     Parameters
     ----------
     marker
         Numbers, indexed by patient.
+    groups
+        The number of groups of equal size. Tied values can leave fewer.
     at
-        The number of groups of equal size, or the cut points. Tied values can leave fewer groups.
+        The cut points, in place of those.
 
     Returns
     -------
@@ -65,9 +68,11 @@ def cut_marker(marker: pd.Series, at: int | Sequence[float] = 2) -> pd.Series:
     ['Low (≤ 2.5)', 'High (> 2.5)']
     """
     marker = _varying(marker)
-    if isinstance(at, int):
+    if not 2 <= groups <= MAX_GROUPS:
+        raise InputError(f"A marker is cut into 2 to {MAX_GROUPS} groups. To cut it at {groups:g}, give `at`.")
+    if at is None:
         below_top = marker[marker < marker.max()].max()
-        cuts = np.unique(marker.quantile(np.arange(1, at) / at).replace(marker.max(), below_top))
+        cuts = np.unique(marker.quantile(np.arange(1, groups) / groups).replace(marker.max(), below_top))
     else:
         cuts = np.unique(np.asarray(at, dtype=float))
     if not len(cuts) or not marker.min() <= cuts[0] <= cuts[-1] < marker.max():

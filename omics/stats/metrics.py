@@ -205,6 +205,8 @@ def brier_scores(
 def time_average(values: np.ndarray, times: ArrayLike) -> np.ndarray:
     """Average over the last axis, which runs along ``times``, by the trapezoid rule."""
     times = np.asarray(times, dtype=float)
+    if times.size < 2 or (np.diff(times) <= 0).any():
+        raise InputError("An average over time needs two or more times, in ascending order.")
     return np.asarray(np.trapezoid(values, times) / (times[-1] - times[0]))
 
 

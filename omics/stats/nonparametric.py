@@ -57,6 +57,9 @@ class SurvivalCurve:
         later, left = areas[::-1].cumsum()[::-1], self.at_risk - self.events
         return float(later[0]), float(np.sqrt(later[1:] ** 2 @ (self.events / self.at_risk / np.maximum(left, 1))))
 
+    def _repr_html_(self) -> str:
+        return pd.DataFrame(vars(self))._repr_html_()
+
     def _time_at_half(self, curve: np.ndarray) -> float:
         reached, passed = self.time[curve <= 0.5 + 1e-9], self.time[curve < 0.5 - 1e-9]
         if not len(reached):

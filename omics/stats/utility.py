@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from omics.core.resampling import bootstrap_weights, group_numbers
 from omics.errors import InputError
-from omics.stats.inputs import as_numbers, in_order_of
+from omics.stats.inputs import check_labels, scores_for
 from omics.stats.nonparametric import Z_95
 
 _POINTS = 200
@@ -101,8 +101,5 @@ def net_benefit(
 
 
 def _checked(y: ArrayLike, scores: ArrayLike, weights: ArrayLike | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    repeats = np.atleast_2d(as_numbers(in_order_of(y, scores, "score") if np.ndim(scores) < 2 else scores, "Scores"))
-    sizes = np.ones(np.size(y)) if weights is None else as_numbers(in_order_of(y, weights, "weight"), "Weights")
-    if repeats.shape[1] != np.size(y) or not np.isin(y, (0, 1)).all():
-        raise InputError("Give an outcome of 0 or 1, and a score, for each patient.")
-    return np.asarray(y, dtype=int), repeats, sizes
+    sizes = np.ones(np.size(y)) if weights is None else scores_for(y, weights)[0]
+    return check_labels(y), scores_for(y, scores), sizes

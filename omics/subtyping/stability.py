@@ -10,6 +10,7 @@ from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
 
 from omics.core.cohort import Cohort
+from omics.core.display import Displayed
 from omics.core.progress import track
 from omics.errors import InputError
 from omics.subtyping.features import JointFeatures
@@ -33,7 +34,7 @@ _ISOLATES = "splitting only isolates a few outliers"
 
 
 @dataclass(frozen=True)
-class Stability:
+class Stability(Displayed):
     """How well subtypes survive refitting on random 80% of the patients.
 
     Attributes

@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 
 from omics.classification import make_classifier
 from omics.clinical.encoder import TableEncoder
+from omics.core.display import Displayed
 from omics.core.resampling import assign_folds
 from omics.stats import auc, delong_test
 from omics.stats.delong import AucDifference
@@ -29,7 +30,7 @@ _PAPER_MODELS: dict[str, dict[str, Any]] = {"decision_tree": {}, "random_forest"
 
 
 @dataclass(frozen=True, eq=False)
-class Quality:
+class Quality(Displayed):
     """What `assess` measured.
 
     Attributes

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from omics.classification.cohorts import fit_subtyper, with_latent
 from omics.clinical.values import categories
 from omics.core.cohort import Cohort
+from omics.core.display import Displayed
 from omics.core.parallel import in_threads
 from omics.core.resampling import assign_folds
 from omics.errors import InputError
@@ -37,7 +38,7 @@ class Trial:
 
 
 @dataclass(frozen=True, eq=False)
-class Synthesis:
+class Synthesis(Displayed):
     """A synthetic table, the ``real`` rows that it was learnt from, and its ``quality`` beside independent columns."""
 
     source: Source

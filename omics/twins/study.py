@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 from omics.classification import Task, make_classifier
 from omics.clinical.encoder import TableEncoder
+from omics.core.display import Displayed
 from omics.core.progress import track
 from omics.errors import InputError
 from omics.stats import auc, delong_test, score_predictions
@@ -54,7 +55,7 @@ class Trial:
 
 
 @dataclass(frozen=True, eq=False)
-class TwinStudy:
+class TwinStudy(Displayed):
     """What `study_twins` found.
 
     Attributes

@@ -8,6 +8,7 @@ import pandas as pd
 
 from omics.clinical.covariates import choose_covariates, covariate_table
 from omics.core.cohort import Cohort
+from omics.core.display import Displayed
 from omics.core.outputs import write_table
 from omics.core.progress import track
 from omics.errors import InputError
@@ -31,7 +32,7 @@ GENE_LAYER = "mrna"
 
 
 @dataclass(frozen=True)
-class Biology:
+class Biology(Displayed):
     """How the subtypes of a cohort differ.
 
     Attributes

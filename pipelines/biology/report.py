@@ -6,6 +6,7 @@ from omics.expression.differential import FDR
 from omics.plots.expression import plot_enrichment, plot_markers, plot_volcano, short_name
 from omics.preprocessing.depth import SEQUENCED_LAYERS, comparable_values
 from pipelines.biology.analysis import GENE_LAYER, Biology
+from pipelines.report import references
 from pipelines.report.document import Report, Section
 
 _HEAT_MAP_ROWS = 42
@@ -24,7 +25,10 @@ def add_biology(report: Report, biology: Biology) -> None:
     )
     for note in biology.notes:
         section.text(note)
+    for name, differences in biology.differences.items():
+        report.method(f"Features of {name} were compared between subtypes ({differences.test}).")
     if biology.differences:
+        report.method("False discovery rates followed Benjamini and Hochberg.", references.FDR)
         _add_markers(section, biology)
     if biology.enrichment is not None:
         _add_enrichment(section, biology, biology.enrichment)

@@ -98,6 +98,9 @@ def run(cohorts: Cohorts, out: str | Path, **options: Unpack[RunOptions]) -> pd.
         add_nomogram(job.report, model, plan.cohorts[0], job.endpoints[0])
         add_learnt(job.report, model, next(iter(results.values())), job.gene_sets)
         job.report.extend(job.appendix)
+        if isinstance(versions := used.get("r_versions"), dict):
+            listed = ", ".join(f"{name} {number}" for name, number in versions.items())
+            job.report.method(f"Statistics were {'computed' if settings.engine == 'r' else 'checked'} with {listed}.")
         add_cohort(job.report, job.cohort, covariates, model.notes_)
         write_table(job.cohort.exclusions, folder / "exclusions.tsv")
         write_provenance(folder, job.cohort, asdict(settings) | used)

@@ -10,7 +10,8 @@ from omics.clonality.prevalence.cohort import NOTE_PREFIX
 from omics.clonality.prevalence.counted_calls import mutations_of
 from omics.io.formats.consequences import UNTRANSLATED
 from omics.plots.drivers import plot_gene_prevalence, plot_oncoprint, plot_purity
-from omics.plots.survival import format_p, plot_survival
+from omics.plots.survival import plot_survival
+from omics.plots.words import format_p
 from pipelines.report.document import Report, Section, with_interval
 
 _LEVEL = 0.05

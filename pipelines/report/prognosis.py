@@ -46,6 +46,10 @@ def add_scoring_methods(report: Report, *, is_pooled: bool) -> None:
         f"{RESAMPLES:,} resamples of patients, and the omics score was adjusted in a Cox model for the baseline "
         "variables, their gaps and any site or batch."
     )
+    report.method(
+        "Survival was described by Kaplan-Meier, compared by log-rank tests, and related to variables by Cox models.",
+        *(references.KAPLAN_MEIER, references.LOG_RANK, references.COX),
+    )
     report.method("ROC curves were weighted by the inverse probability of being followed.", references.ROC)
     report.method("Net benefit was shown by decision curves.", references.DECISION_CURVES)
     if is_pooled:

@@ -11,6 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from omics.clinical.barcodes import patient_id
 from omics.core.cohort import Cohort
+from omics.core.display import Displayed
 from omics.core.outputs import write_table
 from omics.errors import InputError
 from omics.expression.enrichment import GeneSets
@@ -30,7 +31,7 @@ _MAX_LABELS = 12
 
 
 @dataclass(frozen=True)
-class SubtypeAnalysis:
+class SubtypeAnalysis(Displayed):
     """A fitted Subtyper and what its checks found.
 
     Attributes

@@ -29,7 +29,7 @@ def add_subtypes(report: Report, analysis: SubtypeAnalysis, endpoints: Sequence[
     if analysis.subtyper.n_subtypes_ > 1 and analysis.programs is not None:
         report.answer("What sets them apart?", meaning_answer(analysis, analysis.programs))
     _add_methods(report, analysis)
-    section = report.section("Subtypes", folded=False)
+    section = report.section("Subtypes")
     add_programs(section, analysis)
     _add_structure(section, analysis)
     if tested:

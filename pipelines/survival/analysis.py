@@ -139,26 +139,27 @@ def _form_groups(analysis: SurvivalAnalysis, by: pd.DataFrame, terms: pd.DataFra
     for name, values in by.items():
         if values.nunique() < 2:
             raise InputError(f"'{name}' does not vary among the patients who have {analysis.endpoint}.")
-        columns[name] = stats.cut_marker(values, _cut_points(analysis, values)) if name in markers else values
+        columns[name] = _cut(analysis, values) if name in markers else values
     if columns:
         analysis.groups = combine_groups(pd.DataFrame(columns)).astype("category").cat.remove_unused_categories()
         levels, first = analysis.groups.cat.categories, terms.iloc[:, 0].sort_values().iloc[0]
         analysis.reference = next((level for level in levels if not markers and level_name(level) == first), levels[0])
 
 
-def _cut_points(analysis: SurvivalAnalysis, marker: pd.Series) -> int | list[float]:
+def _cut(analysis: SurvivalAnalysis, marker: pd.Series) -> pd.Series:
     settings = analysis.settings
     if (cut := (settings.cut or "median").casefold()) in _QUANTILES:
-        return _QUANTILES[cut]
+        return stats.cut_marker(marker, _QUANTILES[cut])
     if cut == "best":
         if len(settings.by) > 1 or settings.strata or "patient" in analysis.outcome:
             raise InputError("The best cut is sought for one marker that does not change, and without `strata`.")
         analysis.best_cut = stats.best_cut(marker, analysis.outcome, seed=settings.seed)
-        return [analysis.best_cut.cut]
+        return stats.cut_marker(marker, at=[analysis.best_cut.cut])
     try:
-        return [float(one) for one in cut.split(",")]
+        points = [float(one) for one in cut.split(",")]
     except ValueError:
         raise InputError(f"`cut` is median, tertiles, quartiles, best or numbers, not '{settings.cut}'.") from None
+    return stats.cut_marker(marker, at=points)
 
 
 def _describe(analysis: SurvivalAnalysis, covariates: pd.DataFrame) -> None:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,9 @@ from omics.clonality.drivers.selection import DriverSelector, any_mutated
 from omics.clonality.prevalence.cohort import with_prevalence
 from omics.clonality.prevalence.counted_calls import count_calls, is_counted, mutations_of, sequenced_patients
 from omics.core.cohort import Cohort
+from omics.core.display import Displayed
 from omics.stats import BUILTIN, Engine
+from omics.stats.nonparametric import logrank_test
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +34,7 @@ _SURVIVAL_COLUMNS = [
 
 
 @dataclass(frozen=True)
-class DriverAnalysis:
+class DriverAnalysis(Displayed):
     """What `analyse_drivers` found.
 
     Attributes
@@ -146,7 +149,10 @@ def _test(
     }
     if data["mutated"].nunique() < 2 or row["events"] < _FEWEST_EVENTS:
         return row
-    row["logrank_p"] = statistics.logrank_test(data["time"], data["event"], data["mutated"], seed=seed).p_value
+    test = statistics.logrank_test
+    if "entry" in outcome:  # Only the built-in engine takes it.
+        statistics, test = BUILTIN, partial(logrank_test, entry=outcome["entry"])
+    row["logrank_p"] = test(data["time"], data["event"], data["mutated"], seed=seed).p_value
     ratio = statistics.hazard_ratios(data[["mutated"]], outcome).iloc[0]
     row |= dict(zip(("hazard_ratio", "lower", "upper", "cox_p"), ratio[_RATIO], strict=False))
     data = data.dropna(subset="purity")
