@@ -9,7 +9,7 @@ SEQUENCED_LAYERS = ("mrna", "mirna")
 """The layers whose linear or log values may be counts in another form."""
 
 _REFERENCE_FEATURES = 2000
-_SAMPLED_FEATURES = 4000
+_SAMPLED_FEATURES = 1000
 _FEWEST_SAMPLES, _FEWEST_FEATURES = 5, 20
 _FOLLOWING_SHARE = 0.8
 
@@ -45,7 +45,8 @@ def library_sizes(values: np.ndarray, scale: Scale) -> np.ndarray | None:
     sampled = values[:, :: values.shape[1] // _SAMPLED_FEATURES + 1]
     if np.mean(sampled < -1) > 0.01:  # Not even log2(count + 0.5).
         return None
-    totals, counts = np.nansum(as_counts(values, scale), axis=1, dtype=float), as_counts(sampled, scale)
+    totals = np.fmax(as_counts(values, scale) if scale == "log" else values, 0).sum(axis=1, dtype=float)
+    counts = as_counts(sampled, scale)
     logs = np.log1p(counts[:, (counts > 0).mean(axis=0) > 0.5])
     centred = np.nan_to_num(logs - np.nanmean(logs, axis=0))
     rises = pd.Series(totals).rank().to_numpy() @ centred > 0

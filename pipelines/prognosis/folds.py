@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from sklearn.base import clone
+
 from omics.clonality.drivers import DriverSelector, known_drivers
 from omics.core.cross_validation import CrossValidation
 from omics.core.neural import trains_like_a_new_process
@@ -30,6 +32,8 @@ def plan_folds(plan: Plan, settings: RunSettings) -> CrossValidation:
         builder.subtyper = None
         del models["subtype_cox"]
     else:
+        if builder.subtyper and not paper:  # The autoencoders start from this split, and move few patients.
+            builder.subtyper = clone(builder.subtyper).set_params(method="pca")
         feature_sets: list[tuple[str, ...]] = [(), ("subtype",), ("drivers",)] if builder.selectors else [()]
         if builder.selectors and (genes := known_drivers(cohort, settings.known, settings.preset)):
             builder.selectors = builder.selectors | {
@@ -75,4 +79,8 @@ def share_cores(plan: Plan, folds: int, settings: RunSettings) -> tuple[int, int
     """Return the threads and further processes for the folds. A large cohort keeps threads busy in BLAS."""
     cores = min(count_cores(settings.cores), _MAX_CORES) if settings.engine == "builtin" else 1
     is_small = sum(layer.size for one in plan.cohorts for layer in one.layers.values()) <= _MAX_COPIED_VALUES
-    return (1, cores - 1) if is_small and folds >= _MIN_SHARED_FOLDS and trains_like_a_new_process() else (cores, 0)
+    return (
+        (1, cores - 1)
+        if is_small and folds >= _MIN_SHARED_FOLDS and (settings.preset != "paper" or trains_like_a_new_process())
+        else (cores, 0)
+    )
