@@ -7,9 +7,10 @@ import argparse
 import compileall
 from pathlib import Path
 
+from benchmarks.case import TENFOLD, TINY, USUAL
 from benchmarks.cases import CASES
-from benchmarks.runner import Bench, sizes_of
-from benchmarks.tables import report
+from benchmarks.runner import Bench
+from benchmarks.tables import PAGE, report, write_page
 from benchmarks.timing import ROOT
 
 
@@ -19,7 +20,10 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--folder", type=Path, default=ROOT / "bench", help="For inputs and results; about 12 GB.")
     parser.add_argument("--seed", type=int, help="Of the inputs. Default: a new one for each folder.")
     parser.add_argument("--again", action="store_true", help="Forget these cases' results first.")
-    parser.add_argument("--tiny", action="store_true", help="Only try the cases, on tiny inputs.")
+    size = parser.add_mutually_exclusive_group()
+    size.add_argument("--size", choices=[USUAL, TENFOLD], help="Default: both.")
+    size.add_argument("--tiny", action="store_const", dest="size", const=TINY, help="Only try the cases.")
+    parser.add_argument("--page", action="store_true", help=f"Put the tables in {PAGE.relative_to(ROOT)}.")
     parser.add_argument("--no-peers", action="store_true", help="Time Prognomics alone.")
     parser.add_argument("--only", choices=["inputs", "tables"], help="Time nothing.")
     parser.add_argument(
@@ -27,24 +31,28 @@ def main(arguments: list[str] | None = None) -> int:
         type=float,
         default=30,
         metavar="SECONDS",
-        help="At tenfold size, leave out the Python call of a command that took longer. Default: %(default)s.",
+        help="Leave out the Python call of a command that took longer. Default: %(default)s.",
     )
     options = parser.parse_args(arguments)
     if unknown := [name for name in options.cases if name not in CASES]:
         parser.error(f"There is no case '{unknown[0]}'. See --help.")
     cases = [CASES[name] for name in options.cases or CASES]
-    bench = Bench(options.folder, options.seed, options.tiny, not options.no_peers, options.patience)
-    runs = [(case, size) for case in cases for size in sizes_of(case, bench.tiny)]
-    if options.only != "tables":
-        bench.prepare(cases)
+    sizes = [options.size] if options.size else [USUAL, TENFOLD]
+    bench = Bench(options.folder, options.seed, sizes, not options.no_peers, options.patience)
+    runs = bench.runs(cases)
+    for run in runs if options.only != "tables" else ():
+        bench.prepare(*run)
     if options.only is None:
         for run in runs if options.again else ():
             bench.path(*run).unlink(missing_ok=True)
         for package in ("omics", "wrappers", "pipelines"):
             compileall.compile_dir(ROOT / package, quiet=1)
-        bench.run(cases)
+        for run in runs:
+            bench.run(*run)
     if options.only != "inputs":
-        print(report(bench, cases))
+        print(tables := report(bench, cases))
+        if options.page:
+            write_page(tables)
     return int(any("failed" in str(side) for run in runs for side in bench.load(*run).values()))
 
 

@@ -130,10 +130,6 @@ def survival_forest(fold: Fold) -> Fit:
     return forest.predict(X), np.array(survival)
 
 
-def without_curves(fold: Fold, risk: np.ndarray) -> Fit:
-    return risk, np.full((len(risk), len(fold.follow_up.times)), np.nan)
-
-
 MODELS: dict[str, Callable[..., Fit]] = {
     DEFAULT: partial(ours, model=DEFAULT),
     "no_mutations": partial(ours, model=DEFAULT, mutations=False),
@@ -142,9 +138,8 @@ MODELS: dict[str, Callable[..., Fit]] = {
     "coxnet": coxnet,
     "mofa_cox": mofa_cox,
     "survival_forest": survival_forest,
-    "flexynesis": without_curves,
 }
-SCRIPTS = {"mofa_cox": ("mofapy2", "factors_peer.py"), "flexynesis": ("flexynesis", "flexynesis_peer.py")}
+SCRIPTS = {"mofa_cox": ("mofapy2", "factors_peer.py")}
 """The models that begin in another interpreter. What the script saves goes to the model's function."""
 
 

@@ -73,8 +73,6 @@ class Case:
         The input, where no entry of ``INPUTS`` describes it.
     once
         Run at the usual size only.
-    alone
-        Run on all cores with nothing beside it. Other cases get one core each.
     check
         A function of `benchmarks.checks` that compares the outputs with those of the first peer.
     """
@@ -85,7 +83,6 @@ class Case:
     peers: tuple[Peer, ...] = ()
     label: str = ""
     once: bool = False
-    alone: bool = False
     check: str | None = None
 
     @property

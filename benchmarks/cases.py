@@ -1,4 +1,4 @@
-"""The table of inputs and cases. Cases run in this order: those that run alone, then those with a target."""
+"""The table of inputs and cases."""
 
 from benchmarks.case import TENFOLD, USUAL, Call, Case, Input, Peer
 
@@ -34,7 +34,7 @@ INPUTS = {
 _BOTH = ("cold", "warm")
 _PEER = "from benchmarks.peer_calls import *"
 _READ = "from omics import read_cohort"
-_LOAD = f"{_READ}; from pipelines import transfer; from omics.survival.model import PrognosisModel"
+_LOAD = f"{_READ}; from pipelines import prognosis; from omics.survival.model import PrognosisModel"
 _ARRAYS = f"{_PEER}; layers = list(np.load('$layers/.layers.npz').values())"
 _SURVIVAL = (
     "import pandas as pd; table = pd.read_csv('$survival/table.csv'); X = table.filter(like='x').to_numpy(); "
@@ -54,7 +54,7 @@ varscan somatic /dev/stdin $out/calls --mpileup 1 --min-coverage 3 --min-var-fre
 _EXAMPLE = "$data/tools/sequenza/example/example.seqz.txt.gz"
 _SEQUENZA = f"""VROOM_CONNECTION_SIZE=100000000 Rscript -e 'library(sequenza)
 extract <- sequenza.extract("{_EXAMPLE}", mufreq.treshold = 0.05, min.type.freq = 0.6, verbose = FALSE)
-fit <- sequenza.fit(extract, mufreq.treshold = 0.05, mc.cores = 1)
+fit <- sequenza.fit(extract, mufreq.treshold = 0.05, mc.cores = parallel::detectCores())
 sequenza.results(extract, fit, sample.id = "example", out.dir = "$out")'"""
 _PYCLONE = """PyClone setup_analysis --in_files $tumour/s0.tsv --tumour_contents $(cat $tumour/purity) \
 --working_dir $out && PyClone run_analysis --config_file $out/config.yaml --seed 1 &&
@@ -100,13 +100,12 @@ def _extract(name: str, scan: str, *, once: bool = False) -> Case:
             Peer(
                 "pyradiomics",
                 Call(_PEER, f"pyradiomics({files}, '$out/row.json')"),
-                "the same 107 features",
+                "the same 107 features, with `preCrop` and no diagnostics",
                 _BOTH,
                 USUAL,
             ),
         ),
         once=once,
-        alone=True,
         check="features",
     )
 
@@ -122,7 +121,7 @@ def _statistic(name: str, ours: tuple[str, str], peers: dict[str, tuple[str, str
 
 
 _CASES = [
-    Case("help", "prognomics --help", alone=True),
+    Case("help", "prognomics --help"),
     Case(
         "consensus",
         call=Call(
@@ -139,10 +138,9 @@ _CASES = [
                 USUAL,
             ),
         ),
-        alone=True,
     ),
-    Case("run-paad", "prognomics -q run $data/cohorts/tcga_paad --out $out", label="TCGA-PAAD", alone=True),
-    _inspect("inspect-gdc", "$gdc", Call(_PEER, "pandas_gdc('$gdc')"), once=True, alone=True),
+    Case("run-paad", "prognomics -q run $data/cohorts/tcga_paad --out $out", label="TCGA-PAAD"),
+    _inspect("inspect-gdc", "$gdc", Call(_PEER, "pandas_gdc('$gdc')"), once=True),
     Case(
         "read-matrix",
         call=Call("from omics.io.matrices import read_matrix", f"read_matrix({_MATRIX})"),
@@ -150,7 +148,6 @@ _CASES = [
             Peer("pandas", Call("import pandas", f"pandas.read_table({_MATRIX}, index_col=0)"), "the same", ("warm",)),
             Peer("pyarrow", Call(_PEER, f"arrow_table({_MATRIX})"), "stops at Arrow's columns", ("warm",)),
         ),
-        alone=True,
     ),
     Case(
         "read-workbook",
@@ -166,7 +163,6 @@ _CASES = [
             Peer("geoquery", f'Rscript -e "x <- GEOquery::getGEO(filename = {_SERIES}, getGPL = FALSE)"', "the same"),
         ),
         once=True,
-        alone=True,
     ),
     _extract("radiomics-extract", "$scan"),
     _extract("radiomics-extract-whole", "$whole_scan", once=True),
@@ -191,14 +187,12 @@ _CASES = [
             ),
         ),
         once=True,
-        alone=True,
         check="distances",
     ),
     Case(
         "workflow-dry-run",
         'prognomics -q workflow $sheet/config.yaml --dry-run --config "out=$PWD/$out"',
         once=True,
-        alone=True,
     ),
     Case(
         "workflow",
@@ -208,14 +202,12 @@ _CASES = [
             "run_workflow('$study/config.yaml', ['--config', 'out=' + os.path.abspath('$out')])",
         ),
         (Peer("prognomics", f"taskset -c 0 {_WORKFLOW} --cores 1", "the same on one core", size=TENFOLD),),
-        alone=True,
         check="tables",
     ),
     Case(
         "demo-reads",
         "NUMBA_CACHE_DIR=$PWD/$out/.numba prognomics -q demo --reads --out $out",
         label="24 pairs, nothing compiled yet",
-        alone=True,
     ),
     Case(
         "fetch",
@@ -231,7 +223,6 @@ _CASES = [
                 "the listed files, then `md5sum`; ours also searches, and writes the clinical tables",
             ),
         ),
-        alone=True,
     ),
     Case(
         "call",
@@ -319,8 +310,7 @@ _CASES = [
                 "scikit-learn",
                 Call(_PEER, "scikit_learn('$table/table.csv')"),
                 "four like models in five folds, and the AUC's interval; ours adds eight scores, SHAP and a report",
-                _BOTH,
-                USUAL,
+                size=USUAL,
             ),
         ),
     ),
@@ -343,7 +333,7 @@ _CASES = [
     Case(
         "train",
         "prognomics -q train $cohort --out $out",
-        Call(_LOAD, "transfer.train(read_cohort('$cohort'), '$out')"),
+        Call(_LOAD, "prognosis.train(read_cohort('$cohort'), '$out')"),
     ),
     Case(
         "drivers",
@@ -353,12 +343,26 @@ _CASES = [
     Case(
         "validate",
         "prognomics -q validate $model $cohort --out $out",
-        Call(_LOAD, "transfer.validate(PrognosisModel.load('$model'), read_cohort('$cohort'), '$out')"),
+        Call(_LOAD, "prognosis.validate(PrognosisModel.load('$model'), read_cohort('$cohort'), '$out')"),
     ),
     Case(
         "predict",
         "prognomics -q predict $model $cohort --out $out/risk.tsv",
-        Call(_LOAD, "transfer.predict(PrognosisModel.load('$model'), read_cohort('$cohort'), '$out/risk.tsv')"),
+        Call(_LOAD, "prognosis.predict(PrognosisModel.load('$model'), read_cohort('$cohort'), '$out/risk.tsv')"),
+    ),
+    Case(
+        "rewrite",
+        "prognomics -q rewrite $model --out $out/model",
+        Call(_LOAD, "PrognosisModel.load('$model').save('$out/model')"),
+    ),
+    Case(
+        "survival",
+        "prognomics -q survival $survival/table.csv --time-unit days --by x0 --covariates x1,x2 --out $out",
+        Call(
+            "from pipelines.cohorts import load_outcomes; from pipelines.survival import *",
+            "write_survival(analyse_survival(load_outcomes('$survival/table.csv', time_unit='days'), "
+            "SurvivalSettings(by=['x0'], covariates=['x1', 'x2'])), '$out')",
+        ),
     ),
     _inspect("inspect", "$cohort", Call(_PEER, "pandas_tables('$cohort')"), bases=_BOTH),
     Case(
@@ -418,6 +422,14 @@ _CASES = [
         Call("from pipelines.detection import join_cohort", "join_cohort('$cohort', '$features/table.csv', '$out')"),
     ),
     Case(
+        "radiomics-stability",
+        "prognomics -q radiomics stability $features/table.csv $features/again.csv --out $out/icc.tsv",
+        Call(
+            "from pipelines.detection import write_stability",
+            "write_stability(['$features/table.csv', '$features/again.csv'], '$out/icc.tsv')",
+        ),
+    ),
+    Case(
         "deseq2",
         call=Call(
             f"{_COUNTS}; from omics.expression.counts import deseq2",
@@ -426,7 +438,7 @@ _CASES = [
         ),
         peers=(
             Peer("deseq2", _DESEQ2, "R's Wald test, the same", size=USUAL),
-            Peer("pydeseq2", Call(f"{_COUNTS}; {_PEER}", "pydeseq2(counts, group)"), "unaided", size=USUAL),
+            Peer("pydeseq2", Call(f"{_COUNTS}; {_PEER}", "pydeseq2(counts, group)"), "the same", size=USUAL),
         ),
         check="genes",
     ),

@@ -277,13 +277,15 @@ def whole_scan(folder: Path, slices: int, seed: int) -> None:
 
 
 def features(folder: Path, scans: int, seed: int) -> None:
+    """A table of features, and the same scans with the noise of another segmentation."""
     rng = np.random.default_rng(seed)
     loadings = np.random.default_rng(0).normal(0, 0.5, (8, 88))
     values = rng.normal(size=(scans, 8)) @ loadings + rng.normal(size=(scans, 88))
     columns = {"patient": [f"SIM-{n + 1:04d}" for n in range(scans)], "thickness": rng.choice([1, 3], scans)}
     columns["outcome"] = rng.binomial(1, expit(0.6 * values[:, :4].sum(axis=1)))
     named = pd.DataFrame(values).add_prefix("original_glcm_Feature")
-    pd.DataFrame(columns).join(named).to_csv(folder / "table.csv", index=False)
+    for name, measured in {"table": named, "again": named + rng.normal(0, 0.5, named.shape)}.items():
+        pd.DataFrame(columns).join(measured).to_csv(folder / f"{name}.csv", index=False)
 
 
 def detector(folder: Path, scans: int, seed: int) -> None:

@@ -89,9 +89,9 @@ def pydeseq2(counts, group):
 
     table = pd.DataFrame(counts).rename(index=str, columns=str)
     metadata = pd.DataFrame({"group": group.astype(str)}, table.index)
-    model = DeseqDataSet(counts=table, metadata=metadata, design="~group", n_cpus=1, quiet=True)
+    model = DeseqDataSet(counts=table, metadata=metadata, design="~group", quiet=True)
     model.deseq2()
-    DeseqStats(model, ["group", "0", "1"], independent_filter=False, n_cpus=1, quiet=True).summary()
+    DeseqStats(model, ["group", "0", "1"], independent_filter=False, quiet=True).summary()
 
 
 def scikit_learn(path):
@@ -118,7 +118,7 @@ def scikit_learn(path):
         (OneHotEncoder(handle_unknown="ignore", sparse_output=False), make_column_selector(dtype_exclude="number")),
     )
     linear = (LogisticRegression(C=strength, max_iter=1000) for strength in (np.inf, 1))
-    for model in (*linear, RandomForestClassifier(), HistGradientBoostingClassifier()):
+    for model in (*linear, RandomForestClassifier(n_jobs=-1), HistGradientBoostingClassifier()):
         risk = cross_val_predict(make_pipeline(encoder, model), table, y, method="predict_proba")[:, 1]
         bootstrap((risk[y == 1], risk[y == 0]), auc, n_resamples=2000, batch=200)
 

@@ -17,8 +17,8 @@ from benchmarks.timing import ROOT
 _PACKAGE = "python -c 'import importlib.metadata as m; print(m.version(\"{}\"))'"
 _R_PACKAGE = "Rscript -e 'cat(format(packageVersion(\"{}\")))'"
 _PACKAGES = (
-    *("flexynesis", "gower", "keras", "lifelines", "mofapy2", "pandas", "prognomics", "pyclone-vi", "pydeseq2"),
-    *("pyarrow", "pyradiomics", "scikit-learn", "scikit-survival", "sdv"),
+    *("gower", "lifelines", "mofapy2", "pandas", "prognomics", "pyarrow", "pyclone-vi", "pydeseq2"),
+    *("pyradiomics", "scikit-learn", "scikit-survival", "sdv"),
 )
 VERSION_COMMANDS = {name: _PACKAGE.format(name) for name in _PACKAGES} | {
     "bcftools": "bcftools --version",

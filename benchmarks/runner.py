@@ -1,19 +1,16 @@
-"""Makes the inputs, times each side of a case, and keeps every figure as soon as it is measured."""
+"""Makes the inputs, times each side of a case alone, and keeps every figure as soon as it is measured."""
 
 import json
 import os
 import platform
-import queue
 import secrets
 import shutil
 import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -21,9 +18,10 @@ from typing import Any
 from benchmarks import peers
 from benchmarks.case import COMMAND, PYTHON, TENFOLD, TINY, USUAL, Call, Case, Peer
 from benchmarks.cases import INPUTS
-from benchmarks.timing import DATA, ROOT, steady, time_command
+from benchmarks.timing import DATA, ROOT, median, steady, time_command
 
-CORES = sorted(os.sched_getaffinity(0)) if shutil.which("taskset") else []
+RUNS = 3
+"""Each side of a comparison is the median of this many new processes."""
 Record = dict[str, Any]
 
 
@@ -35,14 +33,19 @@ def is_real(case: Case) -> bool:
     return "data" in case.placeholders or any(INPUTS[name].real for name in inputs_of(case))
 
 
-def sizes_of(case: Case, tiny: bool) -> list[str]:
-    if tiny:
-        return [TINY] if inputs_of(case) or not case.label else []
-    return [USUAL, TENFOLD] if inputs_of(case) and not case.once else [USUAL]
+def sizes_of(case: Case) -> list[str]:
+    if not inputs_of(case):
+        return [USUAL] if case.label else [TINY, USUAL]
+    return [TINY, USUAL] if case.once else [TINY, USUAL, TENFOLD]
 
 
 def peers_of(case: Case, size: str) -> list[Peer]:
     return [peer for peer in case.peers if size == TINY or peer.size in (None, size)]
+
+
+def our_side(case: Case, basis: str) -> str:
+    """Return which of our sides is set beside a peer on this basis."""
+    return COMMAND if basis == "cold" and case.command else PYTHON
 
 
 @dataclass
@@ -52,12 +55,12 @@ class Bench:
     Attributes
     ----------
     patience
-        At ten times the usual size, the Python call is timed only if the command took less than these seconds.
+        A Python call that meets no peer is timed only if its command took less than these seconds.
     """
 
     folder: Path
     seed: int | None = None
-    tiny: bool = False
+    sizes: Sequence[str] = (USUAL, TENFOLD)
     with_peers: bool = True
     patience: float = float("inf")
 
@@ -82,32 +85,39 @@ class Bench:
         path = self.path(case, size)
         return json.loads(path.read_text()) if path.exists() else {}
 
-    def run(self, cases: Sequence[Case]) -> None:
-        """Measure what is not yet measured. Cases that need not be alone run two at a time, each on its own core."""
-        free: queue.Queue[list[str]] = queue.Queue()
-        for core in CORES[:2] or [None]:
-            free.put([] if core is None else ["taskset", "-c", str(core)])
-        lanes = free.qsize()
+    def runs(self, cases: Sequence[Case]) -> list[tuple[Case, str]]:
+        """Return each case with each of the chosen sizes that it has."""
+        return [(case, size) for case in cases for size in sizes_of(case) if size in self.sizes]
 
-        def on_one_core(case: Case) -> None:
-            pin = free.get()
-            try:
-                self._run_case(case, pin)
-            finally:
-                free.put(pin)
+    def prepare(self, case: Case, size: str) -> None:
+        """Make a case's inputs."""
+        for name in inputs_of(case) if DATA.is_dir() or not is_real(case) else ():
+            if not INPUTS[name].served:
+                with self._input(name, size):
+                    pass
 
-        for alone, group in groupby(cases, lambda case: case.alone):
-            with ThreadPoolExecutor(1 if alone else lanes) as pool:
-                list(pool.map(self._run_case if alone else on_one_core, group))
-
-    def prepare(self, cases: Sequence[Case]) -> None:
-        """Make the inputs, so that none is made beside a timing."""
-        for case in cases:
-            for size in sizes_of(case, self.tiny) if DATA.is_dir() or not is_real(case) else ():
-                for name in inputs_of(case):
-                    if not INPUTS[name].served:
-                        with self._input(name, size):
-                            pass
+    def run(self, case: Case, size: str) -> None:
+        """Measure the sides that are not yet measured, one after the other."""
+        record, work, others = self.load(case, size), f"work/{case.name}-{size}", peers_of(case, size)
+        sides = {COMMAND: case.command, PYTHON: case.call} | {peer.name: peer for peer in others}
+        wanted = {name: side for name, side in sides.items() if side and "cold" not in record.get(name, {})}
+        compared = {name for peer in others for basis in peer.bases for name in (peer.name, our_side(case, basis))}
+        with ExitStack() as stack:
+            places = None
+            for name, side in wanted.items():
+                slow = name not in compared and record.get(COMMAND, {}).get("cold", [0])[0] > self.patience
+                if note := "not run" if slow else self._obstacle(case, side):
+                    record[name] = {"note": note}
+                else:
+                    places = places or {one: stack.enter_context(self._input(one, size)) for one in inputs_of(case)}
+                    runs = RUNS if name in compared and size != TINY else 1
+                    record[name] = self._measure(side, places | {"data": "data", "out": f"{work}/{name}"}, runs)
+                    record.pop("check", None)
+                _say(f"{case.name}, {size}, {name}: {record[name].get('note') or _brief(record[name])}")
+                self.path(case, size).write_text(json.dumps(record, indent=1))
+            if case.check and places is not None and "cold" in record.get(case.peers[0].name, {}):
+                record["check"] = self._check(case, work, places)
+                self.path(case, size).write_text(json.dumps(record, indent=1))
 
     @contextmanager
     def _input(self, name: str, size: str) -> Iterator[str]:
@@ -128,27 +138,7 @@ class Bench:
                 done.touch()
             yield folder
 
-    def _run_case(self, case: Case, pin: Sequence[str] = ()) -> None:
-        for size in sizes_of(case, self.tiny):
-            record, work = self.load(case, size), f"work/{case.name}-{size}"
-            sides = {COMMAND: case.command, PYTHON: case.call} | {peer.name: peer for peer in peers_of(case, size)}
-            wanted = {name: side for name, side in sides.items() if side and "cold" not in record.get(name, {})}
-            with ExitStack() as stack:
-                places = None
-                for name, side in wanted.items():
-                    if note := self._obstacle(case, size, side, record):
-                        record[name] = {"note": note}
-                    else:
-                        places = places or {one: stack.enter_context(self._input(one, size)) for one in inputs_of(case)}
-                        record[name] = self._measure(side, places | {"data": "data", "out": f"{work}/{name}"}, pin)
-                        record.pop("check", None)
-                    _say(f"{case.name}, {size}, {name}: {record[name].get('note') or _brief(record[name])}")
-                    self.path(case, size).write_text(json.dumps(record, indent=1))
-                if case.check and places is not None and "cold" in record.get(case.peers[0].name, {}):
-                    record["check"] = self._check(case, work, places, pin)
-                    self.path(case, size).write_text(json.dumps(record, indent=1))
-
-    def _obstacle(self, case: Case, size: str, side: str | Call | Peer, record: Record) -> str | None:
+    def _obstacle(self, case: Case, side: str | Call | Peer) -> str | None:
         if is_real(case) and not DATA.is_dir():
             return "not run: no real data"
         if isinstance(side, Peer):
@@ -156,13 +146,11 @@ class Bench:
                 return "not run"
             if missing := [name for name in (side.name, *side.needs) if peers.version(name) is None]:
                 return f"not run: no {missing[0]}"
-        if isinstance(side, Call) and size == TENFOLD and record.get(COMMAND, {}).get("cold", [0])[0] > self.patience:
-            return "not run"
         return None
 
-    def _measure(self, side: str | Call | Peer, places: dict[str, str], pin: Sequence[str]) -> Record:
+    def _measure(self, side: str | Call | Peer, places: dict[str, str], runs: int) -> Record:
         peer, out = side if isinstance(side, Peer) else None, self.folder / places["out"]
-        job, start = peer.run if peer else side, [*pin, *(peers.launcher(peer.name) if peer else ())]
+        job, start = (peer.run, peers.launcher(peer.name)) if peer else (side, [])
         _empty(out)
 
         def timed(*command: str) -> Any:
@@ -182,19 +170,20 @@ class Bench:
 
         try:
             compiled = _compiled()
-            timings = attempt()
-            if not peer and not self.tiny and _compiled() != compiled:  # That happens once after installing.
-                timings = attempt()
+            attempts = [attempt() for _ in range(runs)]
+            if not peer and TINY not in self.sizes and _compiled() != compiled:  # That happens once after installing.
+                attempts[0] = attempt()
         except subprocess.CalledProcessError:
             return {"note": f"failed: see {places['out']}.log"}
         finally:
             for earlier in out.parent.glob(f"{out.name}-[0-9]*"):
                 shutil.rmtree(earlier)
+        timings = {basis: median([one[basis] for one in attempts]) for basis in attempts[0]}
         return timings | {"version": peers.version(peer.name) if peer else _commit()}
 
-    def _check(self, case: Case, work: str, places: dict[str, str], pin: Sequence[str]) -> str:
+    def _check(self, case: Case, work: str, places: dict[str, str]) -> str:
         folders = [f"{work}/{COMMAND if case.command else PYTHON}", f"{work}/{case.peers[0].name}", *places.values()]
-        command = [*pin, sys.executable, "-m", "benchmarks.checks", case.check, *folders]
+        command = [sys.executable, "-m", "benchmarks.checks", case.check, *folders]
         done = subprocess.run(command, cwd=self.folder, env=peers.environment(), stdout=subprocess.PIPE, text=True)
         return "failed" if done.returncode else done.stdout.strip()
 
@@ -205,7 +194,7 @@ def machine() -> str:
     names = [line for line in info.read_text().splitlines() if line.startswith("model name")] if info.exists() else []
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
     processor = names[0].partition(": ")[2] if names else platform.machine()
-    return f"{len(CORES) or os.cpu_count()} cores of {processor}, {memory:.0f} GB, Python {platform.python_version()}"
+    return f"{os.cpu_count()} cores of {processor}, {memory:.0f} GB, Python {platform.python_version()}"
 
 
 def _commit() -> str:

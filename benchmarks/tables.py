@@ -1,81 +1,69 @@
-"""The results of a run, as Markdown."""
+"""The results of a run, as the Markdown that the page of benchmarks shows."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from pathlib import Path
 
 from benchmarks.case import COMMAND, PYTHON, Case
-from benchmarks.cases import CASES, INPUTS
-from benchmarks.runner import Bench, inputs_of, machine, peers_of, sizes_of
-from benchmarks.targets import TARGETS
-from benchmarks.timing import Timing
+from benchmarks.cases import INPUTS
+from benchmarks.runner import Bench, Record, inputs_of, machine, our_side, peers_of
+from benchmarks.timing import ROOT
 
-Rows = Iterator[Sequence[object]]
+PAGE = ROOT / "docs/benchmarks.md"
+_START, _END = "<!-- timings -->", "<!-- end of timings -->"
+_SPEED = ("Case", "Input", "Command (s)", "CPU (s)", "Peak (MB)", "Python, cold (s)", "Python, warm (s)")
+_PEERS = ("Case", "Input", "Peer", "Its work", "Its time over ours (s)", "Its peak (MB)", "Agreement")
+Row = Sequence[object]
 
 
-def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def markdown(header: Sequence[str], rows: Iterable[Row]) -> str:
     return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (header, ["---"] * len(header), *rows))
 
 
 def report(bench: Bench, cases: Sequence[Case]) -> str:
-    """Return the targets, and these cases' timings, ratios to peers and agreement with them."""
-    runs = [(case, size) for case in sorted(cases, key=lambda case: case.name) for size in sizes_of(case, bench.tiny)]
-    records = [bench.load(*run) for run in runs]
-    commits = {record.get(side, {}).get("version") for record in records for side in (COMMAND, PYTHON)} - {None}
-    checks = ((*_names(*run), record["check"]) for run, record in zip(runs, records, strict=True) if "check" in record)
-    speed = ["Case", "Input", "Cores", "Command (s)", "CPU (s)", "Peak (MB)", "Python, cold (s)", "Python, warm (s)"]
-    ratios = ["Case", "Input", "Peer", "Timed", "Ours (s)", "Peer (s)", "Peer's peak (MB)", "Faster by", "In CPU time"]
-    tables = [
+    """Return a table of our times and one of the peers', for those of the cases that have been run."""
+    runs = bench.runs(sorted(cases, key=lambda case: case.name))
+    done = [(*run, record) for run in runs if (record := bench.load(*run))]
+    commits = {record.get(side, {}).get("version") for *_, record in done for side in (COMMAND, PYTHON)} - {None}
+    missing = {
+        peer.name
+        for case, size, record in done
+        for peer in peers_of(case, size)
+        if "cold" not in record.get(peer.name, {})
+    }
+    parts = [
         f"{machine()}. Seed {bench.seed}, commit {', '.join(sorted(commits))}.",
-        markdown(["Target", "Bound", "Measured", ""], _target_rows(bench)),
-        markdown(speed, _speed_rows(bench, runs)),
-        markdown(ratios, _peer_rows(bench, runs)),
-        markdown(["Case", "Peer", "Its work"], ((c.name, p.name, p.work) for c in cases for p in c.peers)),
-        markdown(["Case", "Input", "Agreement"], checks),
+        markdown(_SPEED, (_speed_row(*run) for run in done)),
+        markdown(_PEERS, (row for run in done for row in _peer_rows(*run))),
+        f"Peers that were not timed in every case: {', '.join(sorted(missing))}." if missing else "",
     ]
-    return "\n\n".join(tables)
+    return "\n\n".join(filter(None, parts))
 
 
-def _lookup(bench: Bench, name: str, size: str, peer: str | None, basis: str) -> Timing:
-    side = peer or (COMMAND if basis == "cold" and CASES[name].command else PYTHON)
-    return Timing(*bench.load(CASES[name], size)[side][basis])
+def write_page(tables: str, page: Path = PAGE) -> None:
+    """Replace the tables between the page's two marks."""
+    before, rest = page.read_text().split(_START)
+    page.write_text(f"{before}{_START}\n\n{tables}\n\n{_END}{rest.split(_END)[1]}")
 
 
-def _target_rows(bench: Bench) -> Rows:
-    for target in TARGETS:
-        try:
-            value = target.figure(partial(_lookup, bench))
-        except KeyError:
-            measured = ("", "not run")
-        else:
-            measured = (_number(value) + target.unit, "met" if target.is_met(value) else "**missed**")
-        yield target.text, f"{target.relation} {target.bound}{target.unit}", *measured
+def _speed_row(case: Case, size: str, record: Record) -> Row:
+    command, call = record.get(COMMAND, {}), record.get(PYTHON, {})
+    cold = record.get(our_side(case, "cold"), {}).get("cold")
+    costs = (_number(cold[1]), f"{cold[2]:,.0f}") if cold else ("", "")
+    return *_names(case, size), _wall(command, "cold"), *costs, _wall(call, "cold"), _wall(call, "warm")
 
 
-def _speed_rows(bench: Bench, runs: Sequence[tuple[Case, str]]) -> Rows:
-    for case, size in runs:
-        record = bench.load(case, size)
-        command, call = record.get(COMMAND, {}), record.get(PYTHON, {})
-        cold = (command if case.command else call).get("cold")
-        costs = (_number(cold[1]), f"{cold[2]:,.0f}") if cold else ("", "")
-        walls = [_wall(*cell) for cell in ((command, "cold"), (call, "cold"), (call, "warm"))]
-        if record:
-            yield *_names(case, size), "all" if case.alone else 1, walls[0], *costs, *walls[1:]
-
-
-def _peer_rows(bench: Bench, runs: Sequence[tuple[Case, str]]) -> Rows:
-    for case, size in runs:
-        record = bench.load(case, size)
-        for peer in peers_of(case, size) if record else ():
-            side = record.get(peer.name, {})
-            for basis in peer.bases:
-                try:
-                    ours, theirs = (_lookup(bench, case.name, size, who, basis) for who in (None, peer.name))
-                except KeyError:
-                    cells = ["", side.get("note", "not run"), "", "", ""]
-                else:
-                    cells = [_number(ours.wall), _number(theirs.wall), f"{theirs.mb:,.0f}"]
-                    cells += [_number(theirs.wall / ours.wall) + "×", _number(theirs.cpu / ours.cpu) + "×"]
-                yield *_names(case, size), f"{peer.name} {side.get('version', '')}".strip(), basis, *cells
+def _peer_rows(case: Case, size: str, record: Record) -> Iterator[Row]:
+    for peer in peers_of(case, size):
+        theirs = record.get(peer.name, {})
+        ratios = [
+            f"{basis}: {_ratio(theirs[basis][0], ours[basis][0])}"
+            for basis in peer.bases
+            if basis in theirs and basis in (ours := record[our_side(case, basis)])
+        ]
+        if ratios:
+            name, peak = f"{peer.name} {theirs['version']}", f"{theirs['cold'][2]:,.0f}"
+            agreement = record.get("check", "") if peer is case.peers[0] else ""
+            yield *_names(case, size), name, peer.work, "; ".join(ratios), peak, agreement
 
 
 def _names(case: Case, size: str) -> tuple[str, str]:
@@ -84,7 +72,11 @@ def _names(case: Case, size: str) -> tuple[str, str]:
 
 
 def _wall(side: dict, basis: str) -> str:
-    return _number(side[basis][0]) if basis in side else side.get("note", "")
+    return _number(side[basis][0]) if basis in side else side.get("note", "").removesuffix("not run")
+
+
+def _ratio(theirs: float, ours: float) -> str:
+    return f"{_number(theirs)} / {_number(ours)} = **{_number(theirs / ours)}×**"
 
 
 def _number(value: float) -> str:

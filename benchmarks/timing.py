@@ -48,7 +48,12 @@ def time_call(function: Callable[[], Any]) -> Timing:
 def steady(measure: Callable[[], Timing]) -> Timing:
     """Return one timing or, if it takes under a second, the median of three."""
     first = measure()
-    return first if first.wall >= _QUICK else sorted([first, measure(), measure()])[1]
+    return first if first.wall >= _QUICK else median([first, measure(), measure()])
+
+
+def median(timings: Sequence[Timing]) -> Timing:
+    """Return the timing whose wall time is in the middle."""
+    return sorted(timings)[len(timings) // 2]
 
 
 def _now() -> Timing:
