@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 
-from omics.synthesis.cart import SequentialTrees
 from omics.synthesis.generator import Generator, apportion, class_shares
+from omics.synthesis.generators.cart import SequentialTrees
 
 
 @dataclass(eq=False, repr=False)

@@ -13,7 +13,7 @@ from omics.classification.splits import split_rows
 from omics.clinical.values import as_table, categories, holds_ranges, measurements, select_columns, spellings
 from omics.errors import InputError
 from omics.synthesis.generator import MAX_CELLS, MIN_CLASS_SIZE, Generator
-from omics.synthesis.mpom import MultinomialMixture
+from omics.synthesis.generators.mpom import MultinomialMixture
 from omics.synthesis.privacy import identifying_cells
 from omics.twins.metric import Metric
 from omics.twins.network import build_network

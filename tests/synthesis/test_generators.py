@@ -24,8 +24,8 @@ from omics.synthesis import (
     membership,
 )
 from omics.synthesis.generator import Networks, Patients, apportion
+from omics.synthesis.generators.network_codec import NetworkCodec
 from omics.synthesis.marginals import draw_donors
-from omics.synthesis.network_codec import NetworkCodec
 from omics.synthesis.schema import Schema
 
 

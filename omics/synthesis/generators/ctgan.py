@@ -10,7 +10,7 @@ from omics.core.neural import Weights, backend, train
 from omics.core.progress import track
 from omics.errors import InputError
 from omics.synthesis.generator import Draw, Generator, Patients
-from omics.synthesis.network_codec import Layout, NetworkCodec, Scaling, initial_weights, substream
+from omics.synthesis.generators.network_codec import Layout, NetworkCodec, Scaling, initial_weights, substream
 
 _NOISE = 128
 _HIDDEN = 256

@@ -11,7 +11,7 @@ from omics.core.neural import Weights, backend, train
 from omics.core.progress import track
 from omics.errors import InputError
 from omics.synthesis.generator import Draw, Generator, Patients
-from omics.synthesis.network_codec import Layout, NetworkCodec, initial_weights, substream
+from omics.synthesis.generators.network_codec import Layout, NetworkCodec, initial_weights, substream
 
 _HIDDEN = (64, 32)
 _LATENT = 16

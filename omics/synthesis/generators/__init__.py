@@ -1,0 +1,1 @@
+"""The kinds of `omics.synthesis.Generator`: trees, networks, a mixture, plain baselines, and wrappers of any."""
