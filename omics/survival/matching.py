@@ -81,12 +81,19 @@ def match(builder: FeatureBuilder, cohort: Cohort, *, adapt: bool = False, stric
     layers = {name: one.spread_over(one.values, cohort.patients) for name, one in scores.items()}
     inputs = {"clinical": blocks["clinical"], **layers, **mutation_parts(blocks)}
     matched = Matched(cohort, inputs, scores, notes, builder.subtyper_)
-    if builder.subtyper_ is not None and (adapt or (not strict and matched.subtypes["subtype"].isna().mean() > 0.5)):
+    if builder.subtyper_ is not None and (adapt or _lacks_subtypes(matched)):
         try:
-            return replace(matched, subtyper=builder.subtyper_.adapted(cohort))
+            matched = replace(matched, subtyper=builder.subtyper_.adapted(cohort))
         except InputError:  # Too few patients or features: the subtypes stay missing.
             return matched
+        notes += ["Subtypes and programs are relative to this cohort, as its platform is another."] * (not adapt)
     return matched
+
+
+def _lacks_subtypes(matched: Matched) -> bool:
+    """Tell whether most patients who have a layer get no subtype from their values as they are."""
+    has_layer = np.any([matched.cohort.patients.isin(layer.index) for layer in matched.cohort.layers.values()], axis=0)
+    return bool(np.any(has_layer) and matched.subtypes["subtype"][has_layer].isna().mean() > 0.5)
 
 
 def _scores(name: str, scaler: Scaler, cohort: Cohort, notes: list[str], *, adapt: bool, strict: bool) -> Scores:
