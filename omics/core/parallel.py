@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from threading import Event, Thread, current_thread
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from omics.core.progress import track
 
@@ -74,14 +74,27 @@ def in_processes(work: Callable[[int], R], tasks: int, processes: int) -> Iterat
         return
     from joblib.externals.loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(processes, initializer=end_with, initargs=[os.getpid()], env=_ONE_THREAD)
+    pool = ProcessPoolExecutor(processes, initializer=_start, initargs=[os.getpid(), work], env=_ONE_THREAD)
     feeders = ThreadPoolExecutor(processes)  # The pool would claim tasks for its queue that it has not begun.
     try:
-        futures = {n: feeders.submit(lambda n: pool.submit(work, n).result(), n) for n in reversed(range(tasks))}
+        futures = {n: feeders.submit(lambda n: pool.submit(_do, n).result(), n) for n in reversed(range(tasks))}
         yield lambda number: work(number) if futures[number].cancel() else futures[number].result()
     finally:
         feeders.shutdown(wait=False, cancel_futures=True)
         pool.shutdown(kill_workers=True)
+
+
+_work: list[Callable[[int], Any]] = []
+"""In one of those processes, its work, which is sent once since it may hold a whole cohort."""
+
+
+def _start(parent: int, work: Callable[[int], Any]) -> None:
+    end_with(parent)
+    _work.append(work)
+
+
+def _do(number: int) -> Any:
+    return _work[0](number)
 
 
 def end_with(parent: int) -> None:

@@ -251,29 +251,28 @@ def usable_rows(layer: pd.DataFrame, features: pd.Index) -> pd.DataFrame:
 
 def _spread(values: np.ndarray) -> np.ndarray:
     """Return each feature's standard deviation, or zero if it is often missing or nearly always at its minimum."""
-    count, above, squares = _moments(np.ascontiguousarray(values, np.float32))
+    count, above, squares = _moments(np.ascontiguousarray(values.T, np.float32))
     is_used = (above >= 0.2 * count) & (count >= (1 - MAX_MISSING) * len(values))
     return np.where(is_used, np.sqrt(squares / np.maximum(count, 1)), 0).astype(np.float32)
 
 
-@kernel()
-def _moments(values: np.ndarray) -> np.ndarray:
-    """Return for each column how many values are known and above its least, and their sum of squared deviations."""
-    result, width = np.zeros((3, values.shape[1])), values.shape[1]
-    count, above, squares, total, least = result[0], result[1], result[2], np.zeros(width), np.full(width, np.inf)
-    for row in range(len(values)):
-        for column in range(width):
-            value = values[row, column]
-            is_known = abs(value) < np.inf
-            count[column] += is_known
-            total[column] += value if is_known else 0.0
-            least[column] = value if value < least[column] else least[column]
-    mean = total / np.maximum(count, 1)
-    for row in range(len(values)):
-        for column in range(width):
-            value = values[row, column]
-            above[column] += value > least[column]
-            squares[column] += (value - mean[column]) ** 2 if abs(value) < np.inf else 0.0
+@kernel(fastmath={"reassoc", "nsz"})
+def _moments(features: np.ndarray) -> np.ndarray:
+    """Return for each row how many values are known and above its least, and their sum of squared deviations."""
+    result = np.zeros((3, len(features)))
+    for row in range(len(features)):
+        count, above, total, squares, least = 0, 0, 0.0, 0.0, np.float32(np.inf)
+        for place in range(features.shape[1]):
+            value = features[row, place]
+            count += abs(value) < np.inf
+            total += value if abs(value) < np.inf else 0.0
+            least = value if value < least else least
+        mean = total / max(count, 1)
+        for place in range(features.shape[1]):
+            value = features[row, place]
+            above += value > least
+            squares += (value - mean) ** 2 if abs(value) < np.inf else 0.0
+        result[0, row], result[1, row], result[2, row] = count, above, squares
     return result
 
 

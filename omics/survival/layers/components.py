@@ -58,9 +58,11 @@ class Components:
     @classmethod
     def fit(cls, cohorts: Sequence[Scores], emphasis: np.ndarray) -> Self:
         """Learn from centred scores, not stretched, or the cohorts with the fewest features would set the axes."""
-        values = np.vstack([one.values for one in cohorts])
-        values *= emphasis
-        values *= np.vstack([np.broadcast_to(np.float32(one.share), (len(one.values), 1)) for one in cohorts])
+        values, start = np.empty((sum(len(one.values) for one in cohorts), len(emphasis)), np.float32), 0
+        for one in cohorts:
+            rows = np.multiply(one.values, emphasis, out=values[start : (start := start + len(one.values))])
+            if np.min(one.share) < 1:
+                rows *= one.share
         total = max(float(np.einsum("ij,ij->i", values, values).sum(dtype=float)), 1e-12)
         count = min(int(np.clip(len(values) // 5, 40, 100)), len(values) - 1, values.shape[1])
         # With many patients, two power steps from a random sketch cost less than the products of all pairs.

@@ -111,8 +111,8 @@ class RankScaler(Scaler):
         means = []
         for number in used:
             scores, known = _normal_scores(cohorts[number].doubled, order, _grid(len(order)), zero)[:2]
-            count = known.sum(axis=0)
-            mean = scores.sum(axis=0) / np.maximum(count, 1)
+            count = known.sum(axis=0, dtype=np.int32)
+            mean = np.ones(len(scores), np.float32) @ scores / np.maximum(count, 1)
             squares += np.einsum("ij,ij->j", scores, scores) - count * mean**2
             counts += count
             means.append(np.where(count > 0, mean, np.nan))

@@ -79,7 +79,7 @@ class Scaler(ABC):
 
     def _completed(self, scores: Scores) -> Scores:
         """Set aside the patients who have too few features, and stretch the others' scores to make up for theirs."""
-        counts, size = scores.known.sum(axis=1), len(self.features)
+        counts, size = np.array([np.count_nonzero(row) for row in scores.known]), len(self.features)
         usable = scores.usable & (
             counts >= max(min(FEWEST_FEATURES, size / 2), min(LEAST_SHARE * size, AMPLE_FEATURES))
         )
