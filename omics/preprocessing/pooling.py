@@ -105,7 +105,9 @@ def pool_cohorts(cohorts: Sequence[Cohort]) -> Cohort:
         clinical=pd.concat([c.clinical.assign(**{SOURCE: c.name}, **depth_table(c)) for c in cohorts]),
         layers={name: layer for name, (layer, _) in pooled.items()},
         scales={name: scale for name, (_, scale) in pooled.items()},
-        endpoints={name: _joined([c.endpoints[name] for c in cohorts if name in c.endpoints]) for name in endpoints},
+        endpoints={
+            name: joined_outcomes([c.endpoints[name] for c in cohorts if name in c.endpoints]) for name in endpoints
+        },
         notes=tuple(f"{cohort.name}: {note}" for cohort in cohorts for note in cohort.notes),
         reading=tuple(f"{cohort.name}: {line}" for cohort in cohorts for line in cohort.reading),
         name=", ".join(cohort.name for cohort in cohorts),
@@ -119,9 +121,10 @@ def source_cohorts(cohort: Cohort) -> pd.Series:
     return cohort.clinical.get(SOURCE, pd.Series(cohort.name, cohort.patients)).astype(str)
 
 
-def _joined(outcomes: list[pd.DataFrame]) -> pd.DataFrame:
-    joined = pd.concat([outcome.filter(["time", "event", "entry"]) for outcome in outcomes])
-    return joined.fillna({"entry": 0.0})
+def joined_outcomes(outcomes: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Stack cohorts' outcomes. Where one records no competing event or no entry, its patients have none."""
+    table = pd.concat(outcomes)
+    return table.assign(**table.filter(["competing"]).eq(True)).fillna({"entry": 0.0})
 
 
 def _pooled_layer(name: str, cohorts: list[Cohort]) -> tuple[pd.DataFrame, Scale]:

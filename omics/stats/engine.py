@@ -2,6 +2,7 @@
 # ruff: noqa: D102
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -63,3 +64,18 @@ class _Builtin:
 
 BUILTIN: Engine = _Builtin()
 """The default engine."""
+
+
+def engine_for(outcome: pd.DataFrame, engine: Engine) -> Engine:
+    """Return this engine, unless the outcome has strata or delayed entry, which only the built-in one takes."""
+    return BUILTIN if {"stratum", "entry"} & {*outcome} else engine
+
+
+def logrank_with(
+    engine: Engine, outcome: pd.DataFrame, groups: pd.Series, *, permutations: int = 9999, seed: int = 0
+) -> nonparametric.LogRank:
+    """Run the log-rank test on an outcome table, with its ``stratum`` and ``entry``, in the `engine_for` it."""
+    test = engine.logrank_test
+    if engine_for(outcome, engine) is BUILTIN:
+        test = partial(nonparametric.logrank_test, strata=outcome.get("stratum"), entry=outcome.get("entry"))
+    return test(outcome["time"], outcome["event"], groups, permutations=permutations, seed=seed)

@@ -130,6 +130,17 @@ def chosen_layers(cohort: Cohort, names: Sequence[str] | None) -> dict[str, pd.D
     return chosen
 
 
+def with_layers(cohorts: Sequence[Cohort], names: Sequence[str] | None) -> list[Cohort]:
+    """Leave each cohort those of the `chosen_layers` that it has. Each of them must be in some cohort."""
+    if names is None:
+        return [*cohorts]
+    wanted = {name.casefold() for name in names}
+    kept = [{name: one.layers[name] for name in one.layers if name.casefold() in wanted} for one in cohorts]
+    found = {name.casefold() for layers in kept for name in layers}
+    chosen_layers(cohorts[0], [name for name in names if name.casefold() not in found])  # Refuses what none has.
+    return [replace(one, layers=layers) for one, layers in zip(cohorts, kept, strict=True)]
+
+
 def measured(layer: pd.DataFrame) -> pd.DataFrame:
     """Return, sorted, the rows that have enough of their values. The other patients count as lacking the layer."""
     known = layer.notna().to_numpy()

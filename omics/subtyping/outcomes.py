@@ -3,7 +3,6 @@
 import logging
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import product
 from typing import Any
 
@@ -18,8 +17,8 @@ from omics.core.resampling import assign_folds
 from omics.errors import InputError
 from omics.preprocessing.pooling import source_cohorts
 from omics.stats.cox import hazard_ratios
-from omics.stats.engine import BUILTIN, Engine
-from omics.stats.nonparametric import LogRank, logrank_test
+from omics.stats.engine import BUILTIN, Engine, logrank_with
+from omics.stats.nonparametric import LogRank
 from omics.subtyping.guidance import MIN_EVENTS, Outcome, check_events, guided_split, stratified_outcome, worst_first
 from omics.subtyping.kmeans import nearest
 from omics.subtyping.subtyper import Subtyper
@@ -128,10 +127,7 @@ def survival_test(
     groups = groups.loc[outcome.index]
     if groups.nunique() < 2 or not outcome["event"].any():
         return None
-    test = engine.logrank_test
-    if {"stratum", "entry"} & {*outcome}:  # Only the built-in engine takes these.
-        test = partial(logrank_test, strata=outcome.get("stratum"), entry=outcome.get("entry"))
-    return test(outcome["time"], outcome["event"], groups, permutations=permutations, seed=seed)
+    return logrank_with(engine, outcome, groups, permutations=permutations, seed=seed)
 
 
 def compare_methods(subtyper: Subtyper, cohort: Cohort, *, fits: int = 1) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from omics.clinical.covariates import Covariate, choose_covariates
 from omics.core.cohort import Cohort
 from omics.core.columns import require_column
 from omics.errors import InputError
+from omics.preprocessing.pooling import joined_outcomes
 from omics.survival.follow_up import MIN_EVENTS
 from omics.survival.overlap import Marks
 
@@ -71,7 +72,7 @@ def without_repeats(cohorts: Sequence[Cohort]) -> list[Cohort]:
     return kept
 
 
-def with_endpoints(cohorts: Sequence[Cohort], names: Sequence[str] | None) -> tuple[list[Cohort], list[str] | None]:
+def resolve_aliases(cohorts: Sequence[Cohort], names: Sequence[str] | None) -> tuple[list[Cohort], list[str] | None]:
     """Give each cohort, for a name such as ``RFS=PFI``, the first of those that it has, under the first name."""
     if isinstance(names, str):
         names = [names]
@@ -91,8 +92,7 @@ def outcome_of(cohorts: Sequence[Cohort], endpoint: str) -> pd.DataFrame:
     if len(cohorts) == 1:
         return cohorts[0].outcome(endpoint)
     having = {n: one for n, one in enumerate(cohorts) if endpoint.casefold() in map(str.casefold, one.endpoints)}
-    table = pd.concat([one.outcome(endpoint).assign(stratum=n) for n, one in (having or {0: cohorts[0]}).items()])
-    return table.assign(**table.filter(["competing"]).eq(True)).fillna({"entry": 0.0})
+    return joined_outcomes([one.outcome(endpoint).assign(stratum=n) for n, one in (having or {0: cohorts[0]}).items()])
 
 
 def choose_endpoints(cohorts: Sequence[Cohort], names: Sequence[str] | None = None) -> tuple[list[str], list[str]]:

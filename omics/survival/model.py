@@ -24,7 +24,7 @@ from omics.survival.cohorts import (
     Cohorts,
     as_cohorts,
     choose_endpoints,
-    with_endpoints,
+    resolve_aliases,
 )
 from omics.survival.context import known_without_omics
 from omics.survival.estimators.base import split_outcome
@@ -214,7 +214,7 @@ class PrognosisModel(BaseEstimator):
     def score(self, cohort: Cohorts, y: None = None) -> float:
         """Return Harrell's C-index on the first endpoint; of several cohorts, the mean."""
         scores = []
-        for one in with_endpoints(as_cohorts(cohort), self.endpoints)[0]:
+        for one in resolve_aliases(as_cohorts(cohort), self.endpoints)[0]:
             outcome, score = one.outcome(self.endpoint()), self.endpoints_[self.endpoint()].scores[DEFAULT]
             risk = pd.Series(score.risk(self.matched(one).inputs), one.patients)
             scores.append(harrell_c(outcome["time"], outcome["event"], risk[outcome.index]))

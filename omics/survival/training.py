@@ -17,9 +17,9 @@ from omics.survival.cohorts import (
     as_cohorts,
     choose_endpoints,
     outcome_of,
+    resolve_aliases,
     shared_covariates,
     with_covariates,
-    with_endpoints,
     with_omics,
     without_repeats,
 )
@@ -54,7 +54,7 @@ class Plan:
         preset: str,
     ) -> Self:
         """Choose the patients, endpoints and covariates."""
-        as_named, endpoints = with_endpoints([with_omics(cohort) for cohort in as_cohorts(cohorts)], endpoints)
+        as_named, endpoints = resolve_aliases([with_omics(cohort) for cohort in as_cohorts(cohorts)], endpoints)
         listed = distinct_cohorts(as_named := without_repeats(as_named))
         endpoints, notes = choose_endpoints(listed, endpoints)
         chosen, remarks = shared_covariates(listed, covariates, preset)

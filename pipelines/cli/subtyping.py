@@ -1,6 +1,5 @@
 """Commands for subtyping."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -72,13 +71,11 @@ def subtype(
 
     from omics.preprocessing import pool_cohorts
     from omics.subtyping import Subtyper
+    from omics.subtyping.features import with_layers
     from pipelines import biology, subtyping
 
-    if len(loaded) > 1 and layers:  # A layer that is not used need not match.
-        wanted = options.names(layers.casefold()) or ()
-        loaded = [
-            replace(one, layers={k: v for k, v in one.layers.items() if k.casefold() in wanted}) for one in loaded
-        ]
+    if len(loaded) > 1:  # A layer that is not used need not match.
+        loaded = with_layers(loaded, options.names(layers))
     data = pool_cohorts(loaded)
     sets = None if gene_sets is None else biology.load_gene_sets(gene_sets, data)
     references = None if compare is None else subtyping.reference_labels(load_table(compare), data, compare)

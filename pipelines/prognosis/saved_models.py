@@ -13,7 +13,7 @@ from omics.core.outputs import output_file, output_folder, write_table
 from omics.core.storage import private_file
 from omics.errors import InputError
 from omics.preprocessing.pooling import distinct_cohorts
-from omics.survival.cohorts import Cohorts, as_cohorts, by_site, with_endpoints, with_omics, without_repeats
+from omics.survival.cohorts import Cohorts, as_cohorts, by_site, resolve_aliases, with_omics, without_repeats
 from omics.survival.model import PrognosisModel
 from omics.survival.problem import Results
 from pipelines.prognosis.scores import overview, write_scores
@@ -106,7 +106,7 @@ def validate(
     """
     from pipelines.report.validation import write_validation_report
 
-    given, endpoints = with_endpoints(as_cohorts(cohorts), endpoints)
+    given, endpoints = resolve_aliases(as_cohorts(cohorts), endpoints)
     if recalibrate is not None and (len(given) > 1 or site):
         raise InputError("A model is recalibrated to one cohort. Give `recalibrate` that one, without `site`.")
     unseen = [_unseen(model, cohort, endpoints) for cohort in given]

@@ -1,7 +1,7 @@
 """The settings of a prognosis run, and the engines and estimators that they choose."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
 
@@ -10,7 +10,7 @@ from omics.core.presets import check_preset
 from omics.errors import InputError
 from omics.stats import BUILTIN, Engine
 from omics.subtyping import Subtyper
-from omics.subtyping.features import chosen_layers
+from omics.subtyping.features import with_layers
 from omics.survival.cohorts import Cohorts, as_cohorts, by_site
 from omics.survival.model import PrognosisModel
 from pipelines.engines import check_engine
@@ -84,19 +84,7 @@ class RunSettings:
 
     def narrowed(self, cohorts: Cohorts) -> list[Cohort]:
         """Return the cohorts, or their sites, with the chosen layers. Each of those must be in some cohort."""
-        listed = as_cohorts(cohorts)
-        if self.layers is not None:
-            every = {name: one for one in reversed(listed) for name in one.layers}
-            for wanted in self.layers:
-                chosen_layers(
-                    next((one for name, one in every.items() if name.casefold() == wanted.casefold()), listed[0]),
-                    [wanted],
-                )
-            kept = {name.casefold() for name in self.layers}
-            listed = [
-                replace(one, layers={name: one.layers[name] for name in one.layers if name.casefold() in kept})
-                for one in listed
-            ]
+        listed = with_layers(as_cohorts(cohorts), self.layers)
         return by_site(listed, self.site) if self.site else listed
 
     @property

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,7 @@ from omics.clonality.prevalence.counted_calls import count_calls, is_counted, mu
 from omics.core.cohort import Cohort
 from omics.core.display import Displayed
 from omics.stats import BUILTIN, Engine
-from omics.stats.nonparametric import logrank_test
+from omics.stats.engine import engine_for, logrank_with
 
 logger = logging.getLogger(__name__)
 
@@ -149,10 +148,8 @@ def _test(
     }
     if data["mutated"].nunique() < 2 or row["events"] < _FEWEST_EVENTS:
         return row
-    test = statistics.logrank_test
-    if "entry" in outcome:  # Only the built-in engine takes it.
-        statistics, test = BUILTIN, partial(logrank_test, entry=outcome["entry"])
-    row["logrank_p"] = test(data["time"], data["event"], data["mutated"], seed=seed).p_value
+    statistics = engine_for(outcome, statistics)
+    row["logrank_p"] = logrank_with(statistics, data, data["mutated"], seed=seed).p_value
     ratio = statistics.hazard_ratios(data[["mutated"]], outcome).iloc[0]
     row |= dict(zip(("hazard_ratio", "lower", "upper", "cox_p"), ratio[_RATIO], strict=False))
     data = data.dropna(subset="purity")
