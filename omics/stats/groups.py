@@ -51,6 +51,8 @@ def survival_table(
     >>> survival_table(pd.DataFrame({"time": [100, 400, 500, 900], "event": [1, 0, 1, 0]}))["median_days"].item()
     500.0
     """
+    if not (np.asarray(landmarks) >= 0).all():
+        raise InputError("`landmarks` are days from the start, and cannot be negative.")
     rows = []
     for group, part in grouped(groups, outcome).groupby("group", observed=True):
         curve = kaplan_meier(part["time"], part["event"], entry=part.get("entry"))

@@ -12,7 +12,9 @@ from omics.classification.training import BASELINE, PLAIN, WEIGHTED, Variant
 from omics.core.resampling import group_numbers
 from omics.plots import plot_decision_curves
 from omics.plots.classification import plot_intervals, plot_reliability, plot_roc, plot_shap
+from omics.plots.words import in_words
 from omics.stats import net_benefit
+from pipelines.report.cohort import as_shown
 from pipelines.report.document import Report, with_interval
 
 _FEW_EVENTS = 50
@@ -99,13 +101,13 @@ def add_task(report: Report, task: Task, baseline: pd.DataFrame | None = None) -
             "outcome, from a Cox model of the training rows. Scores come from the others, weighted by their chance of "
             f"being followed, given their predictors. The risk of all is {task.prevalence:.1%}."
         )
-    if len(task.exclusions):
-        section.table(task.exclusions.value_counts("reason").reset_index(name="rows"), "Rows left out")
+    lost = task.exclusions["reason"].value_counts().to_dict()
+    section.flow([("rows in the input", len(task) + len(task.exclusions), {}), ("scored", len(task), lost)])
     if task.dropped:
         dropped = pd.DataFrame(task.dropped.items(), columns=["column", "reason"])
         section.table(dropped, "Columns that are not predictors (--keep brings one back)")
     if baseline is not None:
-        section.table(baseline, "Baseline characteristics", folded=True)
+        section.table(as_shown(baseline), "Baseline characteristics")
 
 
 def add_odds_ratios(report: Report, ratios: pd.DataFrame) -> None:
@@ -121,12 +123,13 @@ def add_odds_ratios(report: Report, ratios: pd.DataFrame) -> None:
 def _answer(report: Report, study: Study) -> None:
     final, best = study.evaluations[-1], study.best
     scores = final.scores(best)
+    named = " with ".join(in_words(part) for part in str(best).split("+"))
     where = "In cross-validation" if final.name != "test" else "On the test table"
     if pd.isna(scores["auc"]):
         name = "sensitivity" if scores["positives"] else "specificity"
-        verdict = f"{where}, which has one class only, {best} has a {name} of {interval(scores, name)}."
+        verdict = f"{where}, which has one class only, {named} has a {name} of {interval(scores, name)}."
     else:
-        verdict = f"{where}, {best} has an AUC of {interval(scores, 'auc')}."
+        verdict = f"{where}, {named} has an AUC of {interval(scores, 'auc')}."
         verdict += "" if scores["auc_lower"] > 0.5 else " That is not clearly better than chance."
     report.answer(
         f"How well is the outcome ({final.task.outcome}) predicted?",
@@ -135,11 +138,11 @@ def _answer(report: Report, study: Study) -> None:
     )
     if pd.notna(scores["auc_gain"]):
         word = "Yes" if scores["auc_gain_lower"] > 0 else "No" if scores["auc_gain_upper"] < 0 else "Not clearly"
-        gain = f"{word}. The paired gain in AUC of {best} is {interval(scores, 'auc_gain')}."
+        gain = f"{word}. The paired gain in AUC of {named} is {interval(scores, 'auc_gain')}."
         report.answer("Does any model beat logistic regression?", gain)
     elif best == Variant(BASELINE) and set(study.recipe.models) - {BASELINE}:
         report.answer("Does any model beat logistic regression?", "No: it had the highest cross-validated AUC.")
-    saved = f"{best}, which had the highest cross-validated AUC of the chosen models, fitted to all training rows."
+    saved = f"{named}, which had the highest cross-validated AUC of the chosen models, fitted to all training rows."
     if study.model.classifier.holds_patient_rows:
         saved += " It holds encoded patient rows (neighbours or support vectors): guard it as you do the table."
     report.answer("Which model is saved?", saved)

@@ -55,7 +55,7 @@ class Section:
         self.blocks.append({"kind": "table", **columns, "rows": rows, "caption": caption, "folded": folded})
 
     def figure(self, plot: Axes | Figure, name: str, caption: str = "") -> None:
-        """Add a figure, save it as ``figures/NAME.png`` and ``.svg``, and close it. The page holds the smaller."""
+        """Add a figure, save it as ``figures/NAME.png`` and ``.svg``, and close it."""
         figure: Any = plot.figure
         png = unused_path(self.folder / "figures", name, ".png")
         png.parent.mkdir(parents=True, exist_ok=True)
@@ -70,7 +70,8 @@ class Section:
             from matplotlib import pyplot
 
             pyplot.close(figure)
-        kind = min(files, key=lambda kind: files[kind].stat().st_size)
+        has_pixels = any(ax.images for ax in figure.axes)  # Browsers may not print those from inside an SVG.
+        kind = "png" if has_pixels else min(files, key=lambda kind: files[kind].stat().st_size)
         image = f"data:image/{kind};base64,{base64.b64encode(files[kind].read_bytes()).decode()}"
         width = round(figure.get_figwidth() * _PIXELS_AN_INCH)
         self.blocks.append({"kind": "figure", "image": image, "name": name, "caption": caption, "width": width})
@@ -94,7 +95,7 @@ class Report:
     libraries: list[str] = field(default_factory=lambda: [*_BASE_LIBRARIES])
 
     def answer(self, question: str, answer: str, figure: str = "") -> None:
-        """Add a question and its answer to the top. The ``figure`` of that name, if a section has it, moves there."""
+        """Add a question and its answer to the top. The first ``figure`` whose name is or begins so moves there."""
         self.answers.append((question, answer))
         self.leading_figures[question] = figure
 
@@ -121,11 +122,10 @@ class Report:
         environment = jinja2.Environment(
             loader=jinja2.PackageLoader("pipelines.report", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
         )
-        figures = {one["name"]: one for section in self.sections for one in section.blocks if one["kind"] == "figure"}
         references = [*dict.fromkeys(itertools.chain(*self.methods.values()))]
         page = environment.get_template("report.html.j2").render(
             report=self,
-            leading={question: figures[name] for question, name in self.leading_figures.items() if name in figures},
+            leading={question: one for question, name in self.leading_figures.items() if (one := self._figure(name))},
             methods=self._methods_paragraph(references),
             references=references,
             version=version("prognomics"),
@@ -133,6 +133,11 @@ class Report:
         path = self.folder / "report.html"
         path.write_text(page, encoding="utf-8", errors="replace")
         return path
+
+    def _figure(self, start: str) -> dict[str, Any] | None:
+        figures = {one["name"]: one for section in self.sections for one in section.blocks if one["kind"] == "figure"}
+        longer = (one for name, one in figures.items() if start and name.startswith(f"{start}_"))
+        return figures.get(start) or next(longer, None)
 
     def _methods_paragraph(self, references: list[str]) -> str:
         sentences = []

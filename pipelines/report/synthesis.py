@@ -87,6 +87,7 @@ def _answer(report: Report, result: Synthesis) -> None:
     report.answer(
         "Do they give real patients away?",
         f"{own.copied_rows:,} rows equal a real one.{chance if own.copied_rows else ''} {_closeness(result)}",
+        "distances",
     )
 
 

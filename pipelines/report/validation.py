@@ -36,7 +36,7 @@ def write_validation_report(
         None: "This could not be checked, since the model came without its private file. Make sure of it yourself.",
         0: f"Yes. None of the {len(whole)} was in training.",
     }.get(overlap, f"The {len(whole)} who are scored are. Training patients who were found and left out: {overlap}.")
-    report.answer("Are these patients new to the model?", " ".join([found, *notes]))
+    report.answer("Are these patients new to the model?", found)
     where = "in this cohort" if len(matched) == 1 else "pooled over these cohorts"
     adds = answer_gain(report, results, where, has_covariates=bool(model.features_.covariates))
     answer_calibration(report, *next(iter(results.items())))
@@ -62,5 +62,5 @@ def write_validation_report(
     if len(table := pd.concat(tests)):
         write_table(table.infer_objects().round(6), folder / "groups.tsv")
     add_nomogram(report, model, next(iter(matched.values())), next(iter(results)))
-    add_cohort(report, whole, [covariate.column for covariate in model.features_.covariates], ())
+    add_cohort(report, whole, [covariate.column for covariate in model.features_.covariates], notes)
     report.write()

@@ -56,9 +56,10 @@ def answer_gain(report: Report, results: Results, where: str, *, has_covariates:
         f"Omics alone give a C-index of {score_text(every.loc[OMICS], 'c_index')}, and a hazard ratio of "
         f"{_ratio_text(ratio)} for one standard deviation, adjusted for: {', '.join(known) or 'nothing'}."
     )
+    figure = f"{'cohorts' if len(by_cohort) > 1 else 'model_comparison'}_{first}"
     if not based:
         lack = "There is no clinical baseline, so this cannot be told: omics may only repeat age or stage."
-        report.answer(question, f"{lack} For {first}, {where}: {alone}")
+        report.answer(question, f"{lack} For {first}, {where}: {alone}", figure)
         return bool(ratio["lower"] > 1) or not known
     best, baseline = summary(based).loc[[DEFAULT, BASELINE]].T.infer_objects().to_dict("series").values()
     adds = bool(best["c_index_gain_lower"] > 0 and ratio["lower"] > 1)
@@ -81,7 +82,7 @@ def answer_gain(report: Report, results: Results, where: str, *, has_covariates:
             f"{name} {score_text(summary(own).loc[DEFAULT], 'c_index_gain', '+.3f')}" for name, own in others
         )
         answer += f" Gains for the other endpoints, not corrected for their number: {gains}."
-    report.answer(question, answer, f"{'cohorts' if len(by_cohort) > 1 else 'model_comparison'}_{first}")
+    report.answer(question, answer, figure)
     return adds
 
 

@@ -13,7 +13,7 @@ from omics.core.display import Displayed
 from omics.errors import InputError
 from omics.stats.groups import LANDMARKS
 from omics.stats.inputs import combine_groups, level_name
-from pipelines.survival.variables import find_variable, is_marker, layer_values, read_onsets
+from pipelines.survival.variables import find_variable, is_marker, layer_values, read_onsets, rejoined
 
 _QUANTILES = {"median": 2, "tertiles": 3, "quartiles": 4}
 
@@ -82,7 +82,8 @@ def analyse_survival(cohort: Cohort, settings: SurvivalSettings | None = None) -
     outcome = cohort.outcome(endpoint)
 
     def variables(parameter: str) -> pd.DataFrame:
-        found = [find_variable(cohort, name, endpoint, parameter, cautions) for name in getattr(settings, parameter)]
+        names = rejoined(cohort, getattr(settings, parameter))
+        found = [find_variable(cohort, name, endpoint, parameter, cautions) for name in names]
         return pd.DataFrame({one.name: one.reindex(outcome.index) for one in found}, outcome.index)
 
     by, covariates, strata, subgroups = map(variables, ("by", "covariates", "strata", "subgroups"))

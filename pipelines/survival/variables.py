@@ -70,6 +70,14 @@ def find_variable(cohort: Cohort, name: str, endpoint: str, parameter: str, caut
     )
 
 
+def rejoined(cohort: Cohort, names: Sequence[str]) -> list[str]:
+    """Join neighbours that were one column's name, with a comma in it."""
+    for end in range(len(names), 1, -1):
+        if "," in (column := find_column(cohort.clinical, ",".join(names[:end])) or ""):
+            return [column, *rejoined(cohort, names[end:])]
+    return [names[0], *rejoined(cohort, names[1:])] if names else []
+
+
 def is_marker(values: pd.Series) -> bool:
     """Tell a measurement, which must be cut into groups, from the codes of groups."""
     is_named = bool(_NAMES_GROUPS.search(str(values.name))) and values.dtype.kind in "iuf" and not (values % 1).any()

@@ -88,6 +88,11 @@ def test_a_gene_is_asked_about_where_it_is_both_measured_and_mutated(cohort):
     assert list(mutated.cohort.exclusions["reason"]) == ["KRAS mutation is unknown"] * 20
 
 
+def test_a_column_may_have_a_comma_in_its_name(cohort):
+    renamed = replace(cohort, clinical=cohort.clinical.rename(columns={"true_subtype": "Arm, planned"}))
+    assert analyse(renamed, by=["sex", "Arm", "planned"]).groups.name == "sex, Arm, planned"
+
+
 def test_the_best_cut_gets_no_test_that_ignores_the_search(cohort):
     tables = analyse(cohort, by=["age"], cut="best").tables
     assert list(tables["tests"]["test"]) == ["Best cut"]
