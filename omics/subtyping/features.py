@@ -50,10 +50,8 @@ class JointFeatures:
                 normalizer = LayerNormalizer(name, max_features, ranks=cohort.scales[name] == "other")
                 scores = normalizer.fit_transform(layer, cohort.scales[name])
                 if len(normalizer.features_):
-                    normalizers[name], layers[name] = (
-                        normalizer,
-                        pd.DataFrame(scores, layer.index, normalizer.features_),
-                    )
+                    normalizers[name] = normalizer
+                    layers[name] = pd.DataFrame(scores, layer.index, normalizer.features_)
         if not layers:
             raise no_layer_error(cohort)
         offsets = {} if batch is None else _batch_means(layers, cohort, batch)

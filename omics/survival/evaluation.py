@@ -238,10 +238,8 @@ class Evaluation:
 
     def _patient_means(self, values: list[np.ndarray]) -> pd.DataFrame:
         rows = np.concatenate([test.rows for test in self.tests])
-        totals, counts = (
-            np.zeros((len(self.outcome), values[0].shape[1])),
-            np.bincount(rows, minlength=len(self.outcome)),
-        )
+        totals = np.zeros((len(self.outcome), values[0].shape[1]))
+        counts = np.bincount(rows, minlength=len(self.outcome))
         np.add.at(totals, rows, np.vstack(values))
         return pd.DataFrame(totals[counts > 0] / counts[counts > 0, None], self.outcome.index[counts > 0])
 

@@ -226,19 +226,15 @@ class PrognosisModel(BaseEstimator):
         """Score the model, its signature and its baselines, as they were trained, on a cohort of other patients."""
         matched, endpoint = self.matched(cohort), self.endpoint(endpoint)
         fit, outcome = self.endpoints_[endpoint], matched.cohort.outcome(endpoint)
-        follow_up, rows = (
-            FollowUp.of(outcome, horizon, until=fit.longest),
-            matched.cohort.patients.get_indexer(outcome.index),
-        )
+        follow_up = FollowUp.of(outcome, horizon, until=fit.longest)
+        rows = matched.cohort.patients.get_indexer(outcome.index)
         inputs, predictions = {part: values[rows] for part, values in fit.inputs(matched).items()}, {}
         fit = fit if "competing" in outcome else replace(fit, competing={})  # Such a cohort shows only the net risk.
         for name, score in fit.scores.items():
             survival = 1 - fit.incidence(inputs, [*follow_up.times], name)[0]
             predictions[name] = Prediction(score.risk(inputs), survival, 1 - survival[:, follow_up.horizon_index])
-        censoring, groups = (
-            Censoring.of(outcome),
-            risk_groups(predictions[DEFAULT].risk, fit.cutoffs),
-        )
+        censoring = Censoring.of(outcome)
+        groups = risk_groups(predictions[DEFAULT].risk, fit.cutoffs)
         known = known_without_omics(matched.cohort, self.features_.covariates)
         return Evaluation(
             outcome,

@@ -96,10 +96,8 @@ def from_format_1(state: State) -> State:
             coef, centre = fits[name]["coef"], fits[name]["centre"]
             weights, rest = {"clinical": coef[: sizes["clinical"]]}, coef[sizes["clinical"] :]
             for layer, own in layers.items() if name == DEFAULT else ():
-                weights[layer], rest = (
-                    own["loadings"] @ rest[: own["loadings"].shape[1]],
-                    rest[own["loadings"].shape[1] :],
-                )
+                weights[layer] = own["loadings"] @ rest[: own["loadings"].shape[1]]
+                rest = rest[own["loadings"].shape[1] :]
             weights |= {DRIVERS: rest} if len(rest) else {}
             hazard = Hazard.of_steps(fits[name]["times"], fits[name]["cumulative_hazard"], times[-1])
             scores[name] = RiskScore(weights, -float(centre @ coef), hazard)

@@ -174,10 +174,8 @@ def predict(
         from omics.survival.model import PrognosisModel
         from pipelines.prognosis import saved_models
 
-        trained, data = (
-            PrognosisModel.load(model),
-            _load([cohort], exclude, keep_flagged, accept_filters, outcomes=False),
-        )
+        trained = PrognosisModel.load(model)
+        data = _load([cohort], exclude, keep_flagged, accept_filters, outcomes=False)
         if len(data) > 1:
             raise InputError(f"{cohort} holds {len(data)} cohorts. Name one, such as {data[0].name}.")
         saved_models.predict(trained, data[0], out, endpoint=endpoint, horizons=horizon, adapt=adapt)

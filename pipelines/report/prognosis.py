@@ -61,10 +61,8 @@ def add_scores(section: Section, endpoint: str, by_cohort: Mapping[str, Evaluati
     if len(by_cohort) == 1:
         return _add_evaluation(section, endpoint, *by_cohort.values(), figures=figures)
     metrics = with_pooled({name: one.metrics for name, one in by_cohort.items()})
-    pooled, main = (
-        metrics[metrics["cohort"] == POOLED],
-        metrics[metrics["model"].isin([BASELINE, DEFAULT, OMICS, SIGNATURE])],
-    )
+    pooled = metrics[metrics["cohort"] == POOLED]
+    main = metrics[metrics["model"].isin([BASELINE, DEFAULT, OMICS, SIGNATURE])]
     if not figures:
         return section.table(_scores(pooled), f"{endpoint}: all models, pooled", folded=True)
     section.text(

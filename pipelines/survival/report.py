@@ -179,11 +179,9 @@ def _add_splines(report: Report, analysis: SurvivalAnalysis) -> None:
 def _add_models(report: Report, analysis: SurvivalAnalysis) -> None:
     if "cox" not in analysis.tables:
         return
-    settings, section, models = (
-        analysis.settings,
-        report.section("Hazard ratios"),
-        analysis.tables["cox"].groupby("model"),
-    )
+    settings = analysis.settings
+    section = report.section("Hazard ratios")
+    models = analysis.tables["cox"].groupby("model")
     is_asked = "multivariable" in models.groups or bool(settings.covariates or settings.onset)
     for name in (name for name in _MODELS if name in models.groups):
         table = models.get_group(name)
@@ -217,11 +215,9 @@ def _ratio(row: Any) -> str:
 
 
 def _add_proportionality(report: Report, analysis: SurvivalAnalysis) -> None:
-    unit, means, checks = (
-        _unit(analysis),
-        analysis.tables["restricted_means"],
-        analysis.tables.get("proportional_hazards"),
-    )
+    unit = _unit(analysis)
+    means = analysis.tables["restricted_means"]
+    checks = analysis.tables.get("proportional_hazards")
     section, until = report.section("Restricted means"), f"{means['until_days'][0] / DAYS[unit]:.1f} {unit}"
     scaled = means[["mean_days", "difference", "lower", "upper"]] / DAYS[unit]
     table = pd.DataFrame({"Group": means["group"].map(level_name), f"Mean ({unit})": scaled["mean_days"].round(2)})

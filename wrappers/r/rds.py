@@ -101,10 +101,8 @@ def _experiment(experiment: dict[str, Any], path: Path) -> Contents:
     samples = _with_row_names(samples) if is_array else samples
     if not len(features) or pd.api.types.is_integer_dtype(samples.index):
         raise InputError(f"{path} does not name its features and samples. Set its rownames() and colnames() in R.")
-    layer, matrix = (
-        kind_of_layer("", features) or "mrna",
-        pd.DataFrame(values.T, samples.index.rename("sample"), features),
-    )
+    layer = kind_of_layer("", features) or "mrna"
+    matrix = pd.DataFrame(values.T, samples.index.rename("sample"), features)
     if assay := experiment.get("assay"):
         matrix.attrs["note"] = f"the assay '{assay}' of {path.name} is used."
     parts: dict[str, Contents] = {"clinical": samples, layer: matrix}

@@ -75,10 +75,8 @@ def _from_segments(
     spans = zip(names.get_indexer(chroms), first, first + 1000 * length, strict=True)
     gene, rows = np.nonzero([(chrom == own) & (start <= last) & (end >= begin) for own, begin, last in spans])
     hit = segments.iloc[rows]
-    patient, (ratio, total) = (
-        cohort.patients.get_indexer(hit["patient"]),
-        hit[["log2_ratio", "total_cn"]].to_numpy(float).T,
-    )
+    patient = cohort.patients.get_indexer(hit["patient"])
+    ratio, total = hit[["log2_ratio", "total_cn"]].to_numpy(float).T
     inferred = np.where(abs(ratio) > NOISE, copies_of_ratio(ratio, purity[patient], ploidy[patient]), 2)
     fewest = np.full((len(genes), len(cohort)), np.nan)
     np.fmin.at(fewest, (gene, patient), np.where(np.isnan(total), inferred, total))

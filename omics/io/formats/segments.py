@@ -65,10 +65,8 @@ def is_told_by_its_file(path: str | Path) -> bool:
 def _read_gatk(path: str | Path) -> pd.DataFrame:
     with open_text(path) as stream:
         lines = stream.read().splitlines()
-    meta, rows = (
-        "\n".join(filter(lambda line: line[:1] == "@", lines)),
-        [n.split("\t") for n in lines if n[:1] not in "@"],
-    )
+    meta = "\n".join(filter(lambda line: line[:1] == "@", lines))
+    rows = [n.split("\t") for n in lines if n[:1] not in "@"]
     if not rows or len(set(map(len, rows))) > 1:
         raise InputError(f"{path} is damaged or cut short: its rows differ in length. Copy it again.")
     build = name_by_lengths((name, int(size)) for name, size in re.findall(r"SN:(\S+)\tLN:(\d{1,10})", meta))
