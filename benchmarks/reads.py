@@ -14,7 +14,8 @@ import pandas as pd
 from benchmarks import inputs
 from benchmarks.experiments import main
 from benchmarks.timing import DATA
-from omics.clonality.copy_number.fit import fit_copy_number, survey_genome
+from omics.clonality.copy_number.fit import fit_copy_number
+from omics.clonality.copy_number.genome import survey_genome
 from omics.clonality.reads.calling import call_somatic
 from omics.clonality.reads.simulate import simulate_genome, simulate_pair
 from omics.clonality.reads.somatic import CallSettings

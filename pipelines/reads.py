@@ -10,7 +10,8 @@ from typing import TypedDict, Unpack
 
 import pandas as pd
 
-from omics.clonality.copy_number.fit import CopyNumber, Genome, fit_copy_number, survey_genome
+from omics.clonality.copy_number.fit import CopyNumber, fit_copy_number
+from omics.clonality.copy_number.genome import Genome, survey_genome
 from omics.clonality.copy_number.seqz import is_facets_pileup, read_profile, write_seqz
 from omics.clonality.reads.calling import call_somatic
 from omics.clonality.reads.calls import SomaticCalls, merge_calls

@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from omics.clonality.copy_number.fit import SEGMENT_COLUMNS, CopyNumber, Genome
+from omics.clonality.copy_number.fit import SEGMENT_COLUMNS, CopyNumber, too_small
+from omics.clonality.copy_number.genome import Genome
 from omics.clonality.reads.alignments import Pair, chromosomes
 from omics.clonality.reads.calling import count_threads
 from omics.core.builds import plain_chromosomes
@@ -150,8 +151,8 @@ def run_sequenza(
         warnings.catch_warnings(action="ignore", category=RWarning),
     ):
         version = _require_package(session)
-        if too_small := genome.too_small():
-            return too_small, version
+        if unfitted := too_small(genome):
+            return unfitted, version
         link = Path(scratch, "sample" + "".join(seqz.suffixes[-1:]))  # Away from any index, which may be stale.
         link.symlink_to(seqz.absolute())
         reply = session.call(

@@ -1,5 +1,6 @@
 from .annotation.annotate import annotate_variants as annotate_variants, read_gene_model as read_gene_model
-from .copy_number.fit import fit_copy_number as fit_copy_number, survey_genome as survey_genome
+from .copy_number.fit import fit_copy_number as fit_copy_number
+from .copy_number.genome import survey_genome as survey_genome
 from .copy_number.seqz import read_profile as read_profile
 from .drivers.comparison import analyse_drivers as analyse_drivers
 from .drivers.features import clonal_features as clonal_features

@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from omics.plots.style import COLORS, GREY, axes, literal, new_figure
 
 if TYPE_CHECKING:
-    from omics.clonality.copy_number.fit import CopyNumber, Genome
+    from omics.clonality.copy_number.fit import CopyNumber
+    from omics.clonality.copy_number.genome import Genome
 
 _MOST_POINTS = 30_000
 _MOST_COPIES = 8

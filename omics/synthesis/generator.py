@@ -23,12 +23,11 @@ from omics.synthesis.effects import Roles
 from omics.synthesis.privacy import identifying_rows, rare_rules, refuse_free_text, without_extremes
 from omics.synthesis.rules import parse_rule, repair, violations
 from omics.synthesis.schema import ColumnType, Schema, row_keys, table_state
+from omics.synthesis.sizes import apportion, check_size, class_shares
 
 logger = logging.getLogger(__name__)
 
 KIND = "generator"
-MAX_ROWS = 10_000_000
-MAX_CELLS = 300_000_000
 MAX_CLASSES = 50
 MIN_CLASS_SIZE = 3
 _CHUNK = 100_000
@@ -265,35 +264,6 @@ class ClassByClass(Generator):
 
 def _draw_class(draws: list[Draw], rows: int, label: int, rng: np.random.Generator) -> np.ndarray:
     return draws[label](rows, 0, rng)
-
-
-def check_size(rows: int, columns: int) -> int:
-    """Return the number of rows, unless a synthetic table of this size is impossible or too large for memory."""
-    most = min(MAX_ROWS, MAX_CELLS // columns)
-    if not 0 < rows <= most:
-        raise InputError(
-            f"Cannot generate {rows:,} rows of {columns} columns. Ask for at least 1 and at most {most:,}."
-        )
-    return rows
-
-
-def class_shares(sizes: np.ndarray, ratio: float | None) -> np.ndarray:
-    """Return the classes' weights: their real sizes, or ``ratio`` for all but the largest, which has 1."""
-    if ratio is None:
-        return sizes
-    if not 0 < ratio <= MAX_ROWS:
-        raise InputError(
-            f"The class ratio must be above 0 and at most {MAX_ROWS:,}, not {ratio}. Use 1 for balanced classes."
-        )
-    return np.where(np.arange(len(sizes)) == sizes.argmax(), 1.0, ratio)
-
-
-def apportion(total: int, weights: np.ndarray) -> np.ndarray:
-    """Split a whole number in proportion to weights, by largest remainders."""
-    exact = total * weights / weights.sum()
-    counts = np.floor(exact).astype(int)
-    counts[np.argsort(counts - exact, kind="stable")[: total - counts.sum()]] += 1
-    return counts
 
 
 def _with_outcome(table: pd.DataFrame, outcome: Any) -> tuple[pd.DataFrame, Any]:

@@ -8,8 +8,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 
-from omics.synthesis.generator import Generator, apportion, class_shares
+from omics.synthesis.generator import Generator
 from omics.synthesis.generators.cart import SequentialTrees
+from omics.synthesis.sizes import apportion, class_shares
 
 
 @dataclass(eq=False, repr=False)

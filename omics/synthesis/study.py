@@ -18,9 +18,10 @@ from omics.core.resampling import assign_folds
 from omics.errors import InputError
 from omics.stats.delong import AucDifference
 from omics.stats.patients import characteristics
-from omics.synthesis.generator import MIN_CLASS_SIZE, Generator, check_size, class_shares
+from omics.synthesis.generator import MIN_CLASS_SIZE, Generator
 from omics.synthesis.generators.baselines import IndependentColumns
 from omics.synthesis.quality import MOST_TRAINING_ROWS, Quality, assess, membership, neighbour_distances, utility
+from omics.synthesis.sizes import check_size, class_shares
 from omics.synthesis.source import Source
 
 BASELINE = "independent columns"

@@ -12,9 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from omics.classification.splits import split_rows
 from omics.clinical.values import as_table, categories, holds_ranges, measurements, select_columns, spellings
 from omics.errors import InputError
-from omics.synthesis.generator import MAX_CELLS, MIN_CLASS_SIZE, Generator
+from omics.synthesis.generator import MIN_CLASS_SIZE, Generator
 from omics.synthesis.generators.mpom import MultinomialMixture
 from omics.synthesis.privacy import identifying_cells
+from omics.synthesis.sizes import MAX_CELLS
 from omics.twins.metric import Metric
 from omics.twins.network import build_network
 from omics.twins.voting import DESIGNS, Electorate, Population, assign, design_votes, select_twins

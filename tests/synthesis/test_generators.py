@@ -23,10 +23,11 @@ from omics.synthesis import (
     make_sampler,
     membership,
 )
-from omics.synthesis.generator import Networks, Patients, apportion
+from omics.synthesis.generator import Networks, Patients
 from omics.synthesis.generators.network_codec import NetworkCodec
 from omics.synthesis.marginals import draw_donors
 from omics.synthesis.schema import Schema
+from omics.synthesis.sizes import apportion
 
 
 @pytest.mark.parametrize(

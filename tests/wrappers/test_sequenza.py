@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.reads import same_state
-from omics.clonality.copy_number.fit import survey_genome
+from omics.clonality.copy_number.genome import survey_genome
 from omics.clonality.copy_number.seqz import read_profile
 from omics.clonality.reads.simulate import simulate_genome, simulate_pair
 from omics.errors import ToolError

@@ -1,12 +1,12 @@
 """Allele-specific copy number, purity and ploidy, from a profile of depth ratios and allele counts."""
 
-import re
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from omics.clonality.copy_number.genome import Genome, number_arms
 from omics.clonality.copy_number.purity_model import (
     FREQUENCIES,
     RATIO_TOLERANCES,
@@ -18,8 +18,6 @@ from omics.clonality.copy_number.purity_model import (
 )
 from omics.clonality.copy_number.segmentation import correct_gc, segment
 from omics.clonality.copy_number.seqz import BIN
-from omics.core.builds import BUILDS, CHROMOSOMES, Build, choose_build, plain_chromosomes
-from omics.errors import InputError
 
 SEGMENT_COLUMNS = [
     "chrom",
@@ -37,7 +35,6 @@ LOWEST_PURITY = 0.1
 _PURITIES = np.arange(100 * LOWEST_PURITY, 101) / 100
 _PLOIDIES = np.geomspace(1, 7, 160)
 _MIN_HETS, _MIN_HETS_A_SEGMENT = 50, 3
-_CHROMOSOME = re.compile(r"\d\d?[A-Za-z]?|[A-F]\d|[XY]")  # A chimpanzee has 2A, and a cat A1.
 _MOST_SEGMENTS_FITTED = 300
 _INDEPENDENT_SEGMENTS = 40  # About one a chromosome arm.
 _MIN_ALTERED = 0.02
@@ -101,59 +98,12 @@ class CopyNumber:
         return cls("ambiguous" if note else "fitted", note, purity, ploidy, interval, segments, alternatives)
 
 
-@dataclass(frozen=True)
-class Genome:
-    """A profile's usable rows, in order, with their ``normal_cn``; and what was learnt of its genome."""
-
-    profile: pd.DataFrame
-    sex: str | None
-    build: Build | None
-
-    def too_small(self) -> CopyNumber | None:
-        """Return the result for a profile with too few sites to fit, or None if it has enough."""
-        hets = int((self.profile["reads"] > 0).sum())
-        if hets >= _MIN_HETS:
-            return None
-        return CopyNumber("not_fitted", f"There are {hets} heterozygous sites, and a fit needs at least {_MIN_HETS}.")
-
-
-def survey_genome(profile: pd.DataFrame, *, sex: str | None = None, build: str | None = None) -> Genome:
-    """Find the sex and the genome build where they are not given, and keep the rows that a fit can use.
-
-    Left out are unplaced sequences and the mitochondrion, a woman's Y, and a man's pseudoautosomal regions.
-
-    Parameters
-    ----------
-    profile
-        From `call_somatic` or `read_profile`.
-    sex, build
-        ``female`` or ``male``, and ``hg19`` or ``hg38``.
-
-    Returns
-    -------
-    Genome
-        The input of `fit_copy_number`.
-    """
-    if sex not in (None, "female", "male"):
-        raise InputError(f"The sex '{sex}' is not known. Give female or male, or none to infer it from the normal.")
-    names = plain_chromosomes(profile["chrom"])
-    known = names.dropna().unique()
-    placed = sorted(filter(_CHROMOSOME.fullmatch, known), key=lambda name: (name in "XY", len(name), name))
-    rank = names.map({name: place for place, name in enumerate(placed or sorted(known))})
-    order = np.lexsort((profile["pos"], rank))[: rank.count()]
-    profile, names = profile.iloc[order], names.iloc[order]
-    is_human = build or set(placed) <= set(CHROMOSOMES)
-    found = choose_build(profile["pos"].groupby(names).max().to_dict(), build) if is_human else None
-    first, last = found.x_only if found else np.sort([known.x_only for known in BUILDS.values()], axis=None)[1:3]
-    on_x, on_y = (names == "X").to_numpy(), (names == "Y").to_numpy()
-    # Simulated chromosomes can be shorter than the pseudoautosomal region itself.
-    shared = on_x & ~profile["pos"].between(first, last).to_numpy() & (profile["pos"][on_x].max() > 10 * first)
-    sex = sex or _infer_sex(profile[on_x & ~shared], profile[~on_x & ~on_y])
-    single = (on_x | on_y) & (sex == "male")
-    reads, minor_reads = (profile[name] * ~single for name in ("reads", "minor_reads"))
-    profile = profile.assign(normal_cn=np.where(single, 1, 2).astype(np.int8), reads=reads, minor_reads=minor_reads)
-    left_out = shared if sex == "male" else on_y
-    return Genome(profile[~left_out].reset_index(drop=True), sex, found)
+def too_small(genome: Genome) -> CopyNumber | None:
+    """Return the result for a profile with too few sites to fit, or None if it has enough."""
+    hets = int((genome.profile["reads"] > 0).sum())
+    if hets >= _MIN_HETS:
+        return None
+    return CopyNumber("not_fitted", f"There are {hets} heterozygous sites, and a fit needs at least {_MIN_HETS}.")
 
 
 def fit_copy_number(
@@ -185,9 +135,9 @@ def fit_copy_number(
     >>> print(f"{fit.purity:.1f}")
     0.7
     """
-    if too_small := genome.too_small():
-        return too_small
-    arm = _number_arms(genome)
+    if unfitted := too_small(genome):
+        return unfitted
+    arm = number_arms(genome)
     ratios = correct_gc(genome.profile, arm)
     table, evidence = _measure_segments(genome.profile, arm, ratios)
     length, informative = table["length"].to_numpy(), table[table["hets"] >= _MIN_HETS_A_SEGMENT]
@@ -258,23 +208,6 @@ def _nearest_solution(solutions: pd.DataFrame, purity: float | None, ploidy: flo
     """Return the row whose values differ least, in proportion, from those that are given: the first if none is."""
     wanted = pd.Series({"purity": purity, "ploidy": ploidy}, dtype=float)
     return int(np.log(solutions[wanted.index] / wanted).abs().sum(axis=1).argmin())
-
-
-def _infer_sex(x: pd.DataFrame, autosomes: pd.DataFrame) -> str | None:
-    """Tell the sex from how often the normal is heterozygous on X, or failing that from its depth there."""
-    if x.empty or autosomes.empty:
-        return None
-    expected = len(x) * (autosomes["reads"] > 0).mean()
-    if expected >= 20:
-        return "male" if (x["reads"] > 0).sum() < 0.25 * expected else "female"
-    return "male" if x["normal_depth"].median() < 0.7 * autosomes["normal_depth"].median() else "female"
-
-
-def _number_arms(genome: Genome) -> np.ndarray:
-    chrom, names = pd.factorize(genome.profile["chrom"])
-    centromeres = genome.build.centromeres if genome.build else {}
-    boundary = np.array([centromeres.get(name, 0) for name in plain_chromosomes(names.to_series())])
-    return pd.factorize(2 * chrom + (genome.profile["pos"].to_numpy() > boundary[chrom]))[0]
 
 
 def _fill_gaps(table: pd.DataFrame) -> dict[str, pd.Series]:

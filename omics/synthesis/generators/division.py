@@ -8,10 +8,11 @@ from itertools import combinations
 import numpy as np
 
 from omics.synthesis.discovery import cramers_v, crosstab
-from omics.synthesis.generator import ClassByClass, Draw, Generator, Patients, apportion
+from omics.synthesis.generator import ClassByClass, Draw, Generator, Patients
 from omics.synthesis.generators.cart import SequentialTrees
 from omics.synthesis.marginals import level_codes
 from omics.synthesis.schema import row_keys
+from omics.synthesis.sizes import apportion
 
 logger = logging.getLogger(__name__)
 _MOST_LEVELS = 10

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from benchmarks.reads import same_state
-from omics.clonality.copy_number.fit import fit_copy_number, survey_genome
+from omics.clonality.copy_number.fit import fit_copy_number
+from omics.clonality.copy_number.genome import survey_genome
 from omics.clonality.copy_number.seqz import read_profile, write_seqz
 from omics.core.builds import BUILDS
 from omics.errors import InputError
