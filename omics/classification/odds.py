@@ -12,6 +12,7 @@ from omics.stats.binary import logistic_fit
 _MOST_TERMS = 60
 _FEWEST_A_CLASS = 3
 _EVENTS_A_TERM = 5
+_HIDDEN = "\0"  # Begins the name of a term that is fitted but not shown. No level's name does.
 _ENDS = {"": 0.5, "_lower": 0.025, "_upper": 0.975}
 
 
@@ -38,7 +39,7 @@ def odds_ratios(task: Task, columns: list[str]) -> pd.DataFrame:
     joint = [*blocks][: max((sizes * _EVENTS_A_TERM <= np.bincount(task.y).min()).sum(), 1)]
     adjusted = _fit(pd.concat({name: blocks[name] for name in joint}, axis=1), y, task)
     table = alone.join(adjusted.add_prefix("adjusted_")).rename_axis(["column", "term"]).reset_index()
-    return table[~table["term"].str.startswith("\0")].reset_index(drop=True)
+    return table[~table["term"].str.startswith(_HIDDEN)].reset_index(drop=True)
 
 
 def _terms(column: pd.Series, y: np.ndarray) -> pd.DataFrame:
@@ -51,8 +52,8 @@ def _terms(column: pd.Series, y: np.ndarray) -> pd.DataFrame:
         first, *others = counts.sum(axis=1).sort_values(ascending=False, kind="stable").index
         shown = [level for level in others if counts.loc[level].min() >= _FEWEST_A_CLASS]
         terms = {f"{written[level]} vs {written[first]}": levels == level for level in shown}
-        terms["\0others"] = levels.notna() & ~levels.isin([first, *shown])
-    table = pd.DataFrame(terms | {"\0missing": column.isna()}).astype(float)
+        terms[_HIDDEN + "others"] = levels.notna() & ~levels.isin([first, *shown])
+    table = pd.DataFrame(terms | {_HIDDEN + "missing": column.isna()}).astype(float)
     return table.loc[:, table.std() > 0]
 
 
@@ -60,10 +61,10 @@ def _fit(terms: pd.DataFrame, y: np.ndarray, task: Task) -> pd.DataFrame:
     scale = terms.std().to_numpy()
     design = np.column_stack([(terms - terms.mean()) / scale, np.ones(len(terms))])
     # Gaps often coincide, and may fall in one class. Rows of even odds keep those hidden terms finite.
-    is_hidden = np.append(terms.columns.get_level_values(-1).str.startswith("\0"), False)
+    is_hidden = np.append(terms.columns.get_level_values(-1).str.startswith(_HIDDEN), False)
     prior = np.eye(len(is_hidden))[is_hidden]
     rows = np.vstack([design, prior])
-    slopes, risk = logistic_fit(rows, np.zeros(len(rows)), np.append(y, [0.5] * len(prior)), np.ones(len(rows)))
+    slopes, risk = logistic_fit(rows, np.append(y, [0.5] * len(prior)))
     errors = np.full(len(slopes), np.nan)
     if np.isfinite(slopes).all():
         known, risk = design[: len(task)], risk[: len(task)]

@@ -131,8 +131,8 @@ class _Scorer:
         self.controls = np.flatnonzero(~labels)[np.argsort(risk[~labels])]
         self.ranks = [risk[self.controls].searchsorted(risk[labels], side) for side in ("left", "right")]
         ones = np.ones_like(margin)
-        self.line, sloped = logistic_fit(np.column_stack([ones, margin]), 0 * margin, labels, weights)
-        self.shift, shifted = logistic_fit(ones[:, None], margin, labels, weights)
+        self.line, sloped = logistic_fit(np.column_stack([ones, margin]), labels, weights)
+        self.shift, shifted = logistic_fit(ones[:, None], labels, weights, offset=margin)
         curvature = sloped * (1 - sloped)
         self.terms = weights * np.array(
             [
@@ -164,20 +164,25 @@ class _Scorer:
 
 
 def logistic_fit(
-    design: np.ndarray, offset: np.ndarray, labels: np.ndarray, weights: np.ndarray
+    design: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray | float = 1.0,
+    *,
+    offset: np.ndarray | float = 0.0,
+    ridge: float = 0.0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return maximum-likelihood coefficients and fitted probabilities; NaN where there is no finite solution."""
     beta = np.zeros(design.shape[1])
     for _ in range(60):
         fitted = expit(design @ beta + offset)
-        hessian = (design.T * (weights * fitted * (1 - fitted))) @ design
+        hessian = (design.T * (weights * fitted * (1 - fitted))) @ design + ridge * np.eye(len(beta))
         if np.linalg.matrix_rank(hessian, tol=1e-10 * len(labels)) < len(beta):
             break
-        step = np.linalg.solve(hessian, design.T @ (weights * (labels - fitted)))
+        step = np.linalg.solve(hessian, design.T @ (weights * (labels - fitted)) - ridge * beta)
         if np.abs(step).max() < 1e-8:
             return beta, fitted
         beta += step / max(1, np.abs(design @ step).mean() / 2)
-    return beta * np.nan, offset * np.nan
+    return beta * np.nan, fitted * np.nan
 
 
 def _resamples(rows: int, resamples: int, groups: ArrayLike | None, seed: int) -> Iterator[np.ndarray]:

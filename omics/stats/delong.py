@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from omics.core.resampling import group_numbers
 from omics.errors import InputError
 from omics.stats.inputs import check_labels, scores_for
+from omics.stats.nonparametric import Z_95
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def delong_test(
     influence = np.bincount(group_numbers(len(labels), groups), influence)
     error = float(np.sqrt((influence**2).sum()))
     p_value = 2 * ndtr(-abs(difference) / error) if error > 0 else float(difference == 0)
-    margin = float(ndtri(0.975)) * error
+    margin = Z_95 * error
     return AucDifference(difference, difference - margin, difference + margin, float(p_value))
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from omics.clinical.labels import define_outcome
 from omics.errors import InputError
+from omics.stats.binary import logistic_fit
 from omics.stats.cox import fit_cox
 from omics.synthesis.schema import Column, ColumnType, Schema
 
@@ -134,15 +134,8 @@ def regress(X: np.ndarray, values: np.ndarray, response: Response) -> tuple[np.n
         fit = fit_cox(X, values[:, response.time], events, penalty=_RIDGE)
         return fit.coef, fit.covariance
     X = np.column_stack([X, np.ones(len(X))])
-    coefficients = np.zeros(X.shape[1])
-    for _ in range(50):
-        risk = expit(X @ coefficients)
-        covariance = np.linalg.inv((X.T * risk * (1 - risk)) @ X + _RIDGE * np.eye(X.shape[1]))
-        step = covariance @ (X.T @ (events - risk) - _RIDGE * coefficients)
-        coefficients += step / max(np.abs(step).max(), 1)
-        if np.abs(step).max() < 1e-8:
-            break
-    return coefficients, covariance
+    coefficients, risk = logistic_fit(X, events, ridge=_RIDGE)
+    return coefficients, np.linalg.inv((X.T * risk * (1 - risk)) @ X + _RIDGE * np.eye(X.shape[1]))
 
 
 def compare_effects(real: np.ndarray, synthetic: np.ndarray, schema: Schema, response: Response) -> pd.DataFrame:
