@@ -26,7 +26,6 @@ _LEVELS = (np.arange(_KNOTS) + 0.5) / _KNOTS
 _SCORES = ndtri(np.linspace(_LEVELS[0], _LEVELS[-1], 2 * _KNOTS - 1))  # At each knot, and half way to the next.
 _PATIENTS_IN_BLOCK = 5
 _BLOCK_CELLS = 4_000_000
-_MIN_PATIENTS_FOR_SHIFT = 10
 _PATIENT_BLOCK = 64
 _CONVERTIBLE_TO = {"beta": ("beta", "mvalue"), "counts": ("counts",)}
 
@@ -131,13 +130,6 @@ class LayerNormalizer:
         gain = (np.square((new - known.mean(axis=1)) / spread) - np.square(new)) / 2 + np.log(spread)
         # M-values of a subtype that lies near zero can gain 0.6. After beta values, the scale is known to have changed.
         return bool(pd.DataFrame(gain).mean(axis=1).median() > (0.1 if self.scale_ == "beta" else 0.75))
-
-    def shift(self, layer: pd.DataFrame, scale: Scale) -> float:
-        """Return how far a cohort's feature means typically lie from those in training, beyond chance, in SDs."""
-        if len(layer) < _MIN_PATIENTS_FOR_SHIFT:
-            return 0.0
-        scores = self.transform(layer, scale)
-        return float(np.sqrt(max(np.mean(scores.mean(axis=0) ** 2 - scores.var(axis=0, ddof=1) / len(scores)), 0)))
 
     def adapted(self, layer: pd.DataFrame, scale: Scale) -> Self:
         """Return a copy that scores the same features within another cohort, whatever its platform or scale."""

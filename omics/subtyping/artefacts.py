@@ -150,9 +150,8 @@ def set_aside(
 
 def basis(values: pd.Series) -> np.ndarray:
     """Return centred, orthonormal columns for a factor: of its ranks if it is floating-point, else of its levels."""
-    columns = (values.rank().to_frame() if pd.api.types.is_float_dtype(values) else pd.get_dummies(values)).to_numpy(
-        float
-    )
+    table = values.rank().to_frame() if pd.api.types.is_float_dtype(values) else pd.get_dummies(values)
+    columns = table.to_numpy(float)
     return orth(columns - columns.mean(0), rcond=1e-8)
 
 

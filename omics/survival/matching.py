@@ -129,7 +129,7 @@ def _scores(name: str, scaler: Scaler, cohort: Cohort, notes: list[str], *, adap
     if adapt:
         notes.append(f"Centred within this cohort, which presumes a like mix of patients: {name}.")
         return scores if isinstance(scaler, QuantileScaler) else scores.centred()
-    if (shift := _shift(scores, scaler)) > _LARGE_SHIFT:
+    if (shift := _shift(scores)) > _LARGE_SHIFT:
         notes.append(
             f"The {name} features lie typically {shift:.1f} SD from their training means. Unless these patients are of "
             "another kind, that is a shift between platforms: their order holds, but their absolute risks and risk "
@@ -138,7 +138,7 @@ def _scores(name: str, scaler: Scaler, cohort: Cohort, notes: list[str], *, adap
     return scores
 
 
-def _shift(scores: Scores, scaler: Scaler) -> float:
+def _shift(scores: Scores) -> float:
     """Return how far a cohort's feature means lie from those in training, beyond chance, in its own SDs."""
     if (count := scores.usable.sum()) < _MIN_PATIENTS_FOR_SHIFT:
         return 0.0

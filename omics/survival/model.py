@@ -183,9 +183,9 @@ class PrognosisModel(BaseEstimator):
         risk = score.risk(matched.inputs)
         used = {name: matched.by_patient(name, "usable") for name in matched.scores}
         # Values that were used though they are unlike the training ones can be ranked, but give no absolute risk.
-        is_sound = ~np.any(
-            [used[name] & matched.by_patient(name, "unlike") for name in used] or [risk > np.inf], axis=0
-        )
+        is_sound = np.ones(len(risk), bool)
+        for name, is_used in used.items():
+            is_sound &= ~(is_used & matched.by_patient(name, "unlike"))
         event, competing = np.where(is_sound[:, None], fit.incidence(matched.inputs, [*columns.values()]), np.nan)
         survival = 1 - event
         table = pd.DataFrame(

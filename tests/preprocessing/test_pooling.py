@@ -38,3 +38,11 @@ def test_the_same_patients_twice_or_no_shared_genes_are_refused():
         match_cohorts([FIRST, FIRST.subset(FIRST.patients[:12])])
     with pytest.raises(InputError, match="share 0 mrna features"):
         match_cohorts([FIRST, with_mrna(SECOND, SECOND.layers["mrna"].add_prefix("x"))])
+
+
+def test_competing_events_survive_pooling():
+    outcome = FIRST.outcome("OS")
+    competing = replace(FIRST, endpoints={"OS": outcome.assign(competing=~outcome["event"])})
+    pooled = pool_cohorts([competing, SECOND]).outcome("OS")
+    assert pooled["competing"].dtype == bool
+    assert pooled["competing"].tolist() == [*~outcome["event"], *[False] * len(SECOND.outcome("OS"))]

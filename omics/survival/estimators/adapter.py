@@ -34,10 +34,8 @@ class Adapter(SurvivalEstimator):
         else:
             self.model_.fit(X[:, self.varies_], y.structured())
         self.middle_, self.calibration_ = float(np.median(time)), None
-        has_curves = getattr(self.model_, "fit_baseline_model", True) and hasattr(
-            self.model_, "predict_survival_function"
-        )
-        if not has_curves:
+        has_curves = hasattr(self.model_, "predict_survival_function")
+        if not (has_curves and getattr(self.model_, "fit_baseline_model", True)):
             self.calibration_ = fit_cox(self._risk(X), time, event)
 
     def _risk(self, X: np.ndarray) -> np.ndarray:

@@ -33,9 +33,8 @@ class BatchEffects:
     def members(self, scores: Scores, cohort: Cohort) -> np.ndarray:
         """Return indicators of each patient's batch, with none for a batch that is unknown or new."""
         labels = categories(batch_labels(cohort, self.column).reindex(scores.patients), self.levels)
-        return (np.asarray(labels, dtype=object)[:, None] == np.array(self.levels, dtype=object)) & scores.usable[
-            :, None
-        ]
+        is_member = np.asarray(labels, dtype=object)[:, None] == np.array(self.levels, dtype=object)
+        return is_member & scores.usable[:, None]
 
     def removed(self, scores: Scores, cohort: Cohort) -> Scores:
         """Return a cohort's scores without the effects."""
