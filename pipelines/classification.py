@@ -108,8 +108,7 @@ def classify(
         add_odds_ratios(report, ratios)
         add_task(report, task, baseline)
         report.write()
-    for question, answer in report.answers:
-        logger.info("%s %s", question, answer)
+    report.log_answers()
     return study
 
 

@@ -19,7 +19,7 @@ from omics.clinical.tables import table_cohort
 from omics.clinical.times import follow_up_columns
 from omics.core.cells import as_numbers
 from omics.core.columns import find_column, require_column
-from omics.core.outputs import check_not_input, output_file, output_folder, write_table
+from omics.core.outputs import check_not_input, output_file, output_folder, write_table, write_tables
 from omics.core.presets import check_preset
 from omics.core.resampling import assign_folds
 from omics.core.storage import model_kind
@@ -126,10 +126,9 @@ def train_detector(
         write_study(
             study, folder, {"preset": preset, "confounders": confounders, "harmonize": batch, **(validation or {})}
         )
-        for name, result in tables.items():
-            write_table(result, folder / f"{name}.tsv")
-        for question, answer in write_report(study, tables, confounders, ratings, folder, Path(table).name).answers:
-            logger.info("%s %s", question, answer)
+        write_tables(tables, folder)
+        report = write_report(study, tables, confounders, ratings, folder, Path(table).name)
+    report.log_answers()
     return study
 
 

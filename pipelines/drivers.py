@@ -9,7 +9,7 @@ from omics.clonality.drivers.selection import DriverSelector
 from omics.clonality.prevalence.counted_calls import is_call, mutations_of
 from omics.clonality.prevalence.patient_tables import with_whole_numbers
 from omics.core.cohort import Cohort
-from omics.core.outputs import output_folder, write_table
+from omics.core.outputs import output_folder, write_table, write_tables
 from omics.errors import InputError
 from pipelines.provenance import write_provenance
 from pipelines.report.cohort import add_cohort, describe
@@ -61,5 +61,4 @@ def write_drivers(analysis: DriverAnalysis, folder: Path) -> None:
         "driver_calls": analysis.calls,
         "prevalence": with_whole_numbers(mutations.loc[is_call(mutations), shown]),
     }
-    for name, table in tables.items():
-        write_table(table, folder / f"{name}.tsv")
+    write_tables(tables, folder)

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from omics.core.columns import require_column
-from omics.core.outputs import output_folder, write_table
+from omics.core.outputs import output_folder, write_table, write_tables
 from omics.errors import InputError
 from omics.synthesis.generator import Generator
 from omics.synthesis.methods import load_generator
@@ -61,12 +61,11 @@ def synthesize(
         settings = {"rows": len(result.synthetic), "class_ratio": class_ratio, "holdout": holdout, "seed": seed}
         cohort = replace(cohort, reading=(source.task or cohort).reading)
         write_provenance(folder, cohort, {"generator": generator, "outcome": outcome, **options} | settings)
-        answers = write_report(result, folder, Path(path).name + " (simulated)" * cohort.simulated)
+        report = write_report(result, folder, Path(path).name + " (simulated)" * cohort.simulated)
         if save:
             result.generator.save(save)
             logger.warning("The generator in %s holds the real rows. Guard it as you do the table.", save)
-    for question, answer in answers:
-        logger.info("%s %s", question, answer)
+    report.log_answers()
     return result
 
 
@@ -96,6 +95,4 @@ def _write_tables(result: Synthesis, folder: Path) -> None:
         "characteristics": result.trial and result.trial.characteristics,
         "exclusions": result.source.exclusions,
     }
-    for name, table in tables.items():
-        if table is not None:
-            write_table(table, folder / f"{name}.tsv")
+    write_tables(tables, folder)

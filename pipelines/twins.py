@@ -20,7 +20,7 @@ from omics.clinical.tables import row_identifiers
 from omics.core.cohort import Cohort
 from omics.core.columns import find_column
 from omics.core.extras import require
-from omics.core.outputs import output_folder, write_table
+from omics.core.outputs import output_folder, write_tables
 from omics.core.presets import check_preset
 from omics.core.resampling import assign_folds
 from omics.errors import InputError
@@ -107,9 +107,8 @@ def predict_by_twins(
         _write_tables(results, task, folder)
         settings = {"method": method, "twins": twins, "epochs": epochs, "sizes": sizes, "preset": preset, "seed": seed}
         write_task_provenance(folder, task, settings)
-        answers = write_report(results, task, folder, Path(train).name)
-    for question, answer in answers:
-        logger.info("%s %s", question, answer)
+        report = write_report(results, task, folder, Path(train).name)
+    report.log_answers()
     return results
 
 
@@ -178,8 +177,6 @@ def _write_tables(results: TwinResults, task: Task, folder: Path) -> None:
         "learning_curve": study.curve,
         "communities": community_table(network, y),
         "exclusions": task.exclusions,
+        "patient_twins": results.explanation and results.explanation.twins,
     }
-    if results.explanation is not None:
-        tables["patient_twins"] = results.explanation.twins
-    for name, table in tables.items():
-        write_table(table, folder / f"{name}.tsv")
+    write_tables(tables, folder)

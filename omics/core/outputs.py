@@ -91,6 +91,13 @@ def write_table(table: "pd.DataFrame", path: str | Path, *, index: bool = False)
             file.write(b"\n")
 
 
+def write_tables(tables: Mapping[str, "pd.DataFrame | None"], folder: Path) -> None:
+    """Write each table that there is as ``NAME.tsv``."""
+    for name, table in tables.items():
+        if table is not None:
+            write_table(table, folder / f"{name}.tsv")
+
+
 def write_records(rows: Sequence[Mapping[str, object]], path: str | Path) -> None:
     """Write a few rows as `write_table` would, without the time that it takes to import pandas."""
     columns = list(dict.fromkeys(name for row in rows for name in row))

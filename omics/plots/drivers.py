@@ -17,6 +17,7 @@ from omics.clonality.prevalence.counted_calls import by_gene, is_counted, mutati
 from omics.core.cohort import Cohort
 from omics.errors import InputError
 from omics.plots.style import GREY, axes, color, literal
+from omics.plots.words import driver_groups
 
 # From the least to the most severe, which is the one shown where a gene is hit twice.
 _KINDS = {
@@ -154,8 +155,8 @@ def plot_purity(patients: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Draw measured purity in each group of a `DriverAnalysis`'s ``patients``, with the medians."""
     measured = patients[(patients["purity_source"] == "measured") & patients["driver_mutated"].notna()]
     ax, labels = axes(ax, (5.5, 2.2)), []
-    for row, (name, value) in enumerate({"Driver mutated": 1, "No driver call": 0}.items()):
-        purity = measured["purity"][measured["driver_mutated"] == value]
+    groups = measured["purity"].groupby(driver_groups(measured["driver_mutated"]), observed=False)
+    for row, (name, purity) in enumerate(groups):
         height = row + np.random.default_rng(0).uniform(-0.25, 0.25, len(purity))
         ax.plot(purity, height, "o", color=color(row), markersize=3.5, mew=0, alpha=0.6)
         ax.plot(purity.median(), row, "|", color="black", markersize=26, mew=1.5)

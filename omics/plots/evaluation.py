@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from omics.core.units import DAYS
 from omics.plots.style import COLORS, GREY, axes, color, literal, named_rows, unit_square
-from omics.plots.words import in_words
+from omics.plots.words import in_months, in_words
 
 _COLORS = {
     "integrated_cox": color(0),
@@ -63,7 +63,7 @@ def plot_auc_over_time(curves: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 
 def plot_calibration(tables: dict[str, pd.DataFrame], horizon: float, *, ax: Axes | None = None) -> Axes:
     """Draw each model's `Evaluation.calibration`: observed against predicted risk at a horizon in days."""
-    across = f"Predicted probability of an event by {horizon / DAYS['months']:.0f} months"
+    across = f"Predicted probability of an event by {in_months(horizon)}"
     ax = unit_square(ax, across, "Observed (95% interval)")
     for position, (model, table) in enumerate(tables.items()):
         colour = _COLORS.get(model, color(position + 2))

@@ -3,6 +3,8 @@
 import math
 import re
 
+import pandas as pd
+
 from omics.core.units import DAYS, Unit
 from omics.stats.nonparametric import LogRank
 
@@ -90,3 +92,14 @@ def at_time(days: float) -> str:
     )
     count = round(days / DAYS[unit])
     return f"{count} {unit.removesuffix('s') if count == 1 else unit}"
+
+
+def in_months(days: float) -> str:
+    """Write a horizon in whole months."""
+    return f"{days / DAYS['months']:.0f} months"
+
+
+def driver_groups(mutated: pd.Series) -> pd.Series:
+    """Name the groups of the patients whose driver status, 1 or 0, is known. The mutated come first."""
+    names = {1: "Driver mutated", 0: "No driver call"}
+    return mutated.dropna().map(names).astype(pd.CategoricalDtype([*names.values()]))

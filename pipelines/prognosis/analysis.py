@@ -15,8 +15,8 @@ from omics.core.outputs import output_folder, write_table
 from omics.core.parallel import in_processes
 from omics.errors import InputError
 from omics.preprocessing.pooling import pool_cohorts
-from omics.stats import BUILTIN
 from omics.stats.cox_tables import with_levels
+from omics.stats.engine import engine_for
 from omics.survival.cohorts import Cohorts
 from omics.survival.follow_up import MIN_EVENTS
 from omics.survival.models import DEFAULT
@@ -223,7 +223,7 @@ class _Job:
         if not _is_estimable(terms, outcome):
             section.text("Too few events have complete covariates for hazard ratios or a check of proportionality.")
             return None
-        engine = BUILTIN if {"stratum", "entry"} & {*outcome} else self.settings.statistics
+        engine = engine_for(outcome, self.settings.statistics)
         ratios = engine.hazard_ratios(terms, outcome)
         checks = engine.proportional_hazards_test(terms, outcome)
         add_hazards(

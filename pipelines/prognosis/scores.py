@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from omics.core.cohort import Cohort
-from omics.core.outputs import write_table
+from omics.core.outputs import write_tables
 from omics.preprocessing.pooling import pool_cohorts
 from omics.survival.evaluation import Evaluation
 from omics.survival.meta_analysis import POOLED, pooled_ratio, with_pooled
@@ -39,9 +39,7 @@ def write_scores(results: Results, folder: Path, scores: Sequence[str] = ()) -> 
         "decision_curves": by_cohort(lambda one: one.decision_curves(_compared(one))),
         "adjusted_hazard_ratios": by_endpoint(lambda own: _adjusted(own, [OMICS, SIGNATURE, *scores])),
     }
-    for name, table in tables.items():
-        if len(table):
-            write_table(table, folder / f"{name}.tsv")
+    write_tables({name: table for name, table in tables.items() if len(table)}, folder)
     return tables["metrics"]
 
 

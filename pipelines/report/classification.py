@@ -15,7 +15,7 @@ from omics.plots.classification import plot_intervals, plot_reliability, plot_ro
 from omics.plots.words import in_words
 from omics.stats import net_benefit
 from pipelines.report.cohort import as_shown
-from pipelines.report.document import Report, with_interval
+from pipelines.report.document import Report, score_text
 
 _FEW_EVENTS = 50
 _FEWEST_FOR_INTERVAL = 10
@@ -33,16 +33,11 @@ def subtitle(task: Task, source: str) -> str:
     return source + " (simulated)" * task.simulated
 
 
-def interval(row: pd.Series, name: str) -> str:
-    """Return a score with its interval, as text."""
-    return with_interval(row[name], row[f"{name}_lower"], row[f"{name}_upper"])
-
-
 def interval_table(table: pd.DataFrame, labels: Sequence[str], scores: Sequence[str]) -> pd.DataFrame:
     """Return the ``labels`` columns, and each score with its interval in one cell. ``p_value`` may be a score."""
     cells = {
         _HEADINGS.get(name, name.replace("_", " ")): (
-            [interval(row, name) for _, row in table.iterrows()] if f"{name}_lower" in table else table[name]
+            [score_text(row, name) for _, row in table.iterrows()] if f"{name}_lower" in table else table[name]
         )
         for name in scores
     }
@@ -127,9 +122,9 @@ def _answer(report: Report, study: Study) -> None:
     where = "In cross-validation" if final.name != "test" else "On the test table"
     if pd.isna(scores["auc"]):
         name = "sensitivity" if scores["positives"] else "specificity"
-        verdict = f"{where}, which has one class only, {named} has a {name} of {interval(scores, name)}."
+        verdict = f"{where}, which has one class only, {named} has a {name} of {score_text(scores, name)}."
     else:
-        verdict = f"{where}, {named} has an AUC of {interval(scores, 'auc')}."
+        verdict = f"{where}, {named} has an AUC of {score_text(scores, 'auc')}."
         verdict += "" if scores["auc_lower"] > 0.5 else " That is not clearly better than chance."
     report.answer(
         f"How well is the outcome ({final.task.outcome}) predicted?",
@@ -138,7 +133,7 @@ def _answer(report: Report, study: Study) -> None:
     )
     if pd.notna(scores["auc_gain"]):
         word = "Yes" if scores["auc_gain_lower"] > 0 else "No" if scores["auc_gain_upper"] < 0 else "Not clearly"
-        gain = f"{word}. The paired gain in AUC of {named} is {interval(scores, 'auc_gain')}."
+        gain = f"{word}. The paired gain in AUC of {named} is {score_text(scores, 'auc_gain')}."
         report.answer("Does any model beat logistic regression?", gain)
     elif best == Variant(BASELINE) and set(study.recipe.models) - {BASELINE}:
         report.answer("Does any model beat logistic regression?", "No: it had the highest cross-validated AUC.")

@@ -2,6 +2,7 @@
 
 import base64
 import itertools
+import logging
 import platform
 import re
 from collections.abc import Mapping, Sequence
@@ -18,6 +19,8 @@ from matplotlib.figure import Figure
 
 from omics.plots.style import DPI, save_figure
 from omics.plots.words import in_words
+
+logger = logging.getLogger(__name__)
 
 _MAX_ROWS = 200
 _PIXELS_AN_INCH = 88
@@ -139,6 +142,11 @@ class Report:
         longer = (one for name, one in figures.items() if start and name.startswith(f"{start}_"))
         return figures.get(start) or next(longer, None)
 
+    def log_answers(self) -> None:
+        """Give the questions and their answers on the console too."""
+        for question, answer in self.answers:
+            logger.info("%s %s", question, answer)
+
     def _methods_paragraph(self, references: list[str]) -> str:
         sentences = []
         for sentence, cited in self.methods.items():
@@ -153,6 +161,11 @@ def with_interval(value: float, low: float, high: float, form: str = ".3f") -> s
     """Write an estimate and its interval, or a dash if there is no estimate."""
     interval = "" if pd.isna(low) else f" ({low:{form}} to {high:{form}})"
     return "–" if pd.isna(value) else f"{value:{form}}{interval}"
+
+
+def score_text(scores: pd.Series, name: str, form: str = ".3f") -> str:
+    """Write a score of a row of metrics with its interval."""
+    return with_interval(scores[name], scores[f"{name}_lower"], scores[f"{name}_upper"], form)
 
 
 def unused_path(folder: Path, name: str, suffix: str) -> Path:

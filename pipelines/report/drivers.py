@@ -11,7 +11,7 @@ from omics.clonality.prevalence.counted_calls import mutations_of
 from omics.io.formats.consequences import UNTRANSLATED
 from omics.plots.drivers import plot_gene_prevalence, plot_oncoprint, plot_purity
 from omics.plots.survival import plot_survival
-from omics.plots.words import format_p
+from omics.plots.words import driver_groups, format_p
 from pipelines.report.document import Report, Section, with_interval
 
 _LEVEL = 0.05
@@ -141,8 +141,7 @@ def _method(analysis: DriverAnalysis) -> str:
 def _add_survival(
     section: Section, analysis: DriverAnalysis, tested: pd.DataFrame, comparison: pd.DataFrame, sweep: pd.DataFrame
 ) -> None:
-    patients, names = analysis.patients, ["Driver mutated", "No driver call"]
-    groups = patients["driver_mutated"].dropna().map({1: names[0], 0: names[1]}).astype(pd.CategoricalDtype(names))
+    patients, groups = analysis.patients, driver_groups(analysis.patients["driver_mutated"])
     for endpoint in tested["endpoint"]:
         plot = plot_survival(analysis.cohort, groups, endpoint, seed=analysis.seed)
         section.figure(plot, f"driver_survival_{endpoint}", f"{endpoint} with and without a selected gene mutated.")
@@ -150,7 +149,7 @@ def _add_survival(
     if purity.count() == 2:
         section.caution(
             "In a sample with little tumour, mutations go uncalled, so having no driver call may only mean low purity. "
-            f"Median purity is {purity[names[0]]:.2f} with a driver call and {purity[names[1]]:.2f} without."
+            f"Median purity is {purity.iloc[0]:.2f} with a driver call and {purity.iloc[1]:.2f} without."
         )
         section.figure(plot_purity(patients), "driver_purity", "Measured purity in the two groups, with medians.")
     else:

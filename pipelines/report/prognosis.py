@@ -6,7 +6,6 @@ from collections.abc import Mapping
 import pandas as pd
 
 from omics.core.cohort import Cohort
-from omics.core.units import DAYS
 from omics.plots.evaluation import (
     plot_auc_over_time,
     plot_brier,
@@ -18,7 +17,7 @@ from omics.plots.evaluation import (
 )
 from omics.plots.forest import plot_forest
 from omics.plots.nomogram import plot_nomogram
-from omics.plots.words import at_time, format_p, in_words
+from omics.plots.words import at_time, format_p, in_months, in_words
 from omics.survival.evaluation import RESAMPLES, Evaluation
 from omics.survival.matching import Matched
 from omics.survival.meta_analysis import POOLED, with_pooled
@@ -26,8 +25,8 @@ from omics.survival.model import PrognosisModel
 from omics.survival.models import BASELINE, DEFAULT, OMICS, SIGNATURE
 from omics.survival.problem import Results
 from pipelines.report import references
-from pipelines.report.document import Report, Section
-from pipelines.report.verdicts import score_text, summary
+from pipelines.report.document import Report, Section, score_text
+from pipelines.report.verdicts import summary
 
 _SHOWN = {
     "c_index": "C-index",
@@ -77,7 +76,7 @@ def add_scores(section: Section, endpoint: str, by_cohort: Mapping[str, Evaluati
     for name, own in metrics[metrics["cohort"] != POOLED].groupby("cohort", sort=False):
         calibration = own[["calibration_slope", "observed_to_expected"]].reset_index(drop=True)
         section.table(
-            _scores(own).join(calibration), f"{name}, with AUC at {_months(own['horizon_days'].iloc[0])}", folded=True
+            _scores(own).join(calibration), f"{name}, with AUC at {in_months(own['horizon_days'].iloc[0])}", folded=True
         )
         _add_utility(section, f"{endpoint}_{name}", by_cohort[name], f" in {name}")
     return None
@@ -115,12 +114,12 @@ def add_nomogram(report: Report, model: PrognosisModel, cohort: Cohort | Matched
 def _add_evaluation(section: Section, endpoint: str, evaluation: Evaluation, *, figures: bool) -> None:
     metrics, follow_up = evaluation.metrics, evaluation.follow_up
     is_feature_set = metrics["model"].str.contains(":")
-    horizon = "five years, with the censored as event-free" if evaluation.paper else _months(follow_up.horizon)
+    horizon = "five years, with the censored as event-free" if evaluation.paper else in_months(follow_up.horizon)
     if not figures:
         return section.table(_scores(metrics), f"{endpoint}: all models, with AUC at {horizon}", folded=True)
     section.text(
         f"{len(evaluation.outcome)} patients, {evaluation.outcome['event'].sum()} events. AUC and accuracy are at "
-        f"{horizon}; the integrated Brier score (IBS) and Uno's C run to {_months(follow_up.times[-1])}. Every score "
+        f"{horizon}; the integrated Brier score (IBS) and Uno's C run to {in_months(follow_up.times[-1])}. Every score "
         "is from patients whom the model had not seen. Intervals are 95%, from resampling patients."
     )
     section.table(_scores(metrics[~is_feature_set]), f"Models of {endpoint}")
@@ -147,7 +146,7 @@ def _add_utility(section: Section, name: str, evaluation: Evaluation, where: str
         others = "; ".join(f"{row['auc']:.2f} at {at_time(day)}" for day, row in baseline.iterrows())
         caption = f"{in_words(DEFAULT)}{where}, with 95% bands. {in_words(BASELINE)} has an AUC of {others}."
         section.figure(plot_roc_curves(curves), f"roc_{name}", caption)
-    caption = f"The benefit{where} of acting on a predicted risk by {_months(evaluation.follow_up.horizon)}."
+    caption = f"The benefit{where} of acting on a predicted risk by {in_months(evaluation.follow_up.horizon)}."
     section.figure(plot_decision_curves(evaluation.decision_curves([BASELINE, DEFAULT])), f"decision_{name}", caption)
 
 
@@ -192,7 +191,3 @@ def _scores(metrics: pd.DataFrame) -> pd.DataFrame:
         {"Model": row["model"], **{label: cell(row, name) for name, label in _SHOWN.items()}}
         for _, row in metrics.iterrows()
     )
-
-
-def _months(days: float) -> str:
-    return f"{days / DAYS['months']:.0f} months"

@@ -6,8 +6,8 @@ import pandas as pd
 
 from omics.classification.study import Study
 from omics.plots.classification import plot_roc
-from pipelines.report.classification import add_study, add_task, interval, interval_table
-from pipelines.report.document import Report
+from pipelines.report.classification import add_study, add_task, interval_table
+from pipelines.report.document import Report, score_text
 
 Tables = dict[str, pd.DataFrame]
 
@@ -90,7 +90,7 @@ def _add_readers(report: Report, study: Study, tables: Tables, ratings: pd.DataF
     word = "Yes" if row["auc_gain_lower"] > 0 else "No, it is worse" if row["auc_gain_upper"] < 0 else "Not clearly"
     report.answer(
         "Does the model beat the readers?",
-        f"{word}. The AUC of {best} less the readers' mean is {interval(row, 'auc_gain')}.",
+        f"{word}. The AUC of {best} less the readers' mean is {score_text(row, 'auc_gain')}.",
         figure="roc_readers",
     )
     report.method(

@@ -13,8 +13,8 @@ _PLOTTED_COLUMNS = 12
 _NO_HOLDOUT = "Not measured: no patients were held out (that takes 10 of each class, and five groups)."
 
 
-def write_report(result: Synthesis, folder: Path, source: str) -> list[tuple[str, str]]:
-    """Write ``report.html``, and return its questions and answers."""
+def write_report(result: Synthesis, folder: Path, source: str) -> Report:
+    """Write ``report.html``, and return the report."""
     report = Report("Synthetic patients", folder, source)
     report.method(f"Synthetic patients were drawn by {result.generator!r}, and compared with the real ones.")
     _add_effects(report, result)
@@ -37,7 +37,7 @@ def write_report(result: Synthesis, folder: Path, source: str) -> list[tuple[str
     _add_privacy(report, result)
     _add_generator(report, result)
     report.write()
-    return report.answers
+    return report
 
 
 def _add_effects(report: Report, result: Synthesis) -> None:

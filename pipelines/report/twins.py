@@ -10,8 +10,8 @@ from omics.plots.twins import plot_auc_variance, plot_learning_curve, plot_netwo
 from omics.twins.network import LARGE
 from omics.twins.study import TwinResults, TwinStudy
 from omics.twins.voting import DESIGNS, Population
-from pipelines.report.classification import add_task, interval, interval_table, interval_warning, subtitle
-from pipelines.report.document import Report, with_interval
+from pipelines.report.classification import add_task, interval_table, interval_warning, subtitle
+from pipelines.report.document import Report, score_text, with_interval
 
 _METHODS = {
     "twins": "Twins",
@@ -24,8 +24,8 @@ _SMALL_GAIN = 0.01
 _SHOWN_TWINS = 10
 
 
-def write_report(results: TwinResults, task: Task, folder: Path, source: str) -> list[tuple[str, str]]:
-    """Write ``report.html``, and return its questions and answers."""
+def write_report(results: TwinResults, task: Task, folder: Path, source: str) -> Report:
+    """Write ``report.html``, and return the report."""
     protocol = ", by the paper's protocol" if results.study.paper else ""
     report = Report(f"Digital twins{protocol}", folder, subtitle(task, source))
     _answer(report, results)
@@ -40,14 +40,14 @@ def write_report(results: TwinResults, task: Task, folder: Path, source: str) ->
     _add_patient(report, results)
     add_task(report, task)
     report.write()
-    return report.answers
+    return report
 
 
 def _answer(report: Report, results: TwinResults) -> None:
     study, scores = results.study, results.study.metrics.set_index("model")
     who = "held-out training rows" if results.held_out_of_training else "test rows"
     count, lead = study.trial.scored.sum(), scores.loc[study.lead]
-    verdict = f"In {count:,} {who}, the twins' vote has an AUC of {interval(lead, 'auc')}."
+    verdict = f"In {count:,} {who}, the twins' vote has an AUC of {score_text(lead, 'auc')}."
     if study.paper:
         verdict += (
             f" This is the paper's protocol (design D), which leaves the other {len(study.test) - count:,} unscored "
@@ -61,12 +61,12 @@ def _answer(report: Report, results: TwinResults) -> None:
     report.answer(
         "Did the synthetic patients add anything?",
         f"{_gain_verdict(real, study.paper)} The gain in AUC over a vote of real patients alone is "
-        f"{interval(real, 'auc_gain')}.",
+        f"{score_text(real, 'auc_gain')}.",
     )
     report.answer(
         "Do twins beat plain methods?",
-        f"Their gain in AUC is {interval(scores.loc['real_neighbours'], 'auc_gain')} over the nearest real neighbours, "
-        f"and {interval(scores.loc['logistic'], 'auc_gain')} over logistic regression.",
+        f"Their gain in AUC is {score_text(scores.loc['real_neighbours'], 'auc_gain')} over the nearest real "
+        f"neighbours, and {score_text(scores.loc['logistic'], 'auc_gain')} over logistic regression.",
     )
     report.answer("Is the cohort large enough?", _size_verdict(study, lead), "learning_curve")
 

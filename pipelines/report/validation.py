@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from omics.core.cohort import Cohort
 from omics.core.outputs import write_table
+from omics.plots.words import driver_groups
 from omics.survival.matching import Matched
 from omics.survival.model import PrognosisModel
 from omics.survival.problem import Results
@@ -15,8 +15,6 @@ from pipelines.report.cohort import add_cohort, describe
 from pipelines.report.document import Report
 from pipelines.report.prognosis import add_nomogram, add_scores, add_scoring_methods, endpoint_sections
 from pipelines.report.verdicts import answer_calibration, answer_gain, answer_groups, compare_groups
-
-_DRIVER_GROUPS = ("Driver mutated", "No driver call")
 
 
 def write_validation_report(
@@ -45,10 +43,8 @@ def write_validation_report(
 
     groupings = {"subtypes": {name: one.subtypes["subtype"].dropna().astype(int) for name, one in matched.items()}}
     if (drivers := model.features_.drivers_) and any(one.cohort.mutations is not None for one in matched.values()):
-        mutated = {name: drivers.transform(one.cohort).max(axis=1).dropna() > 0 for name, one in matched.items()}
         groupings[f"driver genes ({', '.join(drivers.genes_) or 'none'})"] = {
-            name: pd.Series(pd.Categorical(np.where(own, *_DRIVER_GROUPS), _DRIVER_GROUPS), own.index)
-            for name, own in mutated.items()
+            name: driver_groups(drivers.transform(one.cohort).max(axis=1)) for name, one in matched.items()
         }
     tests = []
     for position, (endpoint, section) in enumerate(endpoint_sections(report, results).items()):

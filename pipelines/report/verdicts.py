@@ -6,16 +6,15 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from omics.core.units import DAYS
 from omics.plots.survival import plot_survival
-from omics.plots.words import format_p, format_ratio
+from omics.plots.words import format_p, format_ratio, in_months
 from omics.stats import hazard_ratios, logrank_test
 from omics.survival.context import adjusted_hazard_ratio
 from omics.survival.evaluation import Evaluation
 from omics.survival.meta_analysis import POOLED, pooled_ratio, with_pooled
 from omics.survival.models import BASELINE, DEFAULT, OMICS, WITH_CLONAL
 from omics.survival.problem import Results
-from pipelines.report.document import Report, Section, with_interval
+from pipelines.report.document import Report, Section, score_text
 
 logger = logging.getLogger(__name__)
 
@@ -27,11 +26,6 @@ def summary(by_cohort: ByCohort) -> pd.DataFrame:
     """Return each model's scores in the one cohort, or pooled over several."""
     table = with_pooled({name: one.metrics for name, one in by_cohort.items()})
     return (table[table["cohort"] == POOLED] if len(by_cohort) > 1 else table).set_index("model")
-
-
-def score_text(scores: pd.Series, name: str, form: str = ".3f") -> str:
-    """Write a score of a row of metrics with its interval."""
-    return with_interval(scores[name], scores[f"{name}_lower"], scores[f"{name}_upper"], form)
 
 
 def answer_gain(report: Report, results: Results, where: str, *, has_covariates: bool) -> bool:
@@ -61,7 +55,8 @@ def answer_gain(report: Report, results: Results, where: str, *, has_covariates:
         lack = "There is no clinical baseline, so this cannot be told: omics may only repeat age or stage."
         report.answer(question, f"{lack} For {first}, {where}: {alone}", figure)
         return bool(ratio["lower"] > 1) or not known
-    best, baseline = summary(based).loc[[DEFAULT, BASELINE]].T.infer_objects().to_dict("series").values()
+    scores = summary(based)
+    best, baseline = scores.loc[DEFAULT], scores.loc[BASELINE]
     adds = bool(best["c_index_gain_lower"] > 0 and ratio["lower"] > 1)
     verdict = "Yes" if adds else "No, it does worse" if best["c_index_gain_upper"] < 0 else "Not demonstrably"
     answer = (
@@ -72,7 +67,7 @@ def answer_gain(report: Report, results: Results, where: str, *, has_covariates:
     )
     if best["c_index_gain_lower"] > 0 and not adds:
         answer += " That ratio leaves open that the gain comes from what is known without omics."
-    if WITH_CLONAL in (scores := summary(based)).index:
+    if WITH_CLONAL in scores.index:
         clonal = score_text(scores.loc[WITH_CLONAL], "c_index_gain", "+.3f")
         answer += f" The tumours' clonal features, without the other omics, give a gain of {clonal}."
     if without := [name for name in by_cohort if name not in based]:
@@ -91,8 +86,7 @@ def answer_calibration(report: Report, endpoint: str, by_cohort: ByCohort) -> No
     told, off = [], []
     for name, one in by_cohort.items():
         ratio, lower, upper = one.observed_to_expected(DEFAULT)
-        months = one.follow_up.horizon / DAYS["months"]
-        told.append(f"{format_ratio(ratio, lower, upper)} in {name} by {months:.0f} months")
+        told.append(f"{format_ratio(ratio, lower, upper)} in {name} by {in_months(one.follow_up.horizon)}")
         off += [name] if (lower > 1 or upper < 1) and not _FAIR_RATIO[0] <= ratio <= _FAIR_RATIO[1] else []
     answer = f"Observed against expected events of {endpoint}: {'; '.join(told)}."
     if off:

@@ -12,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 from omics.clinical.barcodes import patient_id
 from omics.core.cohort import Cohort
 from omics.core.display import Displayed
-from omics.core.outputs import write_table
+from omics.core.outputs import write_table, write_tables
 from omics.errors import InputError
 from omics.expression.enrichment import GeneSets
 from omics.expression.signatures import gene_set_scores, nearest_templates
@@ -217,9 +217,7 @@ def write_subtypes(analysis: SubtypeAnalysis, folder: Path) -> None:
         "methods": analysis.methods,
         "references": analysis.reference_agreement,
     }
-    for name, check in checks.items():
-        if len(check):
-            write_table(check.round(6), folder / f"subtype_{name}.tsv")
+    write_tables({f"subtype_{name}": check.round(6) for name, check in checks.items() if len(check)}, folder)
     for name, table in {"gene_set_scores": analysis.gene_set_scores, "templates": analysis.templates}.items():
         if not table.empty:
             write_table(table.round(5).rename_axis(index="patient"), folder / f"{name}.tsv", index=True)
