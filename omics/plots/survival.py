@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
-from matplotlib.transforms import offset_copy
+from matplotlib.transforms import Bbox, offset_copy
 
 from omics.core.cohort import Cohort
 from omics.core.units import DAYS, Unit
@@ -23,7 +23,6 @@ from omics.stats.nonparametric import count_at_risk, kaplan_meier
 
 Groups: TypeAlias = pd.Series | pd.DataFrame | Mapping[Any, Any] | Sequence[Any] | str | None
 
-_MAX_GROUPS_INSIDE = 4
 _LINE_STYLES = ("-", "--", ":")
 
 
@@ -125,8 +124,7 @@ def plot_survival(
         elif "entry" not in data:
             heading = f"Gray's test {format_p(gray_test(data, data['group']))}"
 
-    is_crowded = len(keys) > _MAX_GROUPS_INSIDE or max(map(len, names)) > 24
-    ax = axes(ax, (5.5 + is_crowded * (2 + 0.12 * max(map(len, names))), 3.7 + 0.2 * len(keys) * at_risk))
+    is_own, ax = ax is None, axes(ax, (4.8 + 0.07 * max(10, *map(len, names)), 3.7 + 0.2 * len(keys) * at_risk))
     for position, part in enumerate(parts):
         label = names[position] + ("" if at_risk else f" (n = {len(part)})") + notes[position]
         line = {"color": colours[position], "linestyle": "-" if chosen else _LINE_STYLES[position // len(COLORS)]}
@@ -139,9 +137,7 @@ def plot_survival(
     if at_risk:
         _draw_at_risk(ax, parts, names, colours, ticks)
     if len(ax.get_legend_handles_labels()[0]) > 1:
-        text: dict[str, Any] = {"fontsize": "small", "title_fontsize": "small", "alignment": "left"}
-        text |= {"loc": "upper left", "bbox_to_anchor": (1, 1)} if is_crowded else {"loc": "best"}
-        ax.legend(title=heading, frameon=False, handlelength=1.4, **text)
+        _place_legend(ax, heading, widen=is_own)
     if isinstance(cohort, Cohort) and cohort.simulated:
         ax.set_title("Simulated", fontsize="small", color=GREY, loc="right")
     return ax
@@ -215,6 +211,26 @@ def _draw_steps(ax: Axes, start: float, steps: np.ndarray, band_alpha: float, li
     ax.step(time, estimate, where="post", **line)
     if band_alpha:
         ax.fill_between(time, lower, upper, step="post", color=line["color"], alpha=band_alpha, linewidth=0)
+
+
+def _place_legend(ax: Axes, heading: str | None, *, widen: bool) -> None:
+    """Put the legend in a corner that no curve crosses, or else beside the Axes."""
+    style: dict[str, Any] = {"fontsize": "small", "title_fontsize": "small", "alignment": "left", "handlelength": 1.4}
+    legend = ax.legend(title=heading, frameon=False, loc="upper right", **style)
+    box = legend.get_window_extent()
+    width, height = box.size / ax.bbox.size * 1.12 + 0.02  # The layout has yet to make room for the labels.
+    curves = [
+        (ax.transData - ax.transAxes).transform_path(line.get_path()) for line in ax.lines if line.get_ls() != "None"
+    ]
+    corners: Any = {"upper right": (1 - width, 1 - height), "lower left": (0, 0), "upper left": (0, 1 - height)}
+    for name, (left, bottom) in corners.items() if max(width, height) < 1 else ():
+        if not any(curve.intersects_bbox(Bbox.from_bounds(left, bottom, width, height), False) for curve in curves):
+            return legend.set_loc(name)
+    figure: Any = ax.figure.figure
+    if widen:
+        figure.set_figwidth(figure.get_figwidth() + box.width / figure.dpi)
+    legend.set_bbox_to_anchor((1, 1))
+    return legend.set_loc("upper left")
 
 
 def _draw_at_risk(ax: Axes, parts: list[pd.DataFrame], names: list[str], colours: list[Any], ticks: np.ndarray) -> None:

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from omics.core.parallel import in_threads
 from omics.errors import InputError
 from omics.stats.cox import complete_design, fit_outcome, independent_columns
 from omics.stats.inputs import matched
@@ -74,7 +73,7 @@ def screen_features(
         estimates[:, is_tested] = _fit_all(sets, adjusters, scores[:, is_tested], known[:, is_tested], start)
         return np.vstack([estimates, spread, patients])
 
-    coef, error, spread, patients = np.hstack(list(in_threads(fit_block, range(0, values.shape[1], width))))
+    coef, error, spread, patients = np.hstack([fit_block(first) for first in range(0, values.shape[1], width)])
     table = pd.DataFrame({"feature": features.columns, "patients": patients.astype(int), "standard_deviation": spread})
     table[["hazard_ratio", "lower", "upper"]] = np.exp([coef, coef - Z_95 * error, coef + Z_95 * error]).T
     table["p_value"] = chdtrc(1, (coef / error) ** 2)

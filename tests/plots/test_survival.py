@@ -5,6 +5,7 @@ import sys
 from xml.etree import ElementTree
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import pytest
 from lifelines import CoxPHFitter
@@ -132,3 +133,14 @@ def test_a_forest_plot_has_counts_units_and_references_that_do_not_collide(cohor
     ax.figure.draw_without_rendering()
     boxes = [one.get_window_extent() for one in (*ax.texts, *ax.get_yticklabels()) if one.get_text()]
     assert all(box.count_overlaps(boxes) == 1 and ax.figure.bbox.containsx(box.x1) for box in boxes)
+
+
+@pytest.mark.parametrize("means", [(1, 1.2), (1, 4, 12), (1, 2, 3, 4, 5, 6)])
+def test_the_legend_covers_no_curve(means):
+    times = np.random.default_rng(0).uniform(0, means, (40, len(means)))
+    ax = plot_survival(pd.DataFrame({"time": times.ravel(), "event": 1, "risk_group": [*means] * 40}), "risk_group")
+    ax.figure.draw_without_rendering()
+    box = ax.get_legend().get_window_extent()
+    assert not any(ax.transData.transform_path(line.get_path()).intersects_bbox(box, False) for line in ax.lines)
+    assert ax.figure.bbox.contains(box.x1, box.y1)
+    plt.close()
