@@ -14,9 +14,11 @@ from benchmarks import inputs, peers
 from benchmarks.checks import largest_error
 from benchmarks.experiments import main
 from benchmarks.timing import DATA
-from omics.classification import Recipe, prepare_task, validate_recipe
+from omics.classification import Recipe, prepare_task
+from omics.classification.validation import validate_recipe
 from omics.io.tables.reader import read_table
-from omics.radiomics import FeatureSelector, extract, read_params
+from omics.radiomics import extract, read_params
+from omics.radiomics.selection import FeatureSelector
 from omics.stats import auc
 from pipelines.detection import MODELS, train_detector
 

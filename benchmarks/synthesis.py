@@ -7,9 +7,10 @@ from sklearn.pipeline import make_pipeline
 from benchmarks.clinical_tables import SYNTHESIS_TABLES, load, split
 from benchmarks.experiments import main
 from benchmarks.timing import DATA
-from omics.classification import Recipe, make_classifier, validate_recipe
+from omics.classification import Recipe, make_classifier
 from omics.classification.study import evaluate
 from omics.classification.training import WEIGHTED, Variant
+from omics.classification.validation import validate_recipe
 from omics.clinical.encoder import TableEncoder
 from omics.stats import auc
 from omics.synthesis import METHODS, SequentialTrees, assess, make_generator, make_sampler, membership

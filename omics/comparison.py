@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from omics.classification import Recipe, Task, prepare_task, study, validate_recipe
+from omics.classification import Recipe, Task, prepare_task, study
+from omics.classification.validation import validate_recipe
 from omics.core.cohort import Cohort
 from omics.core.cross_validation import CrossValidation
 from omics.errors import InputError
@@ -44,6 +45,8 @@ def cross_validate(
         a table with two classes: estimators get each fold's encoded columns, and the baseline is ``logistic``.
     endpoint, horizon
         A Cohort's endpoint, by default OS, and the day at which survival models are scored as classifiers.
+    folds, repeats
+        Of the cross-validation.
 
     Returns
     -------

@@ -28,12 +28,23 @@ def simulate_cohort(
 
     Parameters
     ----------
+    patients, subtypes
+        How many of each.
     features
         The number of features in each of ``mrna``, ``mirna`` and ``methylation``.
     separation
         The typical shift between subtypes, in noise standard deviations, of the fifth of features that differ.
     hazard_ratio
         Of the worst subtype against the best.
+
+    Returns
+    -------
+    Cohort
+
+    Examples
+    --------
+    >>> list(simulate_cohort(50, features={"mrna": 100}).layers["mrna"].shape)
+    [50, 100]
     """
     rng = np.random.default_rng(seed)
     index = pd.Index([f"SIM-{number:04d}" for number in range(1, patients + 1)], name="patient")

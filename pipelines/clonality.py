@@ -42,12 +42,34 @@ def estimate_prevalence(
     launcher: Launcher = (),
     time_limit: float = DEFAULT_TIME_LIMIT,
 ) -> "Prevalence":
-    """Estimate one patient's cellular prevalences from a table in PyClone-VI's input columns, or from calls.
+    """Estimate one patient's cellular prevalences, and write them.
 
-    Calls (VCFs, a MAF or ``somatic.tsv``) are joined to ``segments`` and ``purity`` as in `prevalence_input`. Beside
-    ``out``, as NAME.clones.tsv, NAME.tree.tsv, NAME.dropped.tsv and NAME.tool.log, go the clones, their possible
-    parents, the unusable rows and an outside tool's log. The engine is "builtin" (which needs no seed), "pyclone" or
-    "pyclone-vi".
+    Parameters
+    ----------
+    table
+        A table in PyClone-VI's input columns, or calls: VCFs, a MAF or ``somatic.tsv``.
+    out
+        Beside it, as NAME.clones.tsv, NAME.tree.tsv, NAME.dropped.tsv and NAME.tool.log, go the clones, their possible
+        parents, the unusable rows and an outside tool's log.
+    engine, launcher, time_limit
+        "builtin" (which needs no seed), "pyclone" or "pyclone-vi"; a tool's command prefix, and its seconds.
+    purity, segments, sample, sex
+        For calls, as in `prevalence_input`.
+    accept_filters
+        The values of the calls' filter that count as passing.
+
+    Returns
+    -------
+    Prevalence
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import mkdtemp
+    >>> counts = {"mutation_id": ["a", "b"], "ref_counts": 70, "alt_counts": [30, 9], "major_cn": 1, "minor_cn": 1}
+    >>> pd.DataFrame(counts).to_csv(path := Path(mkdtemp(), "counts.csv"), index=False)
+    >>> len(estimate_prevalence(path, path.with_name("prevalence.tsv"), purity=0.6).mutations)
+    2
     """
     from omics.clonality.prevalence.inference import check_counts, infer_prevalence, read_counts
     from omics.clonality.prevalence.tree import describe_tree
@@ -141,9 +163,30 @@ def prevalence_input(
     sample: str | Sequence[str] = "tumour",
     sex: str | None = None,
 ) -> pd.DataFrame:
-    """Join the calls of one patient's tumours to their segments and purity, as input for `estimate_prevalence`.
+    r"""Join the calls of one patient's tumours to their segments and purity, as input for `estimate_prevalence`.
 
-    The calls are files that `omics.io.formats.maf.read_mutations` reads. What is missing is assumed, with a warning.
+    Parameters
+    ----------
+    somatic, segments, purity
+        Files of calls and of segments, and a file or a number. What is missing is assumed, with a warning.
+    out
+        The file to write.
+    sample, sex
+        The tumours to take from files that hold several. With "male", X has one copy.
+
+    Returns
+    -------
+    pandas.DataFrame
+        PyClone-VI's input columns.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import mkdtemp
+    >>> path = Path(mkdtemp(), "calls.csv")
+    >>> _ = path.write_text("chrom,pos,ref,alt,ref_counts,alt_counts\n1,99,C,T,70,30\n")
+    >>> prevalence_input(path, None, 0.6, path.with_name("counts.tsv"))["tumour_content"].tolist()
+    [0.6]
     """
     table, unused = _counts_of_calls(_listed(somatic), segments, purity, sample, sex, ())
     _log_counts("call(s) get no prevalence", unused["reason"])

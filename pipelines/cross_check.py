@@ -28,6 +28,8 @@ def cross_check(
 
     Parameters
     ----------
+    cohort, endpoint
+        Whose outcomes to use, and which.
     covariates
         The terms of the Cox model, by patient.
     groups
@@ -39,6 +41,13 @@ def cross_check(
     -------
     pandas.DataFrame
         ``statistic``, ``python``, ``r``, ``difference`` and ``agrees``.
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> cohort = simulate_cohort()
+    >>> cross_check(cohort, "OS", cohort.clinical[["age"]], cohort.clinical["sex"])["agrees"].all().item()
+    True
     """
     outcome = cohort.outcome(endpoint)[["time", "event"]]  # The R engine takes no entry, and both must do one job.
 

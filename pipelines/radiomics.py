@@ -62,10 +62,34 @@ def extract_sheet(
     align_mask: bool = False,
     cores: int | None = None,
 ) -> list[Row]:
-    """Write a row of features for each case of a sheet, in its order, and for each region that its label names.
+    r"""Write a row of features for each case of a sheet, in its order, and for each region that its label names.
 
     Finished cases are recorded beside ``out`` as they come, and are not done again unless their files or the settings
     change. If cases fail, the others are still written, the failures are listed beside them, and an error names them.
+
+    Parameters
+    ----------
+    sheet, out
+        A table with the columns ``image`` and ``mask``, and the file to write.
+    settings, label, align_mask
+        As in `omics.radiomics.extract`.
+
+    Returns
+    -------
+    list of dict
+        The rows.
+
+    Examples
+    --------
+    >>> import numpy as np, SimpleITK as sitk
+    >>> from pathlib import Path
+    >>> from tempfile import mkdtemp
+    >>> folder, voxels = Path(mkdtemp()), np.arange(64, dtype=np.int16).reshape(4, 4, 4)
+    >>> sitk.WriteImage(sitk.GetImageFromArray(voxels), folder / "ct.nii")
+    >>> sitk.WriteImage(sitk.GetImageFromArray(voxels // 32), folder / "mask.nii")
+    >>> _ = (folder / "cases.csv").write_text("image,mask\nct.nii,mask.nii\n")
+    >>> extract_sheet(folder / "cases.csv", folder / "features.tsv")[0]["voxels"]
+    32
     """
     out, cases = Path(out), read_sheet(sheet, label)
     check_not_input(out, sheet, *(path for case in cases for path in (case.image, case.mask)))

@@ -65,7 +65,22 @@ class PyCloneVISettings:
 
 
 def run_pyclone(counts: ReadCounts, log: Path, settings: PyCloneSettings | None = None) -> Prevalence:
-    """Estimate prevalence with PyClone. Its working files lie beside ``log`` while it runs."""
+    """Estimate prevalence with PyClone.
+
+    Parameters
+    ----------
+    counts, log, settings
+        The result of `read_counts`; the log file, beside which the working files lie; and the tool's settings.
+
+    Returns
+    -------
+    Prevalence
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> run_pyclone(read_counts("counts.tsv"), Path("pyclone.log")).clones  # doctest: +SKIP
+    """
     settings = settings or PyCloneSettings()
     tool, counts = settings.tool(), _in_every_sample(counts)
     engine, table = f"PyClone {tool.version()}", _renamed(counts.table)
@@ -100,7 +115,22 @@ def run_pyclone(counts: ReadCounts, log: Path, settings: PyCloneSettings | None 
 
 
 def run_pyclone_vi(counts: ReadCounts, log: Path, settings: PyCloneVISettings | None = None) -> Prevalence:
-    """Estimate prevalence with PyClone-VI. Its working files lie beside ``log`` while it runs."""
+    """Estimate prevalence with PyClone-VI.
+
+    Parameters
+    ----------
+    counts, log, settings
+        As in `run_pyclone`.
+
+    Returns
+    -------
+    Prevalence
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> run_pyclone_vi(read_counts("counts.tsv"), Path("pyclone-vi.log")).clones  # doctest: +SKIP
+    """
     settings = settings or PyCloneVISettings()
     tool, counts = settings.tool(), _in_every_sample(counts)
     engine, table = f"PyClone-VI {tool.version()}", _renamed(counts.table)

@@ -8,5 +8,4 @@ from .study import (
     score_predictions as score_predictions,
 )
 from .task import Task as Task
-from .training import Recipe as Recipe, fit_models as fit_models
-from .validation import validate_recipe as validate_recipe
+from .training import Recipe as Recipe

@@ -37,6 +37,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
     ----------
     predictor_
         The fitted model, as plain arrays.
+
+    Examples
+    --------
+    >>> Classifier("l2_logistic").fit(np.arange(20.0)[:, None], [0] * 10 + [1] * 10).predict([[2], [17]]).tolist()
+    [0, 1]
     """
 
     def __init__(self, name: str = "logistic", *, random_state: int = 0, settings: dict[str, Any] | None = None):
@@ -128,7 +133,24 @@ def class_log_odds(classifier: BaseEstimator, X: np.ndarray) -> np.ndarray:
 
 
 def make_classifier(name: str, *, seed: int = 0, **settings: Any) -> Classifier:
-    """Return an unfitted classifier. ``settings`` replace its default hyperparameters."""
+    """Return an unfitted classifier.
+
+    Parameters
+    ----------
+    name
+        One of the models of ``prognomics classify``, such as "logistic", "random_forest" or "svm".
+    **settings
+        Hyperparameters that replace its defaults.
+
+    Returns
+    -------
+    Classifier
+
+    Examples
+    --------
+    >>> make_classifier("svm", C=10).settings
+    {'C': 10}
+    """
     check_name(name)
     return Classifier(name, random_state=seed, settings=settings or None)
 

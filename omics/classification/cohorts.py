@@ -43,7 +43,25 @@ class TaskOptions(TypedDict, total=False):
 def prepare_task(
     table: pd.DataFrame, outcome: str, *, source: object = "The table", **options: Unpack[TaskOptions]
 ) -> Task:
-    """Return the `cohort_task` of a table with a row for each patient or visit. ``source`` names it in messages."""
+    """Derive a table's outcome, and choose its predictors.
+
+    Parameters
+    ----------
+    table, source
+        A row for each patient or visit, and the table's name in messages.
+    outcome, **options
+        As in `cohort_task`.
+
+    Returns
+    -------
+    Task
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> list(prepare_task(simulate_cohort().clinical, "sex", positive=["male"], covariates=["age"]).features)
+    ['age']
+    """
     cohort = table_cohort(table, str(source))
     task = cohort_task(cohort, outcome, **options)
     return task.labelled_as(table, cohort)
@@ -69,6 +87,8 @@ def cohort_task(
 
     Parameters
     ----------
+    cohort
+        Its layers, if it has any, give latent features.
     outcome
         An endpoint such as OS, or the column of labels or events.
     time, horizon, time_unit
@@ -88,6 +108,16 @@ def cohort_task(
         Without a horizon, take the status at the end of follow-up, however short that was. The time is not read.
     drop_doubtful
         Leave out the columns that may be leaks, and do not ask about them.
+
+    Returns
+    -------
+    Task
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> cohort_task(simulate_cohort(), "OS", horizon=365).endpoint
+    'OS'
     """
     source, clinical = cohort.name, cohort.clinical
     if horizon is not None and not 0 < horizon < np.inf:

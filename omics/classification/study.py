@@ -100,9 +100,30 @@ def run_study(
     specificity: float = 0.9,
     cores: int | None = None,
 ) -> Study:
-    """Cross-validate a recipe, fit the best variant to all rows, and explain it. ``test`` plays no part in the choice.
+    """Cross-validate a recipe, fit the best variant to all rows, and explain it.
 
-    Without ``repeats``, a small table is validated three times over, unless its recipe is a costly one.
+    Parameters
+    ----------
+    task, recipe
+        The rows, from `prepare_task`, and what to fit to them.
+    test
+        Other patients to score, from `Task.like`. They play no part in the choice.
+    folds, repeats, leave_one_out
+        Without ``repeats``, a small table is validated three times over, unless its recipe is a costly one.
+    threshold, specificity
+        As in `score_predictions`.
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> from omics.classification import Recipe, prepare_task
+    >>> from omics.simulation import simulate_cohort
+    >>> task = prepare_task(simulate_cohort().clinical, "sex", positive=["male"])
+    >>> run_study(task, Recipe(["logistic"]), repeats=1).evaluations[0].metrics["model"].tolist()
+    ['logistic']
     """
     recipe = recipe or Recipe()
     for name, share in {"threshold": threshold, "specificity": specificity}.items():

@@ -40,6 +40,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         category is the reference, which those of under five rows join, and a gap is the mean.
     batch
         A column of scanners or other batches. It is not encoded: its effects on the numbers are removed, by ComBat.
+
+    Examples
+    --------
+    >>> TableEncoder().fit_transform(pd.DataFrame({"age": [50, 70]})).tolist()
+    [[-1.0], [1.0]]
     """
 
     def __init__(

@@ -35,7 +35,26 @@ _END = ("End_Position", "end", "chromosome_end")
 
 
 def read_variants(path: str | Path) -> pd.DataFrame:
-    """Read a VCF, a MAF, ANNOVAR's input, VarScan's output or a table. See `tidy_variants`."""
+    r"""Read variants for `annotate_variants`.
+
+    Parameters
+    ----------
+    path
+        A VCF, a MAF, ANNOVAR's input, VarScan's output or a table.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Each row's ``chrom``, ``pos``, ``ref`` and ``alt``, and any sample, read counts and filter.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import mkdtemp
+    >>> _ = (path := Path(mkdtemp(), "calls.csv")).write_text("chrom,pos,ref,alt\n12,25245350,C,T\n")
+    >>> read_variants(path)["pos"].tolist()
+    [25245350]
+    """
     if is_vcf(path):
         return tidy_variants(read_sites(path), path)
     if Path(path).suffix.lower() not in (".xlsx", ".parquet") and (rows := _avinput_rows(path)):

@@ -51,6 +51,13 @@ class Cohort:
         The mRNA features that the source says are not protein-coding. GDC's STAR files do.
     reading
         How the patients, endpoints and layers were read, in a line each.
+
+    Examples
+    --------
+    >>> outcome = pd.DataFrame({"time": [300.0, 1200.0], "event": [True, False]}, ["P1", "P2"])
+    >>> cohort = Cohort(pd.DataFrame({"age": [71, 58]}, ["P1", "P2"]), endpoints={"OS": outcome})
+    >>> cohort.subset(["P2"]).outcome("OS")["time"].tolist()
+    [1200.0]
     """
 
     clinical: pd.DataFrame

@@ -1,4 +1,3 @@
-from .clinical import clinical_associations as clinical_associations
 from .differential import (
     Differences as Differences,
     differential_expression as differential_expression,

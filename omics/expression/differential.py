@@ -95,6 +95,18 @@ def differential_expression(
         Whether linear or log values may be counts in another form. If they follow depth, it is then corrected.
     count_test
         The engine for raw counts. By default, PyDESeq2.
+
+    Returns
+    -------
+    Differences
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> cohort = simulate_cohort()
+    >>> result = differential_expression(cohort.layers["mrna"], cohort.clinical["true_subtype"], cohort.scales["mrna"])
+    >>> result.markers()["group"].unique().tolist()
+    [1, 2]
     """
     groups = comparable_groups(groups, layer, scale)
     group, labels = pd.factorize(groups, sort=True)
@@ -126,7 +138,27 @@ def tumour_normal_genes(
 ) -> pd.Index | None:
     """Return the paper's gene filter: the genes that differ between tumours and normal tissue, in either direction.
 
-    Returns None if the cohort has fewer than 3 normal samples of the layer, or a scale without fold changes.
+    Parameters
+    ----------
+    cohort, layer, count_test
+        A cohort with ``normals``, the name of its layer, and any engine of `differential_expression`.
+    fold_change, fdr
+        The least change, and the largest adjusted p-value.
+
+    Returns
+    -------
+    pandas.Index or None
+        None if the layer has fewer than 3 normal samples, or a scale without fold changes.
+
+    Examples
+    --------
+    >>> from dataclasses import replace
+    >>> from omics.simulation import simulate_cohort
+    >>> cohort = simulate_cohort(features={"mrna": 50})
+    >>> normals = cohort.layers["mrna"].add_suffix("-N", axis=0)
+    >>> normals.iloc[:, :3] -= 2
+    >>> len(tumour_normal_genes(replace(cohort, normals={"mrna": normals})))
+    3
     """
     normals = cohort.normals.get(layer)
     if normals is None or len(normals) < MIN_GROUP or cohort.scales[layer] in _EFFECTS:

@@ -22,7 +22,26 @@ MAX_GMT_CHARACTERS = 10**8
 
 
 def read_gmt(path: str | Path) -> dict[str, list[str]]:
-    """Read gene sets from a GMT file, plain or gzipped: on each line a name, a description and then the genes."""
+    r"""Read gene sets.
+
+    Parameters
+    ----------
+    path
+        A GMT file, plain or gzipped: on each line a name, a description and then the genes.
+
+    Returns
+    -------
+    dict
+        Each set's genes.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import mkdtemp
+    >>> _ = (path := Path(mkdtemp(), "sets.gmt")).write_text("RAS\tfamily\tKRAS\tNRAS\n")
+    >>> read_gmt(path)
+    {'RAS': ['KRAS', 'NRAS']}
+    """
     with open_text(path) as stream:
         text = stream.read(MAX_GMT_CHARACTERS + 1)
     if len(text) > MAX_GMT_CHARACTERS:
@@ -110,6 +129,8 @@ def over_representation(
         The genes of interest, named as in the background.
     background
         Every gene that could have been chosen: those measured, not the whole genome.
+    gene_sets
+        Each set's genes, as from `read_gmt`.
     sizes
         The fewest and the most background genes that a set may have to be tested.
 
@@ -118,6 +139,12 @@ def over_representation(
     pandas.DataFrame
         Best first: ``gene_set``, ``set_size``, ``overlap``, ``expected``, ``fold_enrichment``, ``p_value``,
         ``adjusted_p`` (over all sets tested, including those with no overlap) and the overlapping ``genes``.
+
+    Examples
+    --------
+    >>> genes = [f"GENE{n}" for n in range(100)]
+    >>> over_representation(genes[:10], genes, {"first": genes[:20]})["fold_enrichment"].tolist()
+    [5.0]
     """
     measured = pd.Index(list(background)).unique()
     return enriched_sets(measured_members(gene_sets, measured), measured.isin(list(genes)), sizes)

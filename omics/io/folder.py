@@ -37,7 +37,22 @@ def check_not_part(out: Path, cohort: Path) -> None:
 
 
 def write_cohort(cohort: Cohort, folder: str | Path) -> None:
-    """Write a cohort as plain tables that `read_cohort` reads back, with a ``cohort.yaml`` for what they cannot say."""
+    """Write a cohort as plain tables that `read_cohort` reads back, with a ``cohort.yaml`` for what they cannot say.
+
+    Parameters
+    ----------
+    cohort, folder
+        What to write, and where.
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from omics import read_cohort
+    >>> from omics.simulation import simulate_cohort
+    >>> write_cohort(simulate_cohort(20), folder := mkdtemp())
+    >>> len(read_cohort(folder).patients)
+    20
+    """
     description: dict[str, object] = {"name": cohort.name, "simulated": cohort.simulated, "base": "."}
     is_free = re.compile(rf"(?!({'|'.join(PLAIN_FILES)})$)[a-z]\w{{0,99}}|radiomics", re.ASCII).fullmatch
     files = {name: f"{name}.tsv" if is_free(name) else f"layer-{n}.tsv" for n, name in enumerate(cohort.layers)}

@@ -173,7 +173,25 @@ def is_gene_model(path: Path) -> bool:
 
 
 def read_gene_names(path: str | Path) -> dict[str, str]:
-    """Map Ensembl identifiers to symbols, from a GTF or a table that has both (such as any GDC STAR file)."""
+    r"""Map Ensembl identifiers to symbols.
+
+    Parameters
+    ----------
+    path
+        A GTF, or a table that has both, such as any GDC STAR file.
+
+    Returns
+    -------
+    dict
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import mkdtemp
+    >>> _ = (path := Path(mkdtemp(), "genes.csv")).write_text("gene_id,gene_name\nENSG00000133703.13,KRAS\n")
+    >>> read_gene_names(path)
+    {'ENSG00000133703': 'KRAS'}
+    """
     (genes := Genes()).read(Path(path))
     if not genes.symbols:
         raise InputError(f"{path} pairs no Ensembl gene identifier with a symbol. Give a GTF or a GDC STAR file.")

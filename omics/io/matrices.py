@@ -39,10 +39,27 @@ _ANNOTATIONS = frozenset(
 
 
 def read_matrix(path: str | Path | Table) -> pd.DataFrame:
-    """Read a matrix as the file lays it out, with text labels on both axes and float32 values.
+    r"""Read a matrix as the file lays it out, with text labels on both axes and float32 values.
 
     Columns of annotation, such as ``Entrez_Gene_Id`` or a description, are not values. Any other text is an error.
     A long table, with a row for each sample and feature, comes with the samples in rows.
+
+    Parameters
+    ----------
+    path
+        Any file that `read_table` reads.
+
+    Returns
+    -------
+    pandas.DataFrame
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import mkdtemp
+    >>> _ = (path := Path(mkdtemp(), "mrna.csv")).write_text("gene,P1,P2\nKRAS,10,7\nTP53,0,90\n")
+    >>> read_matrix(path).loc["KRAS"].to_dict()
+    {'P1': 10.0, 'P2': 7.0}
     """
     table = open_table(path)
     source, names = str(table.path), table.names

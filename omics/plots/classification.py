@@ -23,7 +23,23 @@ def plot_roc(
     groups: ArrayLike | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw each model's `roc_table`, labelled with its AUC: for scores of shape (repeats, rows), their mean AUC."""
+    """Draw each model's `roc_table`, labelled with its AUC.
+
+    Parameters
+    ----------
+    y, scores
+        The outcomes, and each model's scores. Those of shape (repeats, rows) get their mean AUC.
+    weights, groups
+        As in `roc_table`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> ax = plot_roc([0, 0, 1, 1] * 5, {"mine": [0.1, 0.6, 0.4, 0.9] * 5})
+    """
     curves = {}
     for name, values in scores.items():
         curve = roc_table(y, values, weights=weights, groups=groups)
@@ -34,7 +50,21 @@ def plot_roc(
 def plot_reliability(
     y: ArrayLike, predictions: Mapping[str, ArrayLike], *, weights: ArrayLike | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Draw the observed against the predicted risk, in groups of equal size."""
+    """Draw the observed against the predicted risk, in groups of equal size.
+
+    Parameters
+    ----------
+    y, predictions, weights
+        As in `score_predictions`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> ax = plot_reliability([0, 0, 1, 1], {"mine": [0.1, 0.6, 0.4, 0.9]})
+    """
     ax = unit_square(ax, "Predicted risk", "Observed risk")
     labels = check_labels(y)
     sizes = np.ones(len(labels)) if weights is None else np.asarray(weights)
@@ -51,7 +81,24 @@ def plot_reliability(
 
 
 def plot_intervals(table: pd.DataFrame, name: str, value: str, label: str, *, ax: Axes | None = None) -> Axes:
-    """Draw the column ``value`` with its interval (``value_lower``, ``value_upper``) for each ``name``, beside zero."""
+    """Draw values with their intervals, beside zero.
+
+    Parameters
+    ----------
+    table, name, value
+        A table, its column of names, and its column of values, which has ``VALUE_lower`` and ``VALUE_upper``.
+    label
+        Of the axis.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"model": ["svm"], "gain": 0.02, "gain_lower": -0.01, "gain_upper": 0.05})
+    >>> ax = plot_intervals(table, "model", "gain", "AUC gained")
+    """
     ax = named_rows(ax, table[name], label, 0, 3.2)
     ax.hlines(range(len(table)), table[f"{value}_lower"], table[f"{value}_upper"], color=color(1))
     ax.plot(table[value], range(len(table)), "o", color=color(1), markersize=5)
@@ -59,7 +106,21 @@ def plot_intervals(table: pd.DataFrame, name: str, value: str, label: str, *, ax
 
 
 def plot_shap(shap: pd.DataFrame, features: pd.DataFrame, *, top: int = 12, ax: Axes | None = None) -> Axes:
-    """Draw each patient's SHAP value for the leading columns, coloured by the rank of the patient's own value."""
+    """Draw each patient's SHAP value for the leading columns, coloured by the rank of the patient's own value.
+
+    Parameters
+    ----------
+    shap, features, top
+        A `Study`'s ``shap`` and ``explained``, and how many columns to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> ax = plot_shap(pd.DataFrame({"age": [-0.3, 0.4], "base_value": 0}), pd.DataFrame({"age": [50, 70]}))
+    """
     names = list(shap.drop(columns="base_value").abs().mean().nlargest(top).index)
     ax = named_rows(ax, names, "SHAP value (log-odds)", 0, 3.2)
     ranks = features[names].select_dtypes(["number", "bool"]).rank(pct=True).reindex(columns=names).to_numpy().ravel()

@@ -29,10 +29,23 @@ def plot_volcano(
 
     Parameters
     ----------
+    differences
+        From `differential_expression`.
     pair
         The ``group`` and ``reference`` to show. By default, the first group and the last.
     labels
         How many of the most significant features to name on each side.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from omics.expression import differential_expression
+    >>> from omics.simulation import simulate_cohort
+    >>> cohort = simulate_cohort()
+    >>> ax = plot_volcano(differential_expression(cohort.layers["mrna"], cohort.clinical["true_subtype"], "log"))
     """
     ax = axes(ax)
     table = differences.table
@@ -77,7 +90,23 @@ def _name_points(ax: Axes, points: pd.DataFrame, sign: int, top: float) -> None:
 
 
 def plot_markers(values: pd.DataFrame, subtypes: pd.Series, *, ax: Axes | None = None) -> Axes:
-    """Draw a heat map of markers (patients by features), standardised, with the patients in order of subtype."""
+    """Draw a heat map of markers, standardised, with the patients in order of subtype.
+
+    Parameters
+    ----------
+    values, subtypes
+        Patients by features, and each one's subtype.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> cohort = simulate_cohort()
+    >>> ax = plot_markers(cohort.layers["mrna"].iloc[:, :10], cohort.clinical["true_subtype"])
+    """
     ax = axes(ax, (5.5, max(3.0, 1 + 0.105 * values.shape[1])))
     subtypes = groups_of(subtypes, values.index).sort_values(kind="stable")
     values = values.loc[subtypes.index]
@@ -98,7 +127,23 @@ def plot_markers(values: pd.DataFrame, subtypes: pd.Series, *, ax: Axes | None =
 
 
 def plot_enrichment(enrichment: pd.DataFrame, *, sets: int = 16, ax: Axes | None = None) -> Axes:
-    """Plot the most enriched gene sets of each ``subtype``. Bars that are not significant are pale."""
+    """Plot the most enriched gene sets of each ``subtype``. Bars that are not significant are pale.
+
+    Parameters
+    ----------
+    enrichment, sets
+        Tables of `over_representation` with a column ``subtype``, and how many sets to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from omics.expression import over_representation
+    >>> genes = [f"GENE{n}" for n in range(100)]
+    >>> ax = plot_enrichment(over_representation(genes[:10], genes, {"first": genes[:20]}).assign(subtype=1))
+    """
     groups = enrichment.groupby("subtype")
     shown = groups.head(max(sets // groups.ngroups, 1)).sort_values(["subtype", "p_value"], ignore_index=True)
     ax = axes(ax, (6.5, max(2.5, 1 + 0.26 * len(shown))))

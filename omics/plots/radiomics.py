@@ -11,7 +11,26 @@ from omics.radiomics.regions import Region
 def plot_texture_map(
     region: Region, *, feature: str = "glszm_SmallAreaEmphasis", bin_width: float = 25.0, ax: Axes | None = None
 ) -> Axes:
-    """Colour the region by a local feature, on the axial slice where it is largest, seen from the feet."""
+    """Colour the region by a local feature, on the axial slice where it is largest, seen from the feet.
+
+    Parameters
+    ----------
+    region
+        A box of a scan with its mask, as `omics.radiomics.regions.load_region` returns it.
+    feature, bin_width
+        The feature's family and name, and the width of a grey level.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from omics.radiomics.geometry import Grid
+    >>> from omics.radiomics.regions import Region
+    >>> image, mask = np.random.default_rng(0).normal(80, 30, (5, 8, 8)), np.ones((5, 8, 8), bool)
+    >>> ax = plot_texture_map(Region(image, mask, mask, Grid(np.array(image.shape), np.zeros(3), np.eye(3)[::-1])))
+    """
     # Turn the array so that its axes run to the head, the back and the patient's left.
     directions = (region.grid.axes / region.grid.spacing)[::-1]
     order = np.abs(directions).argmax(axis=1)

@@ -98,7 +98,22 @@ def literal(text: Any, width: int = 60) -> str:
 def save_figure(
     plot: Axes | Figure, path: str | Path | IO[bytes], *, dpi: float = DPI, format: str | None = None
 ) -> None:
-    """Save a figure, by default in the format of the path's suffix. In PDF, SVG and EPS its text stays editable."""
+    """Save a figure. In PDF, SVG and EPS its text stays editable.
+
+    Parameters
+    ----------
+    plot, path
+        What a plot function returned, and where to write it.
+    dpi, format
+        The resolution, and the format if not that of the path's suffix.
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from omics.plots import plot_survival
+    >>> from omics.simulation import simulate_cohort
+    >>> save_figure(plot_survival(simulate_cohort(), "sex"), f"{mkdtemp()}/survival.svg")
+    """
     figure: Any = plot.figure
     format = format or Path(str(path)).suffix[1:].lower() or None
     with matplotlib.rc_context(_VECTOR_SETTINGS):

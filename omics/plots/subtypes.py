@@ -86,6 +86,16 @@ def plot_latent(
     ----------
     latent, subtypes, confidence
         Indexed by patient, as a `Subtyper` returns them. A patient with a confidence below 0.8 gets an open marker.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> cohort = simulate_cohort()
+    >>> ax = plot_latent(cohort.layers["mirna"], cohort.clinical["true_subtype"])
     """
     subtypes = groups_of(subtypes, latent.index)
     values = latent.loc[subtypes.index].to_numpy(float)
@@ -117,6 +127,19 @@ def plot_consensus(consensus: pd.DataFrame, subtypes: pd.Series, *, ax: Axes | N
 
     Patients are ordered by subtype, and within it from the most typical to the least. A pair that no subsample
     held is grey. Of a large cohort, at most 1,500 patients are drawn, which is more than the figure has pixels.
+
+    Parameters
+    ----------
+    consensus, subtypes
+        Patients by patients, and each one's subtype.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> ax = plot_consensus(pd.DataFrame(np.kron(np.eye(2), np.ones((2, 2)))), pd.Series([1, 1, 2, 2]))
     """
     subtypes = groups_of(subtypes, consensus.index)
     subtypes = subtypes.iloc[:: len(subtypes) // (_MAX_DRAWN + 1) + 1]

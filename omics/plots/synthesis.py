@@ -19,7 +19,21 @@ _GRID = 200
 
 
 def plot_density(real: pd.Series, synthetic: pd.Series, *, ax: Axes | None = None) -> Axes:
-    """Draw one column's real and synthetic densities, or the shares of its commonest categories."""
+    """Draw one column's real and synthetic densities, or the shares of its commonest categories.
+
+    Parameters
+    ----------
+    real, synthetic
+        The column in each table.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> ax = plot_density(pd.Series(list("FFM"), name="sex"), pd.Series(list("FMM")))
+    """
     ax = axes(ax)
     tables = {"real": real.dropna(), "synthetic": synthetic.dropna()}
     if real.dtype.kind in "iuf" and real.nunique() > _MOST_BARS:
@@ -47,7 +61,22 @@ def plot_density(real: pd.Series, synthetic: pd.Series, *, ax: Axes | None = Non
 
 
 def plot_densities(real: pd.DataFrame, synthetic: pd.DataFrame, columns: Sequence[str]) -> Figure:
-    """Draw `plot_density` for several columns, three to a row."""
+    """Draw `plot_density` for several columns, three to a row.
+
+    Parameters
+    ----------
+    real, synthetic, columns
+        The two tables, and the columns to draw.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> figure = plot_densities(simulate_cohort().clinical, simulate_cohort(seed=1).clinical, ["age", "sex"])
+    """
     rows = -(-len(columns) // 3)
     height = 2.1 * rows + 0.4
     figure = new_figure((9, height), layout=None)
@@ -60,7 +89,21 @@ def plot_densities(real: pd.DataFrame, synthetic: pd.DataFrame, columns: Sequenc
 
 
 def plot_neighbour_distances(distances: Mapping[str, np.ndarray], *, ax: Axes | None = None) -> Axes:
-    """Draw, for each kind of row, the cumulative distribution of its distance to the nearest training patient."""
+    """Draw, for each kind of row, the cumulative distribution of its distance to the nearest training patient.
+
+    Parameters
+    ----------
+    distances
+        By kind of row.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> ax = plot_neighbour_distances({"synthetic": np.array([0.1, 0.2]), "held out": np.array([0.1, 0.3])})
+    """
     ax = axes(ax)
     for position, (name, values) in enumerate(distances.items()):
         ax.ecdf(values, color=color(position), label=literal(name))

@@ -22,8 +22,26 @@ def plot_network(
 ) -> Axes:
     """Draw up to 500 patients, in whole communities, each joined to the four nearest of them within the threshold.
 
-    Colour is the share of the community that had the outcome. Central patients are larger, and the community
-    ``highlight`` is ringed.
+    Colour is the share of the community that had the outcome. Central patients are larger.
+
+    Parameters
+    ----------
+    network, patients, weights
+        A fitted `TwinClassifier`'s ``network_``, ``real_`` and ``metric_.weights``.
+    highlight
+        The community to ring.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> from omics.twins import TwinClassifier
+    >>> table = simulate_cohort().clinical
+    >>> model = TwinClassifier(n_twins=500).fit(table[["age", "stage"]], table["true_subtype"])
+    >>> ax = plot_network(model.network_, model.real_, model.metric_.weights)
     """
     ax = axes(ax, (7.0, 5.5))
     rows = _drawn_patients(network, highlight)
@@ -45,7 +63,22 @@ def plot_network(
 
 
 def plot_learning_curve(curve: pd.DataFrame, models: Sequence[str], *, ax: Axes | None = None) -> Axes:
-    """Draw the AUC against the number of training patients, with the interval of the first model."""
+    """Draw the AUC against the number of training patients, with the interval of the first model.
+
+    Parameters
+    ----------
+    curve, models
+        The ``curve`` of `study_twins`, and the names of the models to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> curve = {"model": "twins", "patients": [100, 200], "auc": [0.65, 0.7], "auc_lower": 0.6, "auc_upper": 0.8}
+    >>> ax = plot_learning_curve(pd.DataFrame(curve), ["twins"])
+    """
     ax = axes(ax)
     for position, name in enumerate(models):
         line = curve[curve["model"] == name]

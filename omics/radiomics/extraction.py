@@ -42,6 +42,8 @@ def extract(
         A NIfTI or NRRD file, or a DICOM series.
     mask
         A label map in one of those formats, a segmentation of 3D Slicer, a DICOM-SEG or an RTSTRUCT.
+    settings
+        How features are extracted.
     label
         The region's value or name, or a union such as "5+6". A mask with one label needs none.
     align_mask

@@ -68,7 +68,27 @@ def layer_features(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def add_radiomics(cohort: Cohort, table: pd.DataFrame, *, name: str = "radiomics") -> Cohort:
-    """Return the cohort with a table's features as one more layer."""
+    """Add a table's features to a cohort, as one more layer.
+
+    Parameters
+    ----------
+    cohort, table
+        Cases are matched by identifier. Columns that are no features stay out.
+    name
+        Of the layer.
+
+    Returns
+    -------
+    Cohort
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> cohort = simulate_cohort()
+    >>> table = pd.DataFrame({"case": cohort.patients, "original_firstorder_Mean": range(120)})
+    >>> add_radiomics(cohort, table).layers["radiomics"].shape
+    (120, 1)
+    """
     layer = assemble_cohort(layers={name: layer_features(table)}, scales={name: "other"}).layers[name]
     known = layer.index.isin(cohort.patients)
     if not known.any():

@@ -110,9 +110,23 @@ def independent_columns(X: np.ndarray, strata: ArrayLike | None = None) -> np.nd
 def hazard_ratios(covariates: pd.DataFrame, outcome: pd.DataFrame) -> pd.DataFrame:
     """Fit one Cox model on all covariates, for the patients who have them all and an outcome.
 
-    A column that is not numeric is compared with its first category. Returns one row for each term: ``term``,
-    ``hazard_ratio``, ``lower``, ``upper`` (95%), ``p_value``, ``patients`` and ``events``. A term that the data
-    cannot estimate, such as a group without events, has missing values.
+    Parameters
+    ----------
+    covariates, outcome
+        Tables indexed by patient; the second has ``time`` and ``event``. A column that is not numeric is compared with
+        its first category.
+
+    Returns
+    -------
+    pandas.DataFrame
+        ``term``, ``hazard_ratio``, ``lower``, ``upper`` (95%), ``p_value``, ``patients`` and ``events``. A term that
+        the data cannot estimate, such as a group without events, has missing values.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"treated": [1, 0, 1, 0], "time": [1, 2, 3, 4], "event": [1, 1, 1, 0]})
+    >>> hazard_ratios(table[["treated"]], table[["time", "event"]])["hazard_ratio"].round(2).tolist()
+    [2.56]
     """
     X, outcome = complete_design(covariates, outcome)
     fit = fit_outcome(X, outcome)
@@ -161,7 +175,21 @@ def complete_design(covariates: pd.DataFrame, outcome: pd.DataFrame) -> tuple[pd
 def proportional_hazards_test(covariates: pd.DataFrame, outcome: pd.DataFrame) -> pd.DataFrame:
     """Test whether each term's effect changes with time, as R's ``cox.zph`` does with its default time scale.
 
-    Returns ``term``, ``statistic``, ``df`` and ``p_value``; the last row, GLOBAL, tests all terms together.
+    Parameters
+    ----------
+    covariates, outcome
+        As in `hazard_ratios`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        ``term``, ``statistic``, ``df`` and ``p_value``; the last row, GLOBAL, tests all terms together.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"treated": [1, 0, 1, 0], "time": [1, 2, 3, 4], "event": [1, 1, 1, 0]})
+    >>> proportional_hazards_test(table[["treated"]], table[["time", "event"]])["term"].tolist()
+    ['treated', 'GLOBAL']
     """
     X, outcome = complete_design(covariates, outcome)
     time, event = check_outcome(outcome["time"], outcome["event"])

@@ -27,6 +27,11 @@ class Censoring:
     left_limit
         Weight an event by the estimate just before its time, as R's ``pec`` and ``survival`` do. scikit-survival
         takes it at that time. The two differ only where an event and a censoring are tied.
+
+    Examples
+    --------
+    >>> Censoring([1, 2, 3, 4], [1, 1, 0, 1]).at([2, 3]).tolist()
+    [1.0, 0.5]
     """
 
     def __init__(
@@ -167,19 +172,70 @@ def _risks(time: ArrayLike, risk: ArrayLike) -> np.ndarray:
 
 
 def harrell_c(time: ArrayLike, event: ArrayLike, risk: ArrayLike) -> float:
-    """Return Harrell's concordance index. Tied risks count half."""
+    """Return Harrell's concordance index. Tied risks count half.
+
+    Parameters
+    ----------
+    time, event, risk
+        Each patient's follow-up, whether it ended in the event, and the prediction: larger is worse.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> harrell_c([1, 2, 3, 4], [1, 1, 1, 0], [9, 7, 5, 3])
+    1.0
+    """
     return Pairs.over_follow_up(*check_outcome(time, event)).concordance(_risks(time, risk))
 
 
 def uno_c(time: ArrayLike, event: ArrayLike, risk: ArrayLike, censoring: Censoring, *, tau: float = np.inf) -> float:
-    """Return Uno's concordance index over the events before ``tau``."""
+    """Return Uno's concordance index.
+
+    Parameters
+    ----------
+    time, event, risk
+        As in `harrell_c`.
+    censoring, tau
+        The training patients' `Censoring`, and the time before which events count.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> time, event = [1, 2, 3, 4], [1, 1, 1, 0]
+    >>> uno_c(time, event, [9, 7, 5, 3], Censoring(time, event))
+    1.0
+    """
     return Pairs.uno(*check_outcome(time, event), censoring, tau).concordance(_risks(time, risk))
 
 
 def time_dependent_auc(
     time: ArrayLike, event: ArrayLike, risk: ArrayLike, censoring: Censoring, times: ArrayLike
 ) -> np.ndarray:
-    """Return the cumulative/dynamic AUC at each time."""
+    """Return the cumulative/dynamic AUC at each time.
+
+    Parameters
+    ----------
+    time, event, risk, censoring
+        As in `uno_c`.
+    times
+        In the unit of ``time``.
+
+    Returns
+    -------
+    numpy.ndarray
+
+    Examples
+    --------
+    >>> time, event = [1, 2, 3, 4], [1, 1, 1, 0]
+    >>> time_dependent_auc(time, event, [9, 5, 7, 3], Censoring(time, event), [1.5, 2.5]).tolist()
+    [1.0, 0.75]
+    """
     (time, event), risk = check_outcome(time, event), _risks(time, risk)
     return np.array([Pairs.at_horizon(time, event, censoring, at).concordance(risk) for at in np.atleast_1d(times)])
 
@@ -198,7 +254,25 @@ def brier_losses(
 def brier_scores(
     time: ArrayLike, event: ArrayLike, survival: ArrayLike, censoring: Censoring, times: ArrayLike
 ) -> np.ndarray:
-    """Return the Brier score at each time. ``survival`` has the shape (patients, times)."""
+    """Return the Brier score at each time.
+
+    Parameters
+    ----------
+    time, event, censoring
+        As in `uno_c`.
+    survival, times
+        Predicted probabilities of being event-free, of shape (patients, times), and those times.
+
+    Returns
+    -------
+    numpy.ndarray
+
+    Examples
+    --------
+    >>> time, event = [1, 2, 3, 4], [1, 1, 1, 0]
+    >>> brier_scores(time, event, np.full((4, 2), 0.5), Censoring(time, event), [1.5, 2.5]).tolist()
+    [0.25, 0.25]
+    """
     return brier_losses(time, event, survival, censoring, times).mean(axis=0)
 
 
@@ -213,5 +287,21 @@ def time_average(values: np.ndarray, times: ArrayLike) -> np.ndarray:
 def integrated_brier_score(
     time: ArrayLike, event: ArrayLike, survival: ArrayLike, censoring: Censoring, times: ArrayLike
 ) -> float:
-    """Return the Brier score averaged over ``times``."""
+    """Return the Brier score averaged over ``times``.
+
+    Parameters
+    ----------
+    time, event, survival, censoring, times
+        As in `brier_scores`.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> time, event = [1, 2, 3, 4], [1, 1, 1, 0]
+    >>> integrated_brier_score(time, event, np.full((4, 2), 0.5), Censoring(time, event), [1.5, 2.5])
+    0.25
+    """
     return float(time_average(brier_scores(time, event, survival, censoring, times), times))

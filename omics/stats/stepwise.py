@@ -11,7 +11,23 @@ def stepwise_logistic(
 ) -> list[str]:
     """Choose terms of a logistic regression by AIC, as ``MASS::stepAIC(direction = "both")`` from the full model.
 
-    ``terms`` gives the columns of ``X`` that each term enters or leaves with. Returns the chosen terms in order.
+    Parameters
+    ----------
+    X, y, weights
+        Patients by columns, their outcomes, and how many patients each stands for.
+    terms
+        The columns of ``X`` that each term enters or leaves with.
+
+    Returns
+    -------
+    list of str
+        The chosen terms, in order.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(100, 3))
+    >>> stepwise_logistic(X, X[:, 0] + X[:, 2] > 0, {"age": [0], "noise": [1]})
+    ['age']
     """
     weights = np.ones(len(y)) if weights is None else weights
     known: dict[frozenset[str], float] = {}

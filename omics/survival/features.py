@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from omics.clinical.covariates import Covariate, covariate_table
 from omics.clinical.encoder import TableEncoder
-from omics.clonality.drivers import ClonalBlock
+from omics.clonality.drivers.features import ClonalBlock
 from omics.clonality.drivers.selection import DriverSelector
 from omics.core.cohort import Cohort
 from omics.core.storage import State

@@ -11,11 +11,6 @@ from .methods import (
     make_generator as make_generator,
     make_sampler as make_sampler,
 )
-from .quality import (
-    assess as assess,
-    membership as membership,
-    neighbour_distances as neighbour_distances,
-    utility as utility,
-)
+from .quality import assess as assess, membership as membership
 from .sampler import SyntheticSampler as SyntheticSampler
 from .scores import fidelity as fidelity

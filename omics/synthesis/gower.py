@@ -56,9 +56,24 @@ class Gower:
 def gower_distances(
     table: pd.DataFrame, reference: pd.DataFrame | None = None, *, weights: ArrayLike | None = None
 ) -> np.ndarray:
-    """Return the distance from each row of a table to each row of ``reference``, which sets the ranges.
+    """Return Gower's distance from each row of a table to each row of another.
 
-    Without a reference, the table is compared with itself. For large tables, use `nearest`, which holds no matrix.
+    Parameters
+    ----------
+    table, reference
+        The reference sets the ranges. Without one, the table is compared with itself.
+    weights
+        Of the columns. By default they are equal.
+
+    Returns
+    -------
+    numpy.ndarray
+        Rows of the table by rows of the reference.
+
+    Examples
+    --------
+    >>> gower_distances(pd.DataFrame({"age": [50, 60, 70], "sex": ["F", "F", "M"]}))[0].tolist()
+    [0.0, 0.25, 1.0]
     """
     gower = Gower.fit(table if reference is None else reference)
     queries = gower.transform(table)

@@ -50,6 +50,15 @@ def make_generator(
         Passes over the data, for the networks.
     seed, rules, types, allow_copies
         As in `Generator`.
+
+    Returns
+    -------
+    Generator
+
+    Examples
+    --------
+    >>> make_generator("ctgan", epochs=100).epochs
+    100
     """
     if method not in _CLASSES:
         raise InputError(f"There is no generator '{method}'. Choose one of: {', '.join(METHODS)}.")
@@ -69,7 +78,25 @@ def make_generator(
 
 
 def load_generator(path: str | Path) -> Generator:
-    """Read a generator that `Generator.save` wrote. It draws the same patients as it did after its fit."""
+    """Read a generator that `Generator.save` wrote. It draws the same patients as it did after its fit.
+
+    Parameters
+    ----------
+    path
+        Its folder.
+
+    Returns
+    -------
+    Generator
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from omics.simulation import simulate_cohort
+    >>> make_generator().fit(simulate_cohort().clinical).save(folder := mkdtemp())
+    >>> len(load_generator(folder).sample(50))
+    50
+    """
     package = importlib.import_module("omics.synthesis")
 
     def build(described: State) -> Generator:
@@ -98,9 +125,25 @@ def make_sampler(
     keep_real: bool = True,
     epochs: int | None = None,
 ) -> SyntheticSampler:
-    """Return a sampler for an imbalanced-learn pipeline. See `make_generator` and `SyntheticSampler`.
+    """Return a sampler for an imbalanced-learn pipeline.
 
     SMOTE adds rows only until the classes are equal. The paper's preset makes the synthetic rows themselves balanced.
+
+    Parameters
+    ----------
+    method, preset, strategy, epochs
+        As in `make_generator`.
+    rows, class_ratio, keep_real
+        As in `SyntheticSampler`.
+
+    Returns
+    -------
+    SyntheticSampler
+
+    Examples
+    --------
+    >>> make_sampler("smote").rows
+    'level'
     """
     generator = make_generator(method, seed=seed, preset=preset, strategy=strategy, epochs=epochs, allow_copies=True)
     generator.adjust = False

@@ -83,8 +83,27 @@ def assess(
 ) -> Quality:
     """Compare a synthetic table, from any generator, with the real one that it was learnt from.
 
-    ``rules`` are checked besides those that are discovered. See also `neighbour_distances` and `utility`, which need
-    real patients whom the generator has not seen. The other arguments are those of `Roles` and `Generator`.
+    Parameters
+    ----------
+    real, synthetic
+        Tables with the same columns.
+    outcome, time, positive, types
+        As in `Generator` and its ``fit``.
+    rules
+        Rules to check besides those that are discovered.
+    predictors
+        The columns of the regression on the outcome. By default, all others.
+
+    Returns
+    -------
+    Quality
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> table = simulate_cohort().clinical
+    >>> assess(table, table).copied_rows
+    120
     """
     roles = Roles(outcome, time, positive, predictors)
     schema = roles.schema(real, types)

@@ -105,11 +105,27 @@ def study_twins(
 
     Parameters
     ----------
+    train, test, model
+        Tasks from `omics.classification.prepare_task`, and an unfitted model.
     paper
         Follow the paper: the network is of the test patients, designs A, C, E and F vote with the outcomes of other
         test patients, and only those in large communities are scored.
     sizes
         Numbers of training patients for the learning curve. By default an eighth, a quarter and a half; empty for none.
+
+    Returns
+    -------
+    TwinStudy
+        The ``metrics`` of each method, and the learning ``curve``.
+
+    Examples
+    --------
+    >>> from omics.classification import prepare_task
+    >>> from omics.simulation import simulate_cohort
+    >>> from omics.twins import TwinClassifier
+    >>> task = prepare_task(simulate_cohort().clinical, "sex", positive=["male"])
+    >>> first = np.arange(120) < 80
+    >>> study = study_twins(task.subset(first), task.subset(~first), TwinClassifier(n_twins=500), sizes=[])
     """
     seed, lead = model.random_state, "design_D" if paper else "twins"
     test = replace(test, weights=np.ones(len(test))) if paper else test

@@ -12,7 +12,8 @@ from omics.core.display import Displayed
 from omics.core.outputs import write_table
 from omics.core.progress import track
 from omics.errors import InputError
-from omics.expression import Differences, clinical_associations, differential_expression
+from omics.expression import Differences, differential_expression
+from omics.expression.clinical import clinical_associations
 from omics.expression.differential import MIN_GROUP, CountTest, comparable_groups
 from omics.expression.enrichment import (
     MAX_SET_SIZE,
@@ -80,6 +81,8 @@ def analyse_biology(
 
     Parameters
     ----------
+    cohort
+        Its layers and clinical variables are compared.
     subtypes
         Each patient's subtype.
     covariates
@@ -88,6 +91,18 @@ def analyse_biology(
         Sets to test for over-representation, from `load_gene_sets`.
     engine
         With "r", raw counts go to R's DESeq2 where it is installed.
+
+    Returns
+    -------
+    Biology
+        The tables ``markers``, ``enrichment`` and ``clinical``, and each layer's ``differences``.
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> cohort = simulate_cohort()
+    >>> list(analyse_biology(cohort, cohort.clinical["true_subtype"]).differences)
+    ['mrna', 'mirna', 'methylation']
     """
     notes: list[str] = []
     count_test = _r_count_test(notes) if engine == "r" and "counts" in cohort.scales.values() else None
@@ -120,7 +135,8 @@ def write_biology(biology: Biology, folder: Path) -> None:
 
 
 def _r_count_test(notes: list[str]) -> CountTest | None:
-    from wrappers.r import expression, shared_session
+    from wrappers.r import expression
+    from wrappers.r.session import shared_session
 
     if shared_session().version("DESeq2"):
         return expression.deseq2

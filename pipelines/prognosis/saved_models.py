@@ -38,6 +38,12 @@ def train(cohorts: Cohorts, out: str | Path, **options: Unpack[ModelOptions]) ->
     Returns
     -------
     PrognosisModel
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from omics.simulation import simulate_cohort
+    >>> model = train(simulate_cohort(60, features={"mrna": 50}), f"{mkdtemp()}/model", endpoints=["OS"])
     """
     settings = RunSettings(**options)
     model = settings.model()
@@ -61,9 +67,28 @@ def predict(
     horizons: Sequence[float] | None = None,
     adapt: bool = False,
 ) -> pd.DataFrame:
-    """Write `PrognosisModel.predict`'s table with ``in_training``, and return it.
+    """Write each patient's predictions.
 
-    Patients who were left out are listed beside it, in ``*.exclusions.tsv``.
+    Parameters
+    ----------
+    model, cohort, out
+        A fitted model, the patients, and the file. Those left out are listed beside it, in ``*.exclusions.tsv``.
+    endpoint, horizons, adapt
+        As in `PrognosisModel.predict`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        That method's table, with ``in_training``.
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from omics.simulation import simulate_cohort
+    >>> from omics.survival import PrognosisModel
+    >>> cohort = simulate_cohort(features={"mrna": 50})
+    >>> len(predict(PrognosisModel(["OS"]).fit(cohort[:60]), cohort[60:], f"{mkdtemp()}/risk.tsv"))
+    60
     """
     table, seen = model.predict(cohort, endpoint, horizons=horizons, adapt=adapt), model.training_patients(cohort)
     table.insert(table.columns.get_loc("layers") + 1, "in_training", None if seen is None else table.index.isin(seen))
@@ -92,10 +117,14 @@ def validate(
 
     Parameters
     ----------
+    model, out
+        A fitted model, and the folder for the results.
     cohorts, site
         One cohort or several, and a clinical column whose values count as cohorts.
     endpoints
         The model's; ``"PFI=RFS"`` tests its PFI on a cohort's RFS.
+    horizon, adapt
+        The day of the AUC and the calibration, and `PrognosisModel.predict`'s ``adapt``.
     recalibrate
         A folder for a copy of the model with this cohort's absolute risks.
 
@@ -103,6 +132,14 @@ def validate(
     -------
     pandas.DataFrame
         The table of ``metrics.tsv``: by cohort, and pooled if there are several.
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from omics.simulation import simulate_cohort
+    >>> from omics.survival import PrognosisModel
+    >>> cohort = simulate_cohort(features={"mrna": 50})
+    >>> metrics = validate(PrognosisModel(["OS"]).fit(cohort[:60]), cohort[60:], mkdtemp())
     """
     from pipelines.report.validation import write_validation_report
 

@@ -27,7 +27,26 @@ def subtype(
     gene_sets: GeneSets | None = None,
     templates: Sequence[str] | None = None,
 ) -> SubtypeAnalysis:
-    """Run `analyse_subtypes`, and write its tables, figures and report into ``out``."""
+    """Find and check subtypes, and write their tables, figures and report.
+
+    Parameters
+    ----------
+    cohort, subtyper, resamples, fits, references, gene_sets, templates
+        As in `analyse_subtypes`.
+    out
+        The folder for the results.
+
+    Returns
+    -------
+    SubtypeAnalysis
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from omics.simulation import simulate_cohort
+    >>> from omics.subtyping import Subtyper
+    >>> analysis = subtype(simulate_cohort(60), mkdtemp(), Subtyper(method="pca"), resamples=2, fits=0)
+    """
     with output_folder(out, "subtype") as folder:
         analysis = analyse_subtypes(
             cohort,

@@ -31,9 +31,27 @@ _MODELS = {
 
 
 def write_survival(analysis: SurvivalAnalysis, out: str | Path, causes: Mapping[str, str] | None = None) -> Path:
-    """Write the tables, figures and report of an analysis into a folder, and return the report's path.
+    """Write the tables, figures and report of an analysis.
 
-    ``causes`` gives the names that "event" and "competing" have in ``incidence.tsv``.
+    Parameters
+    ----------
+    analysis, out
+        The result of `analyse_survival`, and the folder.
+    causes
+        The names that "event" and "competing" have in ``incidence.tsv``.
+
+    Returns
+    -------
+    pathlib.Path
+        Of the report.
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from omics.simulation import simulate_cohort
+    >>> from pipelines.survival import analyse_survival
+    >>> write_survival(analyse_survival(simulate_cohort()), mkdtemp()).name
+    'report.html'
     """
     cohort, tables = analysis.cohort, dict(analysis.tables)
     tables["incidence"] = tables["incidence"].assign(cause=tables["incidence"]["cause"].replace(causes or {}))

@@ -41,12 +41,24 @@ def run_workflow(
 
     Parameters
     ----------
+    config
+        The YAML file that ``prognomics init`` starts.
     options
         Snakemake's own options and targets.
     profiles
         ``local`` (the default), ``slurm``, ``apptainer``, or any that Snakemake can find.
     skip_failed
         Once all patients have been tried, analyse the cohort without those who failed.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import mkdtemp
+    >>> from omics.io.folder import write_cohort
+    >>> from omics.simulation import simulate_cohort
+    >>> write_cohort(simulate_cohort(), (folder := Path(mkdtemp())) / "cohort")
+    >>> _ = (folder / "config.yaml").write_text("cohort: cohort")
+    >>> run_workflow(folder / "config.yaml", ["--dry-run"])
     """
     require("snakemake", "workflow")
     config = Path(config)

@@ -69,7 +69,8 @@ def test_weighted_scores_equal_scikit_learn_s():
 
 
 def test_odds_ratios_equal_r_s(shared):
-    from wrappers.r import r_available, r_call
+    from wrappers.r import r_call
+    from wrappers.r.session import r_available
 
     if not r_available():
         pytest.skip("needs R")

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from omics.classification import Recipe, TableModel, fit_models, prepare_task
+from omics.classification import Recipe, TableModel, prepare_task
+from omics.classification.training import fit_models
 from omics.clinical.tables import table_cohort
 from omics.errors import InputError
 from omics.io.folder import write_cohort

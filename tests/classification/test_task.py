@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from hypothesis import given, strategies as st
 
-from omics.classification import Recipe, fit_models, prepare_task
+from omics.classification import Recipe, prepare_task
+from omics.classification.training import fit_models
 from omics.clinical.labels import status_at
 from omics.clinical.values import parse_numbers
 from omics.errors import InputError

@@ -6,9 +6,10 @@ import pytest
 import shap
 from imblearn.over_sampling import RandomOverSampler
 
-from omics.classification import Recipe, cohort_task, fit_models, prepare_task, run_study, validate_recipe
+from omics.classification import Recipe, cohort_task, prepare_task, run_study
 from omics.classification.explanation import shap_values
-from omics.classification.training import Variant
+from omics.classification.training import Variant, fit_models
+from omics.classification.validation import validate_recipe
 from omics.simulation import simulate_cohort
 from omics.stats import auc
 

@@ -8,7 +8,8 @@ from hypothesis import given, strategies as st
 from scipy import stats
 
 from omics import InputError
-from omics.expression import clinical_associations, over_representation, read_gmt
+from omics.expression import over_representation, read_gmt
+from omics.expression.clinical import clinical_associations
 
 GMT = "Cell cycle\tR-1\tCDK1\tCCNB1\tTP53\nApoptosis, intrinsic\t\tBAX\tTP53\n"
 SETS = {"Cell cycle": ["CDK1", "CCNB1", "TP53"], "Apoptosis, intrinsic": ["BAX", "TP53"]}

@@ -5,12 +5,13 @@ import SimpleITK as sitk
 from scipy import stats
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
-from omics.classification import Recipe, prepare_task, validate_recipe
+from omics.classification import Recipe, prepare_task
+from omics.classification.validation import validate_recipe
 from omics.io.folder import write_cohort
 from omics.io.tables.reader import read_table
-from omics.radiomics import FeatureSelector, add_radiomics, compare_with_readers, feature_stability, weighted_kappa
-from omics.radiomics.readers import reader_scores
-from omics.radiomics.selection import confounding
+from omics.radiomics import add_radiomics, feature_stability
+from omics.radiomics.readers import compare_with_readers, reader_scores, weighted_kappa
+from omics.radiomics.selection import FeatureSelector, confounding
 from omics.simulation import simulate_cohort
 from omics.stats import auc
 from pipelines.cohorts import load_cohort

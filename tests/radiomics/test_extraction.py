@@ -8,7 +8,8 @@ import pytest
 import SimpleITK as sitk
 
 from omics.errors import InputError
-from omics.radiomics import Settings, extract, extract_regions, read_params
+from omics.radiomics import Settings, extract, read_params
+from omics.radiomics.extraction import extract_regions
 from omics.radiomics.geometry import Grid
 from omics.radiomics.masks import Mask, Segment
 from pipelines import radiomics

@@ -10,7 +10,8 @@ from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 from omics.errors import InputError
-from omics.radiomics import Settings, extract, read_params, region_features, shape_features, texture_map
+from omics.radiomics import Settings, extract, read_params, region_features, shape_features
+from omics.radiomics.features import texture_map
 
 ABDOMEN = ("abdominal_ct/ct_3mm.nii.gz", "abdominal_ct/pancreas_mask_3mm.nii.gz")
 PHANTOM = ("ibsi1_digital_phantom/image.nii.gz", "ibsi1_digital_phantom/mask.nii.gz")

@@ -8,7 +8,8 @@ import pytest
 import SimpleITK as sitk
 
 from omics.errors import InputError
-from omics.radiomics import extract, extract_regions
+from omics.radiomics import extract
+from omics.radiomics.extraction import extract_regions
 
 
 def features(row):

@@ -8,7 +8,8 @@ from sklearn import metrics
 
 from omics.stats import auc, delong_test, score_predictions
 from omics.stats.patients import characteristics
-from wrappers.r import r_available, r_call
+from wrappers.r import r_call
+from wrappers.r.session import r_available
 
 RNG = np.random.default_rng(3)
 SIGNAL = RNG.normal(size=120)

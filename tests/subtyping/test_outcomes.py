@@ -8,8 +8,8 @@ from sklearn.metrics import adjusted_rand_score as rand
 from omics import InputError
 from omics.preprocessing import ScaleMismatchError, pool_cohorts
 from omics.simulation import simulate_cohort
-from omics.subtyping import Subtyper, compare_methods, out_of_fold
-from omics.subtyping.outcomes import contrasts, survival_test
+from omics.subtyping import Subtyper, out_of_fold
+from omics.subtyping.outcomes import compare_methods, contrasts, survival_test
 
 
 def test_guidance_finds_the_weaker_axis_that_matters_for_survival(cohort, shifted):

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from scipy.stats import ks_2samp
 
-from omics.synthesis import assess, fidelity, make_generator, neighbour_distances
+from omics.synthesis import assess, fidelity, make_generator
+from omics.synthesis.quality import neighbour_distances
 
 
 @pytest.mark.parametrize(

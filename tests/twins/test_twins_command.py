@@ -1,7 +1,8 @@
 import pandas as pd
 import pytest
 
-from omics.classification import Recipe, fit_models, prepare_task
+from omics.classification import Recipe, prepare_task
+from omics.classification.training import fit_models
 from omics.io.folder import write_cohort
 from omics.simulation import simulate_cohort
 from omics.stats import auc

@@ -11,5 +11,21 @@ _KMEANS = """function(points, k, starts, seed) {
 
 
 def kmeans(points: np.ndarray, k: int, *, starts: int = 60, seed: int = 0) -> np.ndarray:
-    """Return each point's group, from 0 to k - 1, in the best of many Hartigan-Wong runs."""
+    """Cluster points by the best of many Hartigan-Wong runs.
+
+    Parameters
+    ----------
+    points, k, starts
+        Points by features, and the numbers of groups and of runs.
+
+    Returns
+    -------
+    numpy.ndarray
+        Each point's group, from 0 to k - 1.
+
+    Examples
+    --------
+    >>> sorted(np.bincount(kmeans(np.array([[0], [1], [2], [50]]), 2)).tolist())
+    [1, 3]
+    """
     return r_call(_KMEANS, np.asarray(points, dtype=float), k, starts, seed)

@@ -59,7 +59,24 @@ def to_r(value: Any) -> tuple[Any, ...]:
 
 
 def as_matrix(table: pd.DataFrame) -> RObject:
-    """Mark a table to become an R matrix with dimnames, not a data frame."""
+    """Mark a table to become an R matrix with dimnames, not a data frame.
+
+    Parameters
+    ----------
+    table
+        Of values of one type.
+
+    Returns
+    -------
+    RObject
+        An argument for `r_call`.
+
+    Examples
+    --------
+    >>> from wrappers.r import r_call
+    >>> r_call("function(x) is.matrix(x)", as_matrix(pd.DataFrame({"KRAS": [1.5, 2.5]})))
+    True
+    """
     dimnames: tuple[Any, ...] = ("list", [_text(table.index), _text(table.columns)], {})
     return RObject(*_with(to_r(table.to_numpy()), {"dimnames": dimnames}))
 

@@ -50,12 +50,42 @@ class RLearner(SurvivalEstimator):
 
 
 def glmnet(*, random_state: int = 0, **settings: float | bool | str) -> RLearner:
-    """Return ``cv.glmnet``'s Cox model at its best penalty. ``settings``, such as ``alpha=0.5``, are its own."""
+    """Return ``cv.glmnet``'s Cox model at its best penalty.
+
+    Parameters
+    ----------
+    **settings
+        Its own arguments.
+
+    Returns
+    -------
+    RLearner
+
+    Examples
+    --------
+    >>> glmnet(alpha=0.5).settings
+    {'alpha': 0.5}
+    """
     return RLearner(_GLMNET, settings, random_state=random_state)
 
 
 def ranger(*, random_state: int = 0, **settings: float | bool | str) -> RLearner:
-    """Return ``ranger``'s survival forest. ``settings`` are its own, as in ``**{"num.trees": 200}``."""
+    """Return ``ranger``'s survival forest.
+
+    Parameters
+    ----------
+    **settings
+        Its own arguments.
+
+    Returns
+    -------
+    RLearner
+
+    Examples
+    --------
+    >>> ranger(**{"num.trees": 200}).settings
+    {'num.trees': 200}
+    """
     return RLearner(_RANGER, settings, random_state=random_state)
 
 

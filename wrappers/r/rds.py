@@ -35,11 +35,23 @@ _FIELDS = [field.name for field in dataclasses.fields(Cohort)]
 def read_rds(path: str | Path) -> pd.DataFrame | Cohort:
     """Read an ``.rds`` or ``.RData`` file, or the element of it that ``file.rds#name`` names.
 
+    Parameters
+    ----------
+    path
+        The file.
+
     Returns
     -------
     pandas.DataFrame or Cohort
         A data frame or matrix as a table, with its row names as the index. A container of Bioconductor, a list of
         layers, or a cohort that `write_rds` wrote, as a cohort; no patient is excluded by default here.
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> write_rds(pd.DataFrame({"age": [71, 58]}), path := f"{mkdtemp()}/table.rds")
+    >>> read_rds(path)["age"].tolist()
+    [71, 58]
     """
     contents, suffix = read_contents(Path(path)), split_part(Path(path))[0].suffix.lower()
     if isinstance(only := only_element(contents), dict):
@@ -69,9 +81,21 @@ def read_contents(path: Path) -> Contents:
 
 
 def write_rds(value: Any, path: str | Path, *, results: Mapping[str, pd.DataFrame] | None = None) -> None:
-    """Write a table, a cohort with any ``results``, or another value that `wrappers.r.convert` describes.
+    """Write an ``.rds`` file.
 
-    A cohort becomes a list of base R's matrices and data frames, named as its attributes are.
+    Parameters
+    ----------
+    value, path
+        A table, a cohort or any argument of `r_call`, and the file. A cohort becomes a list of base R's matrices and
+        data frames, named as its attributes are.
+    results
+        Tables to keep with a cohort, by name.
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from omics.simulation import simulate_cohort
+    >>> write_rds(simulate_cohort(20), f"{mkdtemp()}/cohort.rds")
     """
     if isinstance(value, Cohort):
         value = _cohort_to_r(value) | {"results": dict(results or {})}

@@ -203,7 +203,23 @@ def shared_session() -> RSession:
 
 
 def r_call(code: str, /, *args: Any, **kwargs: Any) -> Any:
-    """Call an R function in the shared session: see `RSession.call`."""
+    """Call an R function in the shared session.
+
+    Parameters
+    ----------
+    code, *args, **kwargs
+        As in `RSession.call`.
+
+    Returns
+    -------
+    object
+        The function's value.
+
+    Examples
+    --------
+    >>> r_call("function(x, trim) mean(x, trim = trim)", [1, 2, 3, 100], trim=0.25)
+    2.5
+    """
     return shared_session().call(code, *args, **kwargs)
 
 

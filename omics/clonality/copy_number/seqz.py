@@ -79,7 +79,7 @@ def write_seqz(profile: pd.DataFrame, path: str | Path) -> None:
 
 
 def read_profile(path: str | Path) -> pd.DataFrame:
-    """Read a ``seqz`` file, binned or not, or a pileup for FACETS. Only the profile is held in memory.
+    r"""Read a ``seqz`` file, binned or not, or a pileup for FACETS. Only the profile is held in memory.
 
     Parameters
     ----------
@@ -91,6 +91,15 @@ def read_profile(path: str | Path) -> pd.DataFrame:
     -------
     pandas.DataFrame
         The profile, for `survey_genome`.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import mkdtemp
+    >>> counts = "Chromosome,Position,Ref,Alt,File1R,File1A,File1E,File1D,File2R,File2A,File2E,File2D\n"
+    >>> _ = (path := Path(mkdtemp(), "pileup.csv")).write_text(counts + "1,1000,A,G,30,30,0,0,50,20,0,0\n")
+    >>> len(read_profile(path))
+    1
     """
     if Path(path).suffix in (".bam", ".cram"):
         raise InputError(f"{path} is not a seqz file. Give reads as `normal`, `tumor` and `reference`.")

@@ -79,6 +79,8 @@ def analyse_drivers(
 
     Parameters
     ----------
+    cohort, preset
+        A cohort with mutations, and "default" or "paper".
     selector
         It is fitted here. By default, a `DriverSelector` with ``preset``.
     endpoints
@@ -87,6 +89,20 @@ def analyse_drivers(
         Genes to compare with, or a cancer's TCGA code. By default, those of the cohort's cancer: see `known_drivers`.
     statistics
         What gives ``logrank_test`` and ``hazard_ratios``.
+
+    Returns
+    -------
+    DriverAnalysis
+        Its ``patients`` has each one's group, and its ``comparison`` the survival of each set of genes.
+
+    Examples
+    --------
+    >>> from omics import assemble_cohort
+    >>> from omics.io.formats.maf import tidy_mutations
+    >>> calls = {"sample": ["P1", "P2", "P3"], "gene": ["KRAS", "KRAS", "TP53"], "t_ref_count": 70, "t_alt_count": 30}
+    >>> cohort = assemble_cohort(mutations=tidy_mutations(pd.DataFrame(calls)))
+    >>> analyse_drivers(cohort).selector.genes_
+    ['KRAS']
     """
     selector = selector or DriverSelector(preset=preset)
     cohort = with_prevalence(cohort, preset=selector.preset)

@@ -36,8 +36,25 @@ def with_prevalence(cohort: Cohort, *, preset: str = "default") -> Cohort:
     Each patient is fitted alone and without outcomes, so this may be done once, before cross-validation. A patient
     whose mutations have a ``prevalence`` already keeps it. A cohort without mutations is returned as it is.
 
-    The mutation table gains ``prevalence``, ``prevalence_std``, ``cluster_id``, ``scaled_prevalence`` (relative to
-    the patient's founder clone, at most 1), ``tumour_content``, ``purity_source`` and ``copy_number_source``.
+    Parameters
+    ----------
+    cohort, preset
+        The cohort, and "default" or "paper", which differ in the founder clone.
+
+    Returns
+    -------
+    Cohort
+        Its mutations gain ``prevalence``, ``prevalence_std``, ``cluster_id``, ``scaled_prevalence`` (relative to the
+        patient's founder clone, at most 1), ``tumour_content``, ``purity_source`` and ``copy_number_source``.
+
+    Examples
+    --------
+    >>> from omics import assemble_cohort
+    >>> from omics.io.formats.maf import tidy_mutations
+    >>> calls = {"sample": ["P1", "P2", "P3"], "gene": ["KRAS", "KRAS", "TP53"], "t_ref_count": 70, "t_alt_count": 30}
+    >>> cohort = assemble_cohort(mutations=tidy_mutations(pd.DataFrame(calls)))
+    >>> with_prevalence(cohort).mutations["scaled_prevalence"].round().tolist()
+    [1.0, 1.0, 1.0]
     """
     if cohort.mutations is None:
         return cohort

@@ -100,7 +100,25 @@ class Prevalence:
 
 
 def read_counts(path: str | Path, *, purity: float | None = None) -> ReadCounts:
-    """Read a table in PyClone-VI's or PyClone's input columns. See `check_counts`."""
+    """Read one patient's read counts, and set aside the rows that no engine can use.
+
+    Parameters
+    ----------
+    path, purity
+        A table in PyClone-VI's or PyClone's input columns, and the tumour content if it gives none.
+
+    Returns
+    -------
+    ReadCounts
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> counts = {"mutation_id": ["a", "b"], "ref_counts": 70, "alt_counts": [30, 9], "major_cn": 1, "minor_cn": 1}
+    >>> pd.DataFrame(counts).to_csv(path := f"{mkdtemp()}/counts.csv", index=False)
+    >>> len(infer_prevalence(read_counts(path, purity=0.6)).mutations)
+    2
+    """
     table = read_table(path, text=named("mutation_id", *_SAMPLE), allow_empty=True)
     return check_counts(table, purity=purity, source=path)
 

@@ -78,6 +78,8 @@ def simulate_genome(
 
     Parameters
     ----------
+    folder, target_length
+        Where to write, and the bases of each target.
     chromosomes
         Their number, or their names.
     targets
@@ -89,6 +91,12 @@ def simulate_genome(
     -------
     SimulatedGenome
         The files, for `simulate_pair`.
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> simulate_genome(mkdtemp(), chromosomes=1, targets=4).reference.name
+    'ref.fa'
     """
     if target_length < 5 * _SLOT or spacing < target_length + 2 * _FLANK or targets < 2:
         raise InputError(f"Simulate at least 2 targets of {5 * _SLOT} bases, with {2 * _FLANK} bases between them.")
@@ -140,6 +148,10 @@ def simulate_pair(
 
     Parameters
     ----------
+    genome, folder
+        The result of `simulate_genome`, and where to write.
+    purity, sex
+        The share of tumour cells in the sample, and the patient's sex.
     depth
         Mean depth of each sample on the targets.
     clones
@@ -157,6 +169,13 @@ def simulate_pair(
     -------
     SimulatedPair
         The files, and their true variants and segments.
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> genome = simulate_genome(folder := mkdtemp(), chromosomes=1, targets=4)
+    >>> simulate_pair(genome, folder, mutations=5).tumor.name
+    'tumor.bam'
     """
     folder, rng = Path(folder), np.random.default_rng(seed)
     folder.mkdir(parents=True, exist_ok=True)

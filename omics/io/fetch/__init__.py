@@ -58,6 +58,10 @@ def fetch_cohort(
     -------
     dict
         What ``fetch.json`` records: source, project, address, data release, date, and each file's size and checksum.
+
+    Examples
+    --------
+    >>> record = fetch_cohort("gdc", "TCGA-PAAD", "paad", data=["mrna"])  # doctest: +SKIP
     """
     if source not in _SOURCES:
         raise InputError(f"'{source}' is not a source. Choose from: {', '.join(_SOURCES)}.")

@@ -55,6 +55,13 @@ def read_gene_model(path: str | Path) -> GeneModel:
     -------
     GeneModel
         Its transcripts and exons, for `annotate_variants`.
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from omics.clonality import simulate_genome
+    >>> genome = simulate_genome(folder := mkdtemp(), chromosomes=1, targets=4)
+    >>> genes = read_gene_model(f"{folder}/genes.refFlat")
     """
     comments, first = read_lead(path)
     strand = next((column for column, cell in enumerate(first) if cell in ("+", "-")), None)

@@ -1,1 +1,1 @@
-from .reader import read_header as read_header, read_table as read_table
+from .reader import read_table as read_table

@@ -46,7 +46,7 @@ def read_table(
     allow_empty: bool = False,
     allow_repeats: bool = False,
 ) -> pd.DataFrame:
-    """Read a table from delimited text (plain or gzipped), a workbook, Parquet, Stata, SPSS or SAS.
+    r"""Read a table from delimited text (plain or gzipped), a workbook, Parquet, Stata, SPSS or SAS.
 
     The separator and the header row are found from the contents. Comments, titles, empty rows and a last row of
     totals are passed over. Text is trimmed, and markers such as ``NA``, ``?`` and ``[Not Available]`` become NaN.
@@ -72,6 +72,14 @@ def read_table(
     -------
     pandas.DataFrame
         The table. If a row of units stood below the header, ``attrs["units"]`` maps columns to them.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import mkdtemp
+    >>> _ = (path := Path(mkdtemp(), "table.csv")).write_text("patient;ca199\n007;1,5\n008;?\n")
+    >>> read_table(path).to_dict("list")
+    {'patient': ['007', '008'], 'ca199': [1.5, nan]}
     """
     opened = open_table(path, header=header)
     is_text = text if callable(text) else lambda _: text

@@ -40,6 +40,15 @@ class HorizonClassifier(SurvivalEstimator):
         In days. By default, one that the follow-up supports.
     paper
         Count every censored patient as event-free at five years, as the paper does.
+
+    Examples
+    --------
+    >>> from omics.classification import make_classifier
+    >>> from omics.simulation import simulate_cohort
+    >>> cohort = simulate_cohort()
+    >>> X, y = cohort.clinical[["age", "true_subtype"]], cohort.outcome("OS")
+    >>> HorizonClassifier(make_classifier("logistic"), horizon=730).fit(X, y).score(X, y) > 0.6
+    True
     """
 
     def __init__(

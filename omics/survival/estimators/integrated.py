@@ -26,6 +26,14 @@ class IntegratedCox(ProportionalHazards):
     the estimates under a fixed set of draws from that prior are weighted by their marginal likelihood (Laplace's
     approximation, about one central fit). A block without signal is thus shrunk away, and no single noisy choice
     decides the model.
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> cohort = simulate_cohort()
+    >>> X, y = cohort.clinical[["age", "true_subtype"]], cohort.outcome("OS")
+    >>> IntegratedCox().fit(X, y).score(X, y) > 0.6
+    True
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike, blocks: ArrayLike | None = None) -> Self:

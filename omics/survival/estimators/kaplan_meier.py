@@ -7,7 +7,15 @@ from omics.survival.estimators.base import Outcome, SurvivalEstimator
 
 
 class KaplanMeier(SurvivalEstimator):
-    """Gives every patient the training patients' Kaplan-Meier curve, ``curve_``, and a risk of zero."""
+    """Gives every patient the training patients' Kaplan-Meier curve, ``curve_``, and a risk of zero.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> outcome = pd.DataFrame({"time": [1, 2, 3, 4], "event": [1, 1, 1, 0]})
+    >>> KaplanMeier().fit(np.empty((4, 0)), outcome).predict_survival_function(np.empty((1, 0)), [2]).tolist()
+    [[0.5]]
+    """
 
     def _fit(self, X: np.ndarray, y: Outcome) -> None:
         self.curve_ = kaplan_meier(y.time, y.event, entry=y.entry)

@@ -12,6 +12,17 @@ class IndependentColumns(Generator):
     """Draw every column on its own, so that no association survives, not even with the outcome.
 
     As the floor for quality scores, it keeps only stated rules and none of the discovered ones.
+
+    Parameters
+    ----------
+    rules, types, adjust, allow_copies, random_state
+        As in `Generator`.
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> len(IndependentColumns().fit(simulate_cohort().clinical).sample(50))
+    50
     """
 
     discovers_rules = False
@@ -37,6 +48,12 @@ class SMOTE(ClassByClass):
         How many of the nearest patients to choose from.
     rules, types, adjust, allow_copies, random_state
         As in `Generator`.
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> SMOTE().fit(simulate_cohort().clinical, outcome="sex").sample({"male": 3})["sex"].tolist()
+    ['male', 'male', 'male']
     """
 
     neighbours: int = 5

@@ -33,6 +33,13 @@ class SequentialTrees(ClassByClass):
         By default it grows with the class, from 5 to 30, and further past 15,000 patients.
     rules, types, adjust, allow_copies, random_state
         As in `Generator`, except that ``adjust`` is on.
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> generator = SequentialTrees().fit(simulate_cohort().clinical, outcome="sex")
+    >>> generator.sample(50, class_ratio=1).value_counts("sex").tolist()
+    [25, 25]
     """
 
     leaf_size: int | None = None

@@ -40,6 +40,12 @@ class CTGAN(Generator):
         the second half of training, which cancels their oscillation.
     rules, types, adjust, allow_copies, random_state
         As in `Generator`.
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> len(CTGAN(epochs=1).fit(simulate_cohort().clinical).sample(50))
+    50
     """
 
     trains_network = True
@@ -117,7 +123,19 @@ def _log_lifts(codec: NetworkCodec, conditions: int) -> np.ndarray:
 
 
 class CopulaGAN(CTGAN):
-    """`CTGAN` on the normal scores of each number, which its empirical quantiles map back. Same parameters."""
+    """`CTGAN` on the normal scores of each number, which its empirical quantiles map back.
+
+    Parameters
+    ----------
+    epochs, batch_size, preset, rules, types, adjust, allow_copies, random_state
+        As in `CTGAN`.
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> len(CopulaGAN(epochs=1).fit(simulate_cohort().clinical).sample(50))
+    50
+    """
 
     scaling: ClassVar[Scaling] = "normal_modes"
 

@@ -34,6 +34,12 @@ class MultinomialMixture(ClassByClass):
         frequencies, so that rare values stay rare.
     rules, types, adjust, allow_copies, random_state
         As in `Generator`.
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> len(MultinomialMixture(sweeps=20).fit(simulate_cohort().clinical).sample(50))
+    50
     """
 
     components: int = 30

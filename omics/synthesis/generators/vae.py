@@ -40,6 +40,12 @@ class ConditionalVAE(Generator):
         categorical ones with the whole KL divergence, uses batches of 128, and samples from them.
     rules, types, adjust, allow_copies, random_state
         As in `Generator`.
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> len(ConditionalVAE(epochs=1).fit(simulate_cohort().clinical, outcome="sex").sample(50))
+    50
     """
 
     trains_network = True

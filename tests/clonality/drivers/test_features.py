@@ -7,7 +7,8 @@ from scipy.stats import median_abs_deviation
 
 from omics import Cohort, read_cohort
 from omics.clonality import DriverSelector, with_prevalence
-from omics.clonality.drivers import ClonalBlock, clonal_features, copy_number_events, known_drivers
+from omics.clonality.drivers import clonal_features, copy_number_events, known_drivers
+from omics.clonality.drivers.features import ClonalBlock
 from omics.clonality.drivers.ranking import rank_genes
 from omics.io.assemble import assemble_cohort
 from omics.io.formats.maf import tidy_mutations

@@ -9,7 +9,7 @@ from omics.simulation import simulate_cohort
 from omics.subtyping.paper_features import PaperFeatures
 from pipelines.cohorts import load_cohort
 from pipelines.export import export
-from wrappers.r import r_available
+from wrappers.r.session import r_available
 
 
 def test_star_files_say_which_genes_do_not_code(shared):

@@ -1,6 +1,6 @@
 import pytest
 
-from wrappers.r import r_available
+from wrappers.r.session import r_available
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -4,8 +4,8 @@ import pytest
 
 from omics import cross_validate
 from omics.survival import CoxModel
-from wrappers.r import r_available
 from wrappers.r.learners import RLearner, glmnet, ranger
+from wrappers.r.session import r_available
 
 
 @pytest.fixture

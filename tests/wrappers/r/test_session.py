@@ -11,7 +11,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 from omics.errors import InputError, ToolError
-from wrappers.r import RError, RSession, RWarning, as_matrix, find_r_home, r_available, r_call
+from wrappers.r import RError, RSession, RWarning, as_matrix, r_call
+from wrappers.r.session import find_r_home, r_available
 
 TEXT = st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=8)
 
