@@ -19,7 +19,7 @@ from omics.classification.validation import validate_recipe
 from omics.io.tables.reader import read_table
 from omics.radiomics import extract, read_params
 from omics.radiomics.selection import FeatureSelector
-from omics.stats import auc
+from omics.stats.binary import auc
 from pipelines.detection import MODELS, train_detector
 
 _FULL = {"Original": {}, "Wavelet": {}, "LoG": {"sigma": [3.0, 5.0]}}

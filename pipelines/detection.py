@@ -70,6 +70,8 @@ def train_detector(
 
     Parameters
     ----------
+    table, out, outcome
+        The file of features, the folder for the results, and the column of labels.
     confounders
         Columns that features must not predict. By default, slice thickness.
     by
@@ -82,8 +84,22 @@ def train_detector(
         A table that `write_stability` made. Features that it finds unstable are left out.
     test, controls
         A table of other cases, and tables of other controls. Without ``test``, the paper's preset holds out 30%.
+    models, trials, preset
+        The classifiers, the number of settings to try for each, and "default" or "paper".
     validation, options
         Further arguments of `run_study` and of `prepare_task`.
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import mkdtemp
+    >>> table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=["mean", "entropy", "contrast"])
+    >>> table.assign(cancer=table.sum(axis=1) > 0).to_csv(path := Path(mkdtemp(), "features.csv"), index=False)
+    >>> study = train_detector(path, mkdtemp(), outcome="cancer", models=["logistic"], trials=1)
     """
     from pipelines.report.radiomics import write_report
 

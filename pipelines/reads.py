@@ -66,7 +66,27 @@ def call(
 ) -> SomaticCalls:
     """Call somatic variants, and write them with the seqz file that `copy_number` takes.
 
-    ``sample`` adds a column with that name to ``somatic.tsv``.
+    Parameters
+    ----------
+    normal, tumor, reference, out
+        Two indexed BAM or CRAM files, their FASTA file, and the folder for the results.
+    sample
+        Adds a column with that name to ``somatic.tsv``.
+    **options
+        See `CallOptions`.
+
+    Returns
+    -------
+    SomaticCalls
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from omics.clonality import simulate_genome, simulate_pair
+    >>> genome = simulate_genome(folder := mkdtemp(), chromosomes=1, targets=10, spacing=2000)
+    >>> pair = simulate_pair(genome, folder, clones=[1.0], mutations=5, copy_number=[(1, 1), (1, 1)])
+    >>> len(call(pair.normal, pair.tumor, genome.reference, mkdtemp()).somatic)
+    5
     """
     with output_folder(out, "call") as folder:
         calls = _call((normal, tumor, reference), Path(out, "varscan.log"), **options)
@@ -84,13 +104,51 @@ def call_part(
     parts: int,
     **options: Unpack[CallOptions],
 ) -> None:
-    """Call one of several parts of the genome, numbered from 0, into one file for `gather_calls`."""
+    """Call one of several parts of the genome, into the file ``out``, for `gather_calls`.
+
+    Parameters
+    ----------
+    normal, tumor, reference, out, **options
+        As in `call`.
+    part, parts
+        Which part, numbered from 0, of how many.
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from omics.clonality import simulate_genome, simulate_pair
+    >>> genome = simulate_genome(folder := mkdtemp(), chromosomes=1, targets=10, spacing=2000)
+    >>> pair = simulate_pair(genome, folder, clones=[1.0], mutations=5, copy_number=[(1, 1), (1, 1)])
+    >>> call_part(pair.normal, pair.tumor, genome.reference, f"{folder}/first", part=0, parts=2)
+    """
     options["allow_unmatched"] = True  # `gather_calls` judges the pair.
     _call((normal, tumor, reference), Path(f"{out}.log"), part, parts, **options).save(out)
 
 
 def gather_calls(parts: Sequence[str | Path], out: str | Path, *, allow_unmatched: bool = False) -> SomaticCalls:
-    """Join the files of `call_part`, check the pair as a whole, and write what `call` writes."""
+    """Join the files of `call_part`, check the pair as a whole, and write what `call` writes.
+
+    Parameters
+    ----------
+    parts, out
+        The files, and the folder for the results.
+    allow_unmatched
+        Go on when the samples seem to be swapped or from two people.
+
+    Returns
+    -------
+    SomaticCalls
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from omics.clonality import simulate_genome, simulate_pair
+    >>> genome = simulate_genome(folder := mkdtemp(), chromosomes=1, targets=10, spacing=2000)
+    >>> pair = simulate_pair(genome, folder, clones=[1.0], mutations=5, copy_number=[(1, 1), (1, 1)])
+    >>> call_part(pair.normal, pair.tumor, genome.reference, f"{folder}/all", part=0, parts=1)
+    >>> len(gather_calls([f"{folder}/all"], mkdtemp()).somatic)
+    5
+    """
     with output_folder(out, "call") as folder:
         calls = merge_calls(map(SomaticCalls.load, parts))
         calls.check(allow_unmatched=allow_unmatched)
@@ -126,6 +184,8 @@ def copy_number(
     seqz, pair, varscan
         One of: a seqz file or a pileup for FACETS; a normal, a tumour and their reference; or VarScan's ``.snp`` and
         ``.copynumber`` files.
+    out, preset
+        The folder for the results, and the preset of `fit_copy_number`.
     reference
         For a pileup, the FASTA file, so that depth can be corrected for GC content.
     targets, allow_unmatched
@@ -138,6 +198,19 @@ def copy_number(
         Choose the built-in engine's solution nearest to these.
     engine, launcher, utils_launcher, time_limit
         ``builtin`` or ``sequenza``, and how to run Sequenza: see `SequenzaSettings`.
+
+    Returns
+    -------
+    CopyNumber
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from omics.clonality import simulate_genome, simulate_pair
+    >>> genome = simulate_genome(folder := mkdtemp(), chromosomes=1, targets=10, spacing=2000)
+    >>> pair = simulate_pair(genome, folder, clones=[1.0], mutations=5, copy_number=[(1, 1), (1, 1)])
+    >>> copy_number(None, mkdtemp(), pair=(pair.normal, pair.tumor, genome.reference)).status  # A flat genome.
+    'not_fitted'
     """
     check_engine(engine, ("sequenza",), launcher or utils_launcher)
     check_preset(preset)

@@ -30,6 +30,15 @@ def plot_genome(genome: "Genome", fit: "CopyNumber") -> Figure:
     -------
     matplotlib.figure.Figure
         Points are the profile's rows, thinned evenly; lines are segments.
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from omics.clonality import call_somatic, fit_copy_number, simulate_genome, simulate_pair, survey_genome
+    >>> genome = simulate_genome(folder := mkdtemp(), chromosomes=1, targets=10, spacing=2000)
+    >>> pair = simulate_pair(genome, folder, clones=[1.0], mutations=5, copy_number=[(1, 1), (1, 1)])
+    >>> surveyed = survey_genome(call_somatic(pair.normal, pair.tumor, genome.reference).profile)
+    >>> figure = plot_genome(surveyed, fit_copy_number(surveyed))
     """
     rows, measured = genome.profile, fit.measured if fit.measured is not None else fit.segments
     rows = rows.assign(ratio=rows["ratio"] / max(rows["ratio"].mean(), 1e-9) if fit.ratios is None else fit.ratios)
@@ -84,6 +93,15 @@ def plot_purity_ploidy(fit: "CopyNumber", ax: Axes | None = None) -> Axes:
     -------
     matplotlib.axes.Axes
         Without enough heterozygous sites there is no surface, and it holds only the reason.
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from omics.clonality import call_somatic, fit_copy_number, simulate_genome, simulate_pair, survey_genome
+    >>> genome = simulate_genome(folder := mkdtemp(), chromosomes=1, targets=10, spacing=2000)
+    >>> pair = simulate_pair(genome, folder, clones=[1.0], mutations=5, copy_number=[(1, 1), (1, 1)])
+    >>> surveyed = survey_genome(call_somatic(pair.normal, pair.tumor, genome.reference).profile)
+    >>> ax = plot_purity_ploidy(fit_copy_number(surveyed))
     """
     ax = axes(ax, (6.4, 4.8))
     ax.set(xlabel="Ploidy (copies at a depth ratio of 1)", ylabel="Purity", xlim=(1, 7), ylim=(0.09, 1.02))

@@ -54,6 +54,18 @@ def plot_oncoprint(
         Columns of numbers or categories, indexed by patient, to draw below the genes. What is missing is blank.
     ax
         Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from omics import assemble_cohort
+    >>> from omics.io.formats.maf import tidy_mutations
+    >>> calls = {"sample": ["P1", "P2", "P3"], "gene": ["KRAS", "KRAS", "TP53"], "t_ref_count": 70, "t_alt_count": 30}
+    >>> cohort = assemble_cohort(mutations=tidy_mutations(pd.DataFrame(calls)))
+    >>> ax = plot_oncoprint(cohort, ["KRAS", "TP53"])
     """
     patients = sequenced_patients(mutations_of(cohort))
     if not len(genes) or not len(patients):
@@ -111,7 +123,25 @@ def plot_gene_prevalence(
 ) -> Axes:
     """Draw each leading gene's mean scaled prevalence, and the values that it is the mean of.
 
-    ``cohort`` comes from `with_prevalence`, and ``ranking`` is a fitted `DriverSelector`'s ``ranking_``.
+    Parameters
+    ----------
+    cohort, ranking, preset
+        The result of `with_prevalence`, and a fitted `DriverSelector`'s ``ranking_`` and preset.
+    most
+        How many genes to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from omics import assemble_cohort
+    >>> from omics.clonality import DriverSelector, with_prevalence
+    >>> from omics.io.formats.maf import tidy_mutations
+    >>> calls = {"sample": ["P1", "P2", "P3"], "gene": ["KRAS", "KRAS", "TP53"], "t_ref_count": 70, "t_alt_count": 30}
+    >>> cohort = assemble_cohort(mutations=tidy_mutations(pd.DataFrame(calls)))
+    >>> ax = plot_gene_prevalence(with_prevalence(cohort), DriverSelector().fit(cohort).ranking_)
     """
     shown = ranking[(ranking["status"] != RARE) | ranking["selected"]].head(most)
     counted = by_gene(mutations_of(cohort)[is_counted(mutations_of(cohort), preset)])
@@ -137,7 +167,23 @@ def plot_gene_prevalence(
 
 
 def plot_clones(mutations: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Draw one patient's `Prevalence.mutations`: each clone's prevalence in each sample, over its mutations'."""
+    """Draw each clone's prevalence in each sample, over its mutations'.
+
+    Parameters
+    ----------
+    mutations
+        One patient's `Prevalence.mutations`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from omics.clonality import infer_prevalence
+    >>> counts = {"mutation_id": ["a", "b"], "ref_counts": 70, "alt_counts": [30, 9], "major_cn": 1, "minor_cn": 1}
+    >>> ax = plot_clones(infer_prevalence(pd.DataFrame(counts).assign(tumour_content=0.6)).mutations)
+    """
     sample, samples = pd.factorize(mutations["sample_id"], sort=True)
     place = sample + np.random.default_rng(0).uniform(-0.15, 0.15, len(sample))
     ax = axes(ax)
@@ -152,7 +198,21 @@ def plot_clones(mutations: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_purity(patients: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Draw measured purity in each group of a `DriverAnalysis`'s ``patients``, with the medians."""
+    """Draw measured purity with and without a driver call, with the medians.
+
+    Parameters
+    ----------
+    patients
+        That table of `analyse_drivers`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> ax = plot_purity(pd.DataFrame({"driver_mutated": [1, 0], "purity": [0.6, 0.3], "purity_source": "measured"}))
+    """
     measured = patients[(patients["purity_source"] == "measured") & patients["driver_mutated"].notna()]
     ax, labels = axes(ax, (5.5, 2.2)), []
     groups = measured["purity"].groupby(driver_groups(measured["driver_mutated"]), observed=False)

@@ -21,7 +21,22 @@ _LABELS = {"c_index": "C-index", "uno_c": "Uno's C-index", "ibs": "Integrated Br
 
 
 def plot_model_comparison(metrics: pd.DataFrame, score: str = "c_index", *, ax: Axes | None = None) -> Axes:
-    """Draw one score of each model with its 95% interval, from one endpoint's rows of ``metrics.tsv``."""
+    """Draw one score of each model with its 95% interval.
+
+    Parameters
+    ----------
+    metrics, score
+        One endpoint's rows of ``metrics.tsv``, and the column to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> scores = {"model": ["clinical_cox"], "auc": 0.7, "auc_lower": 0.6, "auc_upper": 0.8}
+    >>> ax = plot_model_comparison(pd.DataFrame(scores), "auc")
+    """
     baseline = metrics.loc[metrics["model"] == "clinical_cox", score].mean()
     ax = named_rows(ax, metrics["model"], f"{_LABELS.get(score, score)} (95% interval)", baseline)
     rows, colours = range(len(metrics)), [_COLORS.get(model, "black") for model in metrics["model"]]
@@ -31,7 +46,22 @@ def plot_model_comparison(metrics: pd.DataFrame, score: str = "c_index", *, ax: 
 
 
 def plot_cohorts(metrics: pd.DataFrame, score: str = "c_index", *, ax: Axes | None = None) -> Axes:
-    """Draw a forest plot of each model's score by ``cohort``, from one endpoint's rows of ``metrics.tsv``."""
+    """Draw a forest plot of each model's score by ``cohort``.
+
+    Parameters
+    ----------
+    metrics, score
+        One endpoint's rows of ``metrics.tsv``, and the column to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> scores = {"cohort": ["A", "B"], "model": "mine", "auc": 0.7, "auc_lower": 0.6, "auc_upper": 0.8}
+    >>> ax = plot_cohorts(pd.DataFrame(scores).assign(patients=100, events=40), "auc")
+    """
     cohorts, models = metrics.drop_duplicates("cohort").set_index("cohort"), metrics["model"].unique()
     names = [f"{name} ({row.patients:.0f}; {row.events:.0f} events)" for name, row in cohorts.iterrows()]
     across = f"{_LABELS.get(score, score)} (95% interval)"
@@ -48,21 +78,66 @@ def plot_cohorts(metrics: pd.DataFrame, score: str = "c_index", *, ax: Axes | No
 
 
 def plot_brier(curves: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Draw `Evaluation.brier_curves`: each model's prediction error over time."""
+    """Draw each model's prediction error over time.
+
+    Parameters
+    ----------
+    curves
+        From `Evaluation.brier_curves`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> curves = {"model": "mine", "days": [365, 730], "brier": 0.2, "brier_lower": 0.15, "brier_upper": 0.25}
+    >>> ax = plot_brier(pd.DataFrame(curves))
+    """
     ax = _over_time(curves, "brier", "Brier score (lower is better)", ax)
     ax.set_ylim(bottom=0)
     return ax
 
 
 def plot_auc_over_time(curves: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Draw `Evaluation.auc_curves`: how well each model tells who has had the event by each time."""
+    """Draw how well each model tells who has had the event by each time.
+
+    Parameters
+    ----------
+    curves
+        From `Evaluation.auc_curves`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> curves = {"model": "mine", "days": [365, 730], "auc": 0.7, "auc_lower": 0.6, "auc_upper": 0.8}
+    >>> ax = plot_auc_over_time(pd.DataFrame(curves))
+    """
     ax = _over_time(curves, "auc", "Time-dependent AUC", ax)
     ax.axhline(0.5, color=GREY, linewidth=0.8, linestyle="--")
     return ax
 
 
 def plot_calibration(tables: dict[str, pd.DataFrame], horizon: float, *, ax: Axes | None = None) -> Axes:
-    """Draw each model's `Evaluation.calibration`: observed against predicted risk at a horizon in days."""
+    """Draw observed against predicted risk.
+
+    Parameters
+    ----------
+    tables, horizon
+        Each model's `Evaluation.calibration`, and its day.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"predicted": [0.2, 0.6], "observed": [0.3, 0.5], "lower": 0.2, "upper": 0.6})
+    >>> ax = plot_calibration({"mine": table}, 365)
+    """
     across = f"Predicted probability of an event by {in_months(horizon)}"
     ax = unit_square(ax, across, "Observed (95% interval)")
     for position, (model, table) in enumerate(tables.items()):
@@ -74,7 +149,22 @@ def plot_calibration(tables: dict[str, pd.DataFrame], horizon: float, *, ax: Axe
 
 
 def plot_roc_curves(curves: Mapping[str, pd.DataFrame], *, ax: Axes | None = None) -> Axes:
-    """Draw tables from `roc_table` under these labels. Of more than three, only the first has its band."""
+    """Draw ROC curves. Of more than three, only the first has its band.
+
+    Parameters
+    ----------
+    curves
+        Tables from `roc_table`, by label.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from omics.stats import roc_table
+    >>> ax = plot_roc_curves({"mine": roc_table([0, 0, 1, 1] * 5, [0.1, 0.6, 0.4, 0.9] * 5)})
+    """
     ax = unit_square(ax, "1 − specificity", "Sensitivity")
     for position, (label, curve) in enumerate(curves.items()):
         across, line = curve["false_positive_rate"], "-" if position < len(COLORS) else "--"
@@ -86,7 +176,22 @@ def plot_roc_curves(curves: Mapping[str, pd.DataFrame], *, ax: Axes | None = Non
 
 
 def plot_decision_curves(benefits: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Draw the table of `net_benefit` with its bands, as far as acting on some model does more good than harm."""
+    """Draw net benefit with its bands, as far as acting on some model does more good than harm.
+
+    Parameters
+    ----------
+    benefits
+        From `net_benefit`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from omics.stats import net_benefit
+    >>> ax = plot_decision_curves(net_benefit([0, 0, 1, 1] * 5, {"mine": [0.1, 0.6, 0.4, 0.9] * 5}))
+    """
     ax = axes(ax, (5.0, 4.0))
     for position, (model, curve) in enumerate(benefits.groupby("model", sort=False)):
         colour = _COLORS.get(str(model), color(position))

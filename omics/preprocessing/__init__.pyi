@@ -1,2 +1,2 @@
 from .layer import ScaleMismatchError as ScaleMismatchError
-from .pooling import match_cohorts as match_cohorts, pool_cohorts as pool_cohorts, source_cohorts as source_cohorts
+from .pooling import match_cohorts as match_cohorts, pool_cohorts as pool_cohorts

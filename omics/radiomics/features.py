@@ -30,6 +30,8 @@ def region_features(
 
     Parameters
     ----------
+    image, mask
+        Arrays of one shape: the scan, and true within the region.
     bin_width
         Grey levels are bins of this width, whose edges are its multiples.
     voxel_volume

@@ -1,4 +1,4 @@
-from .binary import auc as auc, score_predictions as score_predictions
+from .binary import score_predictions as score_predictions
 from .competing import (
     absolute_risk as absolute_risk,
     cumulative_incidence as cumulative_incidence,

@@ -59,12 +59,19 @@ def score_predictions(
         A probability at or above it is a positive call.
     specificity
         The least specificity at which ``sensitivity_at_specificity`` is read from the ROC curve.
+    resamples
+        Of the bootstrap.
 
     Returns
     -------
     pandas.DataFrame
         One row for each ``model``: each of ``METRICS``, with its 95% interval as ``NAME_lower`` and ``NAME_upper``.
         A score that is not defined, such as the AUC of one class, is NaN.
+
+    Examples
+    --------
+    >>> score_predictions([0, 0, 1, 1] * 5, {"mine": [0.1, 0.6, 0.4, 0.9] * 5})["auc"].round(2).tolist()
+    [0.75]
     """
     labels, predictions = check_labels(y), {name: scores_for(y, values) for name, values in predictions.items()}
     base = np.ones(len(labels)) if weights is None else np.asarray(weights, dtype=float)

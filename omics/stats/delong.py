@@ -30,10 +30,28 @@ def delong_test(
     groups: ArrayLike | None = None,
     weights: ArrayLike | None = None,
 ) -> AucDifference:
-    """Compare two sets of scores, each of shape (rows,) or (repeats, rows).
+    """Compare the AUCs of two sets of scores.
 
-    Repeats of a cross-validation are averaged patient by patient, since they are not independent. With ``groups``,
-    the variance is Obuchowski's (1997) for clustered rows. ``weights`` says how many patients each row stands for.
+    Parameters
+    ----------
+    y
+        True where the outcome occurred.
+    first, second
+        Of shape (rows,) or (repeats, rows). Repeats are averaged patient by patient, since they are not independent.
+    groups
+        Each row's patient. The variance is then Obuchowski's (1997) for clustered rows.
+    weights
+        How many patients each row stands for.
+
+    Returns
+    -------
+    AucDifference
+        The ``difference``, its interval from ``low`` to ``high``, and the ``p_value``.
+
+    Examples
+    --------
+    >>> delong_test([0, 0, 1, 1], [1, 2, 3, 4], [1, 3, 2, 4]).difference
+    0.25
     """
     labels, first, second = check_labels(y), scores_for(y, first), scores_for(y, second)
     if labels.all() or not labels.any():

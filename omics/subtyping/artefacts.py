@@ -95,12 +95,24 @@ def nuisance_factors(cohort: Cohort) -> pd.DataFrame:
 def associations(subtypes: pd.Series, factors: pd.DataFrame, *, seed: int = 0) -> pd.DataFrame:
     """Test each factor against the subtypes, by permutation, in the patients who have both.
 
+    Parameters
+    ----------
+    subtypes, factors
+        Indexed by patient. `nuisance_factors` gives the usual factors.
+
     Returns
     -------
     pandas.DataFrame
         ``factor``, ``patients``, ``effect``, ``p_value``, ``p_adjusted`` (Bonferroni) and ``strong``. The effect
         runs from 0 to 1. It is Cramér's V for categories and the correlation ratio of ranks for floating-point
         columns, both less what chance would give.
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> table = simulate_cohort().clinical
+    >>> associations(table["true_subtype"], table[["sex"]])["strong"].tolist()
+    [False]
     """
     rows = []
     for name, values in factors.items():

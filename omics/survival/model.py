@@ -55,6 +55,8 @@ class PrognosisModel(BaseEstimator):
         Clinical columns. By default, the baseline variables that are recognised.
     subtyper
         An unfitted `Subtyper`. By default, one with this preset and seed. Its ``batch`` is adjusted for.
+    preset
+        "default" or "paper", for the subtypes and the driver genes.
 
     Attributes
     ----------

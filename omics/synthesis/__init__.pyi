@@ -11,6 +11,5 @@ from .methods import (
     make_generator as make_generator,
     make_sampler as make_sampler,
 )
-from .quality import assess as assess, membership as membership
+from .quality import assess as assess
 from .sampler import SyntheticSampler as SyntheticSampler
-from .scores import fidelity as fidelity

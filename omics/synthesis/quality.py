@@ -13,7 +13,8 @@ from omics.classification import make_classifier
 from omics.clinical.encoder import TableEncoder
 from omics.core.display import Displayed
 from omics.core.resampling import assign_folds
-from omics.stats import auc, delong_test
+from omics.stats import delong_test
+from omics.stats.binary import auc
 from omics.stats.delong import AucDifference
 from omics.stats.nonparametric import SurvivalCurve, kaplan_meier
 from omics.synthesis.discovery import discover_rules

@@ -35,6 +35,13 @@ class SyntheticSampler(BaseEstimator):
         The fitted generator.
     sampling_strategy_
         The number of synthetic rows of each class.
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> table = simulate_cohort().clinical
+    >>> len(SyntheticSampler(rows=30).fit_resample(table[["age", "stage"]], table["sex"])[0])
+    150
     """
 
     generator: Generator | None = None

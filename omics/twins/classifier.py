@@ -85,6 +85,13 @@ class TwinClassifier(ClassifierMixin, BaseEstimator):
         The positions of the synthetic patients who were selected as twins.
     trust_
         The twins' part of the weighted vote: the slope of outcome on vote, in a cross-validation of the training rows.
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> table = simulate_cohort().clinical
+    >>> TwinClassifier(n_twins=500).fit(table[["age", "stage"]], table["true_subtype"]).predict_proba(table[:3]).shape
+    (3, 2)
     """
 
     generator: Generator | None = None

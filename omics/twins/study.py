@@ -15,7 +15,8 @@ from omics.clinical.encoder import TableEncoder
 from omics.core.display import Displayed
 from omics.core.progress import track
 from omics.errors import InputError
-from omics.stats import auc, delong_test, score_predictions
+from omics.stats import delong_test, score_predictions
+from omics.stats.binary import auc
 from omics.stats.delong import AucDifference
 from omics.synthesis.gower import nearest
 from omics.twins.classifier import Explanation, TwinClassifier

@@ -22,7 +22,9 @@ from omics.survival.follow_up import MIN_EVENTS
 from omics.survival.models import DEFAULT
 from omics.survival.problem import Results, check_size
 from omics.survival.training import Plan
-from pipelines.biology import add_biology, analyse_biology, load_gene_sets, write_biology
+from pipelines.biology import analyse_biology
+from pipelines.biology.analysis import load_gene_sets, write_biology
+from pipelines.biology.report import add_biology
 from pipelines.cohorts import load_table
 from pipelines.drivers import analyse_drivers, write_drivers
 from pipelines.prognosis.folds import plan_folds, share_cores
@@ -35,8 +37,9 @@ from pipelines.report.document import Report, Section
 from pipelines.report.drivers import add_drivers
 from pipelines.report.prognosis import add_hazards, add_nomogram, add_scores, add_scoring_methods, endpoint_sections
 from pipelines.report.verdicts import answer_calibration, answer_gain, answer_groups, compare_groups
-from pipelines.subtyping import add_subtypes, analyse_subtypes, reference_labels, write_subtypes
-from pipelines.subtyping.analysis import SubtypeAnalysis
+from pipelines.subtyping import analyse_subtypes
+from pipelines.subtyping.analysis import SubtypeAnalysis, reference_labels, write_subtypes
+from pipelines.subtyping.report import add_subtypes
 
 logger = logging.getLogger(__name__)
 
@@ -65,6 +68,14 @@ def run(cohorts: Cohorts, out: str | Path, **options: Unpack[RunOptions]) -> pd.
     -------
     pandas.DataFrame
         The table of ``metrics.tsv``.
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from omics.simulation import simulate_cohort
+    >>> metrics = run(simulate_cohort(60, features={"mrna": 50}), mkdtemp(), endpoints=["OS"], folds=2, repeats=1)
+    >>> "integrated_cox" in metrics["model"].values
+    True
     """
     settings = RunSettings(**options)
     model = settings.model()

@@ -21,7 +21,7 @@ from omics.classification.predictors import log_odds
 from omics.clinical.encoder import TableEncoder
 from omics.core.storage import load_model, save_state
 from omics.errors import InputError
-from omics.stats import auc
+from omics.stats.binary import auc
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(600, 5)).round(1)  # Rounded, so that new rows fall exactly on thresholds.

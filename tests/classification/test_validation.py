@@ -11,7 +11,7 @@ from omics.classification.explanation import shap_values
 from omics.classification.training import Variant, fit_models
 from omics.classification.validation import validate_recipe
 from omics.simulation import simulate_cohort
-from omics.stats import auc
+from omics.stats.binary import auc
 
 
 def test_a_patients_rows_stay_together_unasked(clinic):

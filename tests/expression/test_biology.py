@@ -6,7 +6,9 @@ import pytest
 
 from omics import InputError
 from omics.simulation import simulate_cohort
-from pipelines.biology import add_biology, analyse_biology, load_gene_sets, write_biology
+from pipelines.biology import analyse_biology
+from pipelines.biology.analysis import load_gene_sets, write_biology
+from pipelines.biology.report import add_biology
 from pipelines.report.document import Report
 
 

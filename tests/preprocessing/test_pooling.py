@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from omics import InputError
-from omics.preprocessing import match_cohorts, pool_cohorts, source_cohorts
+from omics.preprocessing import match_cohorts, pool_cohorts
+from omics.preprocessing.pooling import source_cohorts
 from omics.simulation import simulate_cohort
 
 FIRST = simulate_cohort(30, features={"mrna": 60, "methylation": 20}, seed=0)

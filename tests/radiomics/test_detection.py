@@ -13,7 +13,7 @@ from omics.radiomics import add_radiomics, feature_stability
 from omics.radiomics.readers import compare_with_readers, reader_scores, weighted_kappa
 from omics.radiomics.selection import FeatureSelector, confounding
 from omics.simulation import simulate_cohort
-from omics.stats import auc
+from omics.stats.binary import auc
 from pipelines.cohorts import load_cohort
 
 

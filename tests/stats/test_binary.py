@@ -6,7 +6,8 @@ from scipy import stats
 from scipy.special import expit
 from sklearn import metrics
 
-from omics.stats import auc, delong_test, score_predictions
+from omics.stats import delong_test, score_predictions
+from omics.stats.binary import auc
 from omics.stats.patients import characteristics
 from wrappers.r import r_call
 from wrappers.r.session import r_available

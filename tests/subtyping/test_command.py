@@ -10,7 +10,8 @@ from omics.io.folder import write_cohort
 from omics.io.tables.reader import read_table
 from omics.plots.subtypes import plot_consensus, plot_latent
 from omics.subtyping import Subtyper, associations, nuisance_factors
-from pipelines.subtyping import reference_labels, subtype
+from pipelines.subtyping import subtype
+from pipelines.subtyping.analysis import reference_labels
 
 QUICK = ("--resamples", 2, "--fits", 0)
 

@@ -10,23 +10,23 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from omics import InputError
 from omics.classification import make_classifier
 from omics.clinical.encoder import TableEncoder
-from omics.stats import auc
+from omics.stats.binary import auc
 from omics.synthesis import (
     CTGAN,
     ConditionalVAE,
     DivideAndConquer,
     MultinomialMixture,
     SequentialTrees,
-    fidelity,
     load_generator,
     make_generator,
     make_sampler,
-    membership,
 )
 from omics.synthesis.generator import Networks, Patients
 from omics.synthesis.generators.network_codec import NetworkCodec
 from omics.synthesis.marginals import draw_donors
+from omics.synthesis.quality import membership
 from omics.synthesis.schema import Schema
+from omics.synthesis.scores import fidelity
 from omics.synthesis.sizes import apportion
 
 

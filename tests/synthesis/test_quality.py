@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 from scipy.stats import ks_2samp
 
-from omics.synthesis import assess, fidelity, make_generator
+from omics.synthesis import assess, make_generator
 from omics.synthesis.quality import neighbour_distances
+from omics.synthesis.scores import fidelity
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from benchmarks.clinical_tables import load
 from omics import InputError
 from omics.core.resampling import assign_folds
 from omics.plots.twins import plot_network
-from omics.stats import auc
+from omics.stats.binary import auc
 from omics.synthesis import SequentialTrees
 from omics.synthesis.gower import distances
 from omics.twins import TwinClassifier, study_twins

@@ -5,7 +5,7 @@ from omics.classification import Recipe, prepare_task
 from omics.classification.training import fit_models
 from omics.io.folder import write_cohort
 from omics.simulation import simulate_cohort
-from omics.stats import auc
+from omics.stats.binary import auc
 
 QUICK = ["--twins", 3000, "--no-learning-curve"]
 

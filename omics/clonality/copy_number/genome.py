@@ -37,6 +37,14 @@ def survey_genome(profile: pd.DataFrame, *, sex: str | None = None, build: str |
     -------
     Genome
         The input of `fit_copy_number`.
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from omics.clonality import call_somatic, simulate_genome, simulate_pair
+    >>> genome = simulate_genome(folder := mkdtemp(), chromosomes=1, targets=10, spacing=2000)
+    >>> pair = simulate_pair(genome, folder, clones=[1.0], mutations=5, copy_number=[(1, 1), (1, 1)])
+    >>> surveyed = survey_genome(call_somatic(pair.normal, pair.tumor, genome.reference).profile, sex="female")
     """
     if sex not in (None, "female", "male"):
         raise InputError(f"The sex '{sex}' is not known. Give female or male, or none to infer it from the normal.")

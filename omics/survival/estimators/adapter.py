@@ -18,6 +18,15 @@ class Adapter(SurvivalEstimator):
     model
         A regression fitter of lifelines, or an estimator that follows scikit-survival. If it gives no curves, they come
         from a Cox model of its training risks.
+
+    Examples
+    --------
+    >>> from lifelines import CoxPHFitter
+    >>> from omics.simulation import simulate_cohort
+    >>> cohort = simulate_cohort()
+    >>> X, y = cohort.clinical[["age", "true_subtype"]], cohort.outcome("OS")
+    >>> Adapter(CoxPHFitter()).fit(X, y).score(X, y) > 0.6
+    True
     """
 
     def __init__(self, model: BaseEstimator) -> None:

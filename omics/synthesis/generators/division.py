@@ -77,6 +77,12 @@ class DivideAndConquer(_Wrapper, ClassByClass):
         The columns that divide the classes.
     subset_sizes_
         For each class, the sizes of its subsets.
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> len(DivideAndConquer().fit(simulate_cohort().clinical, outcome="sex").sample(50, class_ratio=1))
+    50
     """
 
     def learn(self, patients: Patients, rng: np.random.Generator) -> Draw:
@@ -104,7 +110,17 @@ class ConditionalSampling(_Wrapper):
     """The baseline of `DivideAndConquer`: one generator learns from everyone, and its rows are filtered.
 
     Rows are rejected until every class has the values of the `linked_columns` in their real proportions.
-    It takes the same parameters.
+
+    Parameters
+    ----------
+    generator, rules, types, adjust, allow_copies, random_state
+        As in `DivideAndConquer`.
+
+    Examples
+    --------
+    >>> from omics.simulation import simulate_cohort
+    >>> len(ConditionalSampling().fit(simulate_cohort().clinical, outcome="sex").sample(50))
+    50
     """
 
     def learn(self, patients: Patients, rng: np.random.Generator) -> Draw:
