@@ -71,9 +71,8 @@ def cross_validate(
         problem = SurvivalProblem(
             plan.cohorts, plan.builder.sort_once(plan.cohorts), {first: plan.outcomes[first]}, horizon, seed=seed
         )
-        estimators = {name: model for name, model in cox_models().items() if name in (BASELINE, DEFAULT)} | {
-            **estimators
-        }
+        builtin = {name: model for name, model in cox_models().items() if name in (BASELINE, DEFAULT)}
+        estimators = {**builtin, **estimators}
     elif y is not None and not isinstance(X, Task) and is_survival(y):
         rows = Cohort(pd.DataFrame(np.asarray(X, dtype=float)))
         outcome = pd.DataFrame(split_outcome(y, X)._asdict()).dropna(axis=1)

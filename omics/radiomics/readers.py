@@ -118,7 +118,7 @@ def reader_comparisons(
     y: np.ndarray, predictions: dict[str, np.ndarray], ratings: pd.DataFrame, groups: np.ndarray | None = None
 ) -> pd.DataFrame:
     """Return `compare_with_readers` for each model, beside its AUC and the readers' mean."""
-    readers_auc = auc(y, ratings.T)
+    readers_auc = auc(y, ratings.to_numpy().T)
     return pd.DataFrame(
         {"model": name, "auc": auc(y, scores), "readers_auc": readers_auc}
         | asdict(compare_with_readers(y, scores, ratings.T, groups=groups))

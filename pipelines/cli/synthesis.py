@@ -92,8 +92,7 @@ def synthesize(
         strategy=strategy.value,
         epochs=epochs,
         rules=rule or (),
-        types=dict.fromkeys(options.names(categorical) or (), "category")
-        | dict.fromkeys(options.names(numeric) or (), "number"),
+        types=types,
         allow_copies=allow_copies,
     )
     balanced = preset == options.PresetName.paper and class_ratio is None

@@ -101,7 +101,7 @@ def run(cohorts: Cohorts, out: str | Path, **options: Unpack[RunOptions]) -> pd.
             subtypes = job.find_subtypes()
             job.find_drivers(subtypes)
             job.explain_subtypes(subtypes)
-            model.fit(plan, fitted_subtyper=subtypes and subtypes.subtyper).save(folder / "model")
+            model.fit(plan, fitted_subtyper=subtypes.subtyper if subtypes else None).save(folder / "model")
             results = folds.run(threads, test)
         repeats = {f"repeat_{number}": row + 1 for number, row in enumerate(folds.assignment, 1)}
         write_table(pd.DataFrame(repeats, job.cohort.patients), folder / "folds.tsv", index=True)
