@@ -182,7 +182,7 @@ def rounding():
     """The paper's preset on GBM: seed 0's lowest agreement with four others, as the last bit of the inputs changes."""
     cohort, rng = read("cohorts/tcga_gbm"), np.random.default_rng(0)
     others = [Subtyper(preset="paper", random_state=seed).fit_predict(cohort) for seed in range(1, 5)]
-    for _ in range(10):
+    for _ in range(20):
         layers = {name: x * (1 + 1e-7 * rng.normal(size=x.shape)).astype("f4") for name, x in cohort.layers.items()}
         labels = Subtyper(preset="paper").fit_predict(replace(cohort, layers=layers))
         yield {"lowest adjusted Rand": min(adjusted_rand_score(labels, other) for other in others)}
