@@ -128,10 +128,8 @@ def cohort_task(
         outcome, time, time_unit = endpoint, f"{endpoint}.time", "days"
     table = outcome_table(cohort, endpoint)
     competing = ["2"] if endpoint and table[endpoint].eq(2).any() else competing
-    [outcome], times = (
-        named_columns(table, [outcome], source),
-        named_columns(table, time.split(",") if time else (), source),
-    )
+    [outcome] = named_columns(table, [outcome], source)
+    times = named_columns(table, time.split(",") if time else (), source)
     chosen = chosen and [covariate for covariate in chosen if covariate.column != outcome]
     features = table if chosen is None else covariate_table(clinical, chosen)
     dropped = dict.fromkeys(
