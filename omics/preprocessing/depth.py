@@ -81,3 +81,10 @@ def comparable_values(values: np.ndarray, scale: Scale, *, sequenced: bool = Tru
     typical = typical_counts(pd.DataFrame(values), scale, sequenced=sequenced)
     depth = depths(values[:, typical.index], scale, typical) if len(typical) else None
     return values if scale == "mvalue" else working_scale(values, scale, depth)
+
+
+def comparable_layer(cohort: Cohort, name: str) -> pd.DataFrame:
+    """Return a layer's `comparable_values`. Copy numbers or proteins that are high throughout are no depth."""
+    layer = cohort.layers[name]
+    values = comparable_values(layer.to_numpy(), cohort.scales[name], sequenced=name in SEQUENCED_LAYERS)
+    return pd.DataFrame(values, layer.index, layer.columns)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from omics.core.cohort import GENOMIC, LISTS, Cohort, Scale
 from omics.errors import InputError
-from omics.preprocessing.depth import SEQUENCED_LAYERS, comparable_values, depth_table, working_scale
+from omics.preprocessing.depth import comparable_layer, depth_table, working_scale
 from omics.preprocessing.identifiers import match_features
 
 SOURCE = "source_cohort"
@@ -130,9 +130,9 @@ def joined_outcomes(outcomes: Sequence[pd.DataFrame]) -> pd.DataFrame:
 def _pooled_layer(name: str, cohorts: list[Cohort]) -> tuple[pd.DataFrame, Scale]:
     parts, scales = [], {cohort.scales[name] for cohort in cohorts}
     for cohort in cohorts:
-        layer, scale = cohort.layers[name], cohort.scales[name]
-        values = comparable_values(layer.to_numpy(), scale, sequenced=name in SEQUENCED_LAYERS)
-        part = pd.DataFrame(working_scale(values, scale) if scale == "mvalue" else values, layer.index, layer.columns)
+        part = comparable_layer(cohort, name)
+        if cohort.scales[name] == "mvalue":
+            part = pd.DataFrame(working_scale(part.to_numpy(), "mvalue"), part.index, part.columns)
         parts.append((part - part.mean()) / (part.std().replace(0, 1) if "other" in scales else 1))
     spreads = np.array([np.sqrt(part.var().mean()) for part in parts])
     common = np.nan_to_num(np.nanmedian(spreads) / np.where(spreads > 0, spreads, np.nan), nan=1)

@@ -10,7 +10,7 @@ from omics.clinical.values import parse_numbers
 from omics.core.cohort import Cohort
 from omics.core.columns import find_column, require_column
 from omics.errors import InputError
-from omics.preprocessing.depth import SEQUENCED_LAYERS, comparable_values
+from omics.preprocessing.depth import comparable_layer
 from omics.preprocessing.identifiers import match_features
 from omics.survival.signature import Signature
 
@@ -40,12 +40,7 @@ def given_scores(
     tables = []
     for cohort in cohorts:
         layers = {layer for own in named.values() for layer in own["layer"]} & cohort.layers.keys()
-        logs = {
-            name: comparable_values(
-                cohort.layers[name].to_numpy(), cohort.scales[name], sequenced=name in SEQUENCED_LAYERS
-            )
-            for name in layers
-        }
+        logs = {name: comparable_layer(cohort, name) for name in layers}
         own = {name: _score(name, rows, cohort, logs) for name, rows in named.items()}
         for name in columns:
             column = find_column(cohort.clinical, name)
@@ -82,14 +77,14 @@ def _by_signature(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     return dict(list(rows.assign(weight=weights, layer=rows["layer"].str.casefold()).groupby("signature", sort=False)))
 
 
-def _score(name: str, rows: pd.DataFrame, cohort: Cohort, logs: dict[str, np.ndarray]) -> pd.Series:
+def _score(name: str, rows: pd.DataFrame, cohort: Cohort, logs: dict[str, pd.DataFrame]) -> pd.Series:
     if "centre" in rows:
         arrays = (rows[column].to_numpy(float) for column in ("weight", "centre"))
         return Signature(rows["layer"].iloc[0], pd.Index(rows["feature"]), *arrays).predict(cohort)
     total, found = pd.Series(0.0, cohort.patients), 0
     for layer, own in rows[rows["layer"].isin(logs)].groupby("layer"):
         places = match_features(pd.Index(own["feature"]), cohort.layers[layer].columns)
-        values = pd.DataFrame(logs[layer][:, places[places >= 0]], cohort.layers[layer].index)
+        values = logs[layer].iloc[:, places[places >= 0]]
         total += (values - values.mean()).fillna(0) @ own["weight"].to_numpy()[places >= 0]
         found += int((places >= 0).sum())
     if found < len(rows):

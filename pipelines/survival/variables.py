@@ -18,7 +18,7 @@ from omics.core.columns import find_column, require_column
 from omics.core.units import DAYS
 from omics.errors import InputError
 from omics.plots.words import in_words
-from omics.preprocessing.depth import comparable_values
+from omics.preprocessing.depth import comparable_layer
 from omics.preprocessing.identifiers import match_features
 from pipelines.cohorts import load_table
 
@@ -88,8 +88,7 @@ def layer_values(cohort: Cohort, name: str) -> pd.DataFrame:
     """Return a layer on the scale on which its values are compared."""
     if name not in cohort.layers:
         raise InputError(f"{cohort.name} has no layer '{name}'. It has: {', '.join(cohort.layers) or 'none'}.")
-    layer = cohort.layers[name]
-    return pd.DataFrame(comparable_values(layer.to_numpy(), cohort.scales[name]), layer.index, layer.columns)
+    return comparable_layer(cohort, name)
 
 
 def read_onsets(cohort: Cohort, names: Sequence[str], unit: str | None) -> pd.DataFrame:

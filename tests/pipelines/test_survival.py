@@ -8,6 +8,7 @@ import pytest
 from omics import InputError
 from omics.simulation import simulate_cohort
 from pipelines.survival import SurvivalSettings, analyse_survival
+from pipelines.survival.variables import find_variable
 
 DAYS = ("--time-unit", "days")
 
@@ -123,3 +124,12 @@ def test_a_notebook_shows_text_as_text_and_none_of_a_cohorts_patients(cohort):
     page = analyse(named, by=["sex"])._repr_html_()
     assert "median_days" in page
     assert "<script>" not in page
+
+
+def test_a_doubled_genome_is_not_taken_for_sequencing_depth():
+    cohort = simulate_cohort(40, features={"mrna": 30})
+    ploidy = np.resize([2.0, 4.0], (40, 1))
+    copies = ploidy + np.random.default_rng(0).integers(0, 2, (40, 30))
+    layer = pd.DataFrame(copies, cohort.patients).add_prefix("GENE")
+    cohort = replace(cohort, layers={"cnv": layer}, scales={"cnv": "linear"})
+    assert find_variable(cohort, "cnv:GENE0", "OS", "by", []).to_numpy() == pytest.approx(np.log2(copies[:, 0] + 1))
