@@ -275,7 +275,7 @@ def label_rows(cohort: Cohort, table: pd.DataFrame, outcome: Outcome, group: str
             notes.append(f"Rows with the same '{group}' are one patient's, and stay together in every split.")
             patients = row_identifiers(cohort) if has_fractions(patients) else patients
     y, identifiers = status[known].astype(int), patients.to_numpy()
-    earlier = cohort.exclusions.loc[cohort.exclusions["scope"] == "cohort", ["patient", "reason"]]
+    earlier = cohort.left_out[["patient", "reason"]]
     exclusions = pd.DataFrame({"patient": identifiers[~known], "reason": reasons[~known]}, dtype=object)
     censored = None
     if days is not None and known.any() and (early := followed & ~known).any():

@@ -142,7 +142,8 @@ def minimal_edits(variants: pd.DataFrame, genome: Iterable[str] | None = None) -
         "chrom": pd.Categorical(plain_chromosomes(pd.Series(chroms, dtype=object), genome)).take(
             chrom, allow_fill=True
         ),
-        **{"start": start, "end": start + length},
+        "start": start,
+        "end": start + length,
         **{name: pd.Categorical(distinct[name])[codes] for name in ("removed", "inserted")},
         "inserted_length": _lengths(distinct["inserted"])[codes],
         "problem": pd.Categorical.from_codes(np.select([*problems.values()], range(len(problems)), -1), [*problems]),

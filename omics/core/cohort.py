@@ -99,6 +99,11 @@ class Cohort:
         """Identifiers of all patients."""
         return self.clinical.index
 
+    @property
+    def left_out(self) -> pd.DataFrame:
+        """The exclusions from the whole cohort, and not only from one layer or endpoint."""
+        return self.exclusions[self.exclusions["scope"] == "cohort"]
+
     def __len__(self) -> int:
         return len(self.clinical)
 

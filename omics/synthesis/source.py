@@ -130,6 +130,6 @@ def _without_outcome(cohort: Cohort, **options: Unpack[TaskOptions]) -> Source:
     withheld = unusable_columns(table.drop(columns=keep), patients) | dict.fromkeys(drop, "was dropped on request")
     if len(withheld) == table.shape[1] and not cohort.layers:
         raise InputError(f"{cohort.name} has only identifiers, dates and free text. Name columns to use with `keep`.")
-    exclusions = cohort.exclusions.loc[cohort.exclusions["scope"] == "cohort", ["patient", "reason"]]
+    exclusions = cohort.left_out[["patient", "reason"]]
     groups = patients if group is None else pd.factorize(cohort.clinical[group], use_na_sentinel=False)[0]
     return Source(table.drop(columns=[*withheld]), Roles(), withheld, exclusions, groups, patients)

@@ -94,7 +94,7 @@ def predict(
     table.insert(table.columns.get_loc("layers") + 1, "in_training", None if seen is None else table.index.isin(seen))
     with output_file(out) as path:
         write_table(table.round(6), path, index=True)
-        if len(left_out := cohort.exclusions[cohort.exclusions["scope"] == "cohort"]):
+        if len(left_out := cohort.left_out):
             write_table(left_out, listing := path.with_suffix(".exclusions.tsv"))
             logger.warning("Patients left out: %d. They are listed in %s.", len(left_out), listing.name)
     return table

@@ -24,7 +24,10 @@ _COLUMNS = {
     "purity": ("purity",),
     "segments": ("segments",),
     "sex": ("sex", "gender"),
-    **{"status": ("status",), "reads": ("bam", "cram"), "caller": ("variantcaller",), "fastq": ("fastq_1",)},
+    "status": ("status",),
+    "reads": ("bam", "cram"),
+    "caller": ("variantcaller",),
+    "fastq": ("fastq_1",),
 }
 _FILES = ("normal", "tumor", "variants", "indels", "segments")
 _NOT_SMALL_VARIANTS = ("manta", "tiddit", "cnvkit", "controlfreec", "ascat")

@@ -80,8 +80,12 @@ class Reference:
         ).dictionary_encode()
         edits = pd.DataFrame(
             {
-                **{"codons": codons.indices.to_numpy(), "offset": offset, "removed": removed},
-                **{"inserted": inserted.codes, "reverse": self.index.reverse[owner], "is_first": codon == 0},
+                "codons": codons.indices.to_numpy(),
+                "offset": offset,
+                "removed": removed,
+                "inserted": inserted.codes,
+                "reverse": self.index.reverse[owner],
+                "is_first": codon == 0,
                 "mitochondrial": self.mitochondrial[owner],
             }
         )

@@ -150,10 +150,13 @@ def check_counts(table: pd.DataFrame, *, purity: float | None = None, source: st
         {
             "mutation_id": identifiers,
             "sample_id": fields.text(*_SAMPLE, required=True) if fields.has(*_SAMPLE) else stem(source),
-            **{"ref_counts": ref, "alt_counts": alt},
-            **{"major_cn": np.maximum(first, second), "minor_cn": np.minimum(first, second)},
+            "ref_counts": ref,
+            "alt_counts": alt,
+            "major_cn": np.maximum(first, second),
+            "minor_cn": np.minimum(first, second),
             "normal_cn": normal,
-            **{"tumour_content": content, "error_rate": error},
+            "tumour_content": content,
+            "error_rate": error,
         }
     )
     counts = _usable(ReadCounts(tidy, pd.DataFrame(columns=[*KEY, "reason"]), notes))
