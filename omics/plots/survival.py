@@ -218,9 +218,11 @@ def _place_legend(ax: Axes, heading: str | None, *, widen: bool) -> None:
     style: dict[str, Any] = {"fontsize": "small", "title_fontsize": "small", "alignment": "left", "handlelength": 1.4}
     legend = ax.legend(title=heading, frameon=False, loc="upper right", **style)
     box = legend.get_window_extent()
-    width, height = box.size / ax.bbox.size * 1.12 + 0.02  # The layout has yet to make room for the labels.
+    width, height = np.divide(box.size, ax.bbox.size) * 1.12 + 0.02  # The layout has yet to make room for the labels.
     curves = [
-        (ax.transData - ax.transAxes).transform_path(line.get_path()) for line in ax.lines if line.get_ls() != "None"
+        (ax.transData - ax.transAxes).transform_path(line.get_path())
+        for line in ax.lines
+        if line.get_linestyle() != "None"
     ]
     corners: Any = {"upper right": (1 - width, 1 - height), "lower left": (0, 0), "upper left": (0, 1 - height)}
     for name, (left, bottom) in corners.items() if max(width, height) < 1 else ():

@@ -41,7 +41,7 @@ def test_paad_from_folder_to_report(cli, shared, tmp_path):
     assert reviewed <= excluded - subtyped
 
     page = (out / "report.html").read_text()
-    assert page.index("Does omics add to clinical data?") < page.index("Prognosis: OS")
+    assert page.index("Does omics add to clinical data?") < page.index("<h2>Prognosis: OS")
     assert not re.search(r'(src|href)="(?!data:|#)', page)
     assert (out / "figures/survival_OS.svg").exists()
     assert json.loads((out / "provenance.json").read_text())["settings"]["covariates"][0] == "AGE"

@@ -11,8 +11,8 @@ from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from omics.errors import InputError
+from omics.stats.inputs import check_outcome
 from omics.stats.metrics import harrell_c
-from omics.stats.nonparametric import check_outcome
 
 
 class Outcome(NamedTuple):
