@@ -3,7 +3,7 @@ BIN := $(VENV)/bin
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool) >/dev/null && echo $(tool))))
 PYTHON ?= python3
 
-.PHONY: install demo test bench lint check-install check-r
+.PHONY: install demo test bench lint docs check-install check-r
 
 install: .venv/.installed
 
@@ -37,6 +37,9 @@ lint: install
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports"
+
+docs: install
+	"$(BIN)/python" docs/reference.py build/api
 
 check-install: install
 	bash .ci/check-install "$(BIN)" "$(CONDA)"

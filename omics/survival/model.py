@@ -56,7 +56,7 @@ class PrognosisModel(BaseEstimator):
     subtyper
         An unfitted `Subtyper`. By default, one with this preset and seed. Its ``batch`` is adjusted for.
     preset
-        "default" or "paper", for the subtypes and the driver genes.
+        "default" or "paper", for the covariates, the subtypes and the driver genes.
 
     Attributes
     ----------
@@ -107,7 +107,7 @@ class PrognosisModel(BaseEstimator):
         self.features_.subtyper = None
         features = self.features_.fit_transform(plan.cohorts)
         self.features_.subtyper_, self.features_.ranks = fitted_subtyper or plan.fit_subtyper(self.notes_), {}
-        models = {name: model for name, model in cox_models().items() if name not in (NO_PREDICTORS, "subtype_cox")}
+        models = {name: model for name, model in cox_models().items() if name in (BASELINE, DEFAULT, OMICS, SIGNATURE)}
         self.endpoints_: dict[str, EndpointModel] = {}
         for name, outcome in plan.outcomes.items():
             own, known = features.take(features.patients.get_indexer(outcome.index)), split_outcome(outcome)

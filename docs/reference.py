@@ -1,0 +1,40 @@
+"""Builds the API reference, of the modules that api.md lists: ``python docs/reference.py FOLDER``."""
+
+import importlib
+import re
+import sys
+import warnings
+from pathlib import Path
+
+
+def public_names() -> dict[str, list[str]]:
+    """Return for each listed module the names that the page gives, followed by its other exports."""
+    page = Path(__file__).with_name("api.md").read_text(encoding="utf-8")
+    names = {}
+    for module, listed in re.findall(r"^- `([\w.]+)`:(.*(?:\n .*)*)", page, re.MULTILINE):
+        exported = getattr(importlib.import_module(module), "__all__", [])
+        names[module] = list(dict.fromkeys([*re.findall(r"\w+", listed), *exported]))
+    return names
+
+
+def build(folder: Path) -> None:
+    """Write a page for each module. A warning of pdoc's is an error."""
+    import pdoc
+
+    public = public_names()
+    for name, names in public.items():
+        module = sys.modules[name]  # pdoc reads a module's dictionary, where lazy exports are absent.
+        vars(module).update({one: getattr(module, one) for one in names}, __all__=names)
+    pages = {name: pdoc.doc.Module(sys.modules[name]) for name in public}
+    pdoc.render.configure(docformat="numpy", show_source=False, footer_text="For research, not clinical use")
+    warnings.filterwarnings("error", module="pdoc")
+    warnings.filterwarnings("ignore", "Error parsing type annotation")  # It is then shown as it is written.
+    files = {"index.html": pdoc.render.html_index(pages), "search.js": pdoc.render.search_index(pages)}
+    files |= {f"{name.replace('.', '/')}.html": pdoc.render.html_module(page, pages) for name, page in pages.items()}
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    build(Path(sys.argv[1]))
