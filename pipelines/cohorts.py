@@ -36,8 +36,10 @@ def load_cohorts(
     paths: Iterable[str | Path], exclude: Exclude = None, keep_flagged: bool = False, *, outcomes: bool = True
 ) -> list[Cohort]:
     """Read each cohort as `load_cohort` does. A file that holds a list of cohorts gives them all."""
-    cohorts = []
+    cohorts, paths = [], list(paths)
     for path in paths:
+        if len(paths) > 1:
+            logger.info("Reading %s", path)
         try:
             cohorts.append(load_cohort(path, exclude, keep_flagged, outcomes=outcomes))
         except SeveralCohortsError as several:

@@ -79,7 +79,8 @@ def _settle(records: list[Record], findings: Findings) -> pd.DataFrame:
         findings.exclude(settled.index, f"{name} is not read: only events have a time", name)
         findings.warn(
             f"{name} is not read: no censored patient has a time, and the events alone would mislead. Add the time "
-            "of the last follow-up. GDC has it in follow_up.tsv, which belongs beside clinical.tsv."
+            "of the last follow-up. GDC has it in follow_up.tsv, which belongs beside clinical.tsv. If another column "
+            "has everyone's time, add to cohort.yaml: endpoints: {NAME: {time: COLUMN, event: COLUMN, unit: UNIT}}"
         )
         settled = settled.iloc[:0]
     elif len(lost) > len(settled) / 10:

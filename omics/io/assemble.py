@@ -271,6 +271,9 @@ def _joined(tables: list[pd.DataFrame], patients: pd.Index) -> pd.DataFrame:
 
 def _listed(findings: Findings, patients: pd.Index) -> tuple[pd.DataFrame, pd.DataFrame]:
     exclusions = pd.DataFrame(findings.exclusions, columns=["patient", "reason", "scope"])
+    whole = exclusions["scope"] == "cohort"
+    explained = exclusions["patient"].isin(exclusions.loc[whole, "patient"])  # A layer's reason would count them twice.
+    exclusions = exclusions[whole | ~explained].copy()
     exclusions.loc[~exclusions["patient"].isin(patients), "scope"] = "cohort"
     conflicts = pd.DataFrame(findings.conflicts, columns=["patient", "endpoint", "detail"]).drop_duplicates()
     conflicts = conflicts[conflicts["patient"].isin(patients)].reset_index(drop=True)

@@ -46,8 +46,13 @@ read_result <- function(path) {
   table <- utils::read.delim(path, colClasses = "character", check.names = FALSE, encoding = "UTF-8")
   table[] <- lapply(table, sub, pattern = "^'('*[=@+-])", replacement = "\\1") # The guard against spreadsheets.
   measured <- !names(table) %in% c("patient", "sample", "feature", "gene", "cohort")
-  table[measured] <- lapply(table[measured], utils::type.convert, as.is = TRUE)
+  table[measured] <- lapply(table[measured], as_type)
   table
+}
+
+# type.convert() does not know Python's spelling of TRUE and FALSE.
+as_type <- function(text) {
+  if (all(text %in% c("True", "False", NA))) as.logical(text) else utils::type.convert(text, as.is = TRUE)
 }
 
 read_results <- function(folder) {

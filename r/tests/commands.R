@@ -17,6 +17,7 @@ if (nzchar(Sys.which(Sys.getenv("PROGNOMICS", "prognomics")))) {
   model <- train(list(mrna = expression[, 1:80], clinical = clinical[1:80, ]))
   risks <- predict(load_model(model), expression[, 81:120], clinical = clinical[81:120, ])
   stopifnot(identical(risks$patient, patients[81:120]), cor(risks$omics_risk, group[81:120]) > 0.8)
+  stopifnot(is.logical(subtypes$stable), is.logical(risks$in_training))
 
   scores <- validate(model, expression[, 81:120], clinical = clinical[81:120, ])
   stopifnot(is.data.frame(scores), file.exists(attr(scores, "results")$report))

@@ -242,3 +242,9 @@ def test_an_extracted_tables_outcome_is_no_feature(tmp_path, described):
         (tmp_path / "cohort.yaml").write_text("clinical: clinical.csv\nlayers: {ct: ct.csv}\n")
     [layer] = read_cohort(tmp_path).layers.values()
     assert layer.loc[patients].to_dict("list") == features
+
+
+def test_a_normal_sample_is_left_out_once():
+    clinical = pd.DataFrame({"sample": VALUES.index, "sample_type": ["tumor", "tumor", "normal"]})
+    exclusions = assemble_cohort(clinical, {"mrna": VALUES}).exclusions
+    assert exclusions[["patient", "scope"]].to_numpy().tolist() == [["P3", "cohort"]]
