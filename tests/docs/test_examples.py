@@ -43,7 +43,8 @@ def portal():
     with portals.serving() as portal:
         portals.publish_gdc(portal, "TCGA-PAAD", first)
         portals.publish_cbioportal(portal, "paad_tcga", first)
-        portals.publish_icgc(portal, "PACA-AU", second)
+        portals.publish_icgc(portal, "PACA-AU", second.subset(second.patients[::2]))
+        portals.publish_icgc(portal, "PACA-CA", second.subset(second.patients[1::2]))
         portals.publish_geo(portal, "GSE62452", second)
         yield portal
 
@@ -73,7 +74,7 @@ def run(store, portal, cli, tmp_path, monkeypatch):
                     (shutil.copytree if path.is_dir() else shutil.copy2)(path, tmp_path / path.name)
 
     def command(line):
-        program, *arguments = words(line)
+        program, *arguments = words(re.sub(r"fetch gdc \S+", "fetch gdc TCGA-PAAD", line))  # The stand-in's project.
         if program != "prognomics":
             return subprocess.run(["bash", "-c", line], check=True)
         outcome = cli(*arguments)
