@@ -39,7 +39,7 @@ def follow(tutorial: str) -> None:
 def shrink(source: Path, target: Path) -> None:
     """Copy a figure of 300 dpi at a screen's size."""
     with Image.open(source) as figure:
-        figure.convert("RGB").reduce(3).quantize(128, Image.Quantize.FASTOCTREE).save(target, optimize=True)
+        figure.convert("RGB").reduce(3).save(target, optimize=True)
 
 
 def main() -> None:
