@@ -1,6 +1,7 @@
 """Makes one or several cohorts ready to train on: the same endpoints and covariates, and no patient twice."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -96,10 +97,11 @@ def outcome_of(cohorts: Sequence[Cohort], endpoint: str) -> pd.DataFrame:
 
 
 def choose_endpoints(cohorts: Sequence[Cohort], names: Sequence[str] | None = None) -> tuple[list[str], list[str]]:
-    """Return the endpoints to model, OS first unless they are named, and a sentence on each one left out."""
+    """Return the endpoints to model, by default shared ones and OS first, and a sentence on each one left out."""
     spelt = {name.casefold(): name for cohort in reversed(cohorts) for name in cohort.endpoints}
-    every = dict.fromkeys(name.casefold() for cohort in cohorts for name in cohort.endpoints)
-    wanted = [spelt.get(name.casefold(), name) for name in names or sorted(every, key=lambda name: name != "os")]
+    having = Counter(name.casefold() for cohort in cohorts for name in cohort.endpoints)
+    every = sorted(having, key=lambda name: (having[name] == 1, name != "os"))  # One cohort cannot be left out.
+    wanted = [spelt.get(name.casefold(), name) for name in names or every]
     events = {name: int(outcome_of(cohorts, name)["event"].sum()) for name in wanted}
     notes = [
         f"{name} has {n} events, and a model needs at least {MIN_EVENTS}."

@@ -1,5 +1,5 @@
-# Runs a command. Unnamed values are its arguments, and named ones its options.
-prognomics <- function(command, values, out) {
+# Runs a command. Unnamed values are its arguments, and named ones its options. `given` is the call that listed them.
+prognomics <- function(command, values, out, given) {
   program <- Sys.which(path.expand(getOption("prognomics.program", Sys.getenv("PROGNOMICS", "prognomics"))))
   if (!nzchar(program)) {
     stop("The prognomics command was not found. Put it on the PATH, or set options(prognomics.program = PATH).",
@@ -8,13 +8,23 @@ prognomics <- function(command, values, out) {
   dir.create(scratch <- tempfile("prognomics"))
   on.exit(unlink(scratch, recursive = TRUE))
   keys <- if (is.null(names(values))) character(length(values)) else names(values)
-  words <- Map(spell, values, keys, file.path(scratch, paste0("cohort_", seq_along(values), ".rds")))
+  words <- Map(spell, values, keys, file.path(scratch, paste0(cohort_names(values, keys, given), ".rds")))
   words <- c(command, unlist(words[nzchar(keys)]), paste0("--out=", path.expand(out)), "--", unlist(words[!nzchar(keys)]))
   log <- file.path(scratch, "log")
   status <- system2("env", shQuote(c(without_this_r(), program, words)), stdout = FALSE, stderr = log)
-  said <- paste(readLines(log, encoding = "UTF-8", warn = FALSE), collapse = "\n")
-  if (status != 0) stop(said, call. = FALSE)
-  if (nzchar(said)) message(said)
+  said <- readLines(log, encoding = "UTF-8", warn = FALSE)
+  # R cuts a long error short, so the log before it goes in a message.
+  is_error <- status != 0 & seq_along(said) >= match(TRUE, startsWith(said, "Error: "), nomatch = length(said))
+  if (!all(is_error)) message(paste(said[!is_error], collapse = "\n"))
+  if (status != 0) stop(sub("^Error: ", "", paste(said[is_error], collapse = "\n")), call. = FALSE)
+}
+
+# Results name each of several cohorts after its file, so that takes the name of its variable.
+cohort_names <- function(values, keys, given) {
+  given <- as.list(given)[-1]
+  is_cohort <- !nzchar(keys) & !vapply(values, function(value) is.character(value) && is.null(dim(value)), NA)
+  named <- is_cohort & sum(is_cohort) > 1 & vapply(given, is.symbol, NA)
+  make.unique(ifelse(named, make.names(as.character(given)), paste0("cohort_", seq_along(values))), sep = "_")
 }
 
 # The command starts the R that its rpy2 was built for, which must not inherit this one's folders.

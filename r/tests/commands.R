@@ -19,12 +19,14 @@ if (nzchar(Sys.which(Sys.getenv("PROGNOMICS", "prognomics")))) {
   stopifnot(identical(risks$patient, patients[81:120]), cor(risks$omics_risk, group[81:120]) > 0.8)
   stopifnot(is.logical(subtypes$stable), is.logical(risks$in_training))
 
-  scores <- validate(model, expression[, 81:120], clinical = clinical[81:120, ])
-  stopifnot(is.data.frame(scores), file.exists(attr(scores, "results")$report))
+  oslo <- list(mrna = expression[, 81:100], clinical = clinical[81:100, ])
+  lyon <- list(mrna = expression[, 101:120], clinical = clinical[101:120, ])
+  scores <- validate(model, oslo, lyon)
+  stopifnot(c("oslo", "lyon") %in% scores$cohort, file.exists(attr(scores, "results")$report))
 
   results <- run(expression, clinical = clinical, repeats = 1)
   stopifnot(is.data.frame(results$metrics), inherits(results$model, "prognomics_model"))
 
   refusal <- tryCatch(train(expression, clinical = clinical, endpoint = "$(no); DFS"), error = conditionMessage)
-  stopifnot(grepl("$(no); DFS", refusal, fixed = TRUE))
+  stopifnot(grepl("$(no); DFS", refusal, fixed = TRUE), !grepl("Patients:", refusal))
 }

@@ -13,6 +13,7 @@ from omics import InputError, cross_validate
 from omics.simulation import simulate_cohort
 from omics.subtyping import Subtyper
 from omics.survival import CoxModel, PrognosisModel, harrell_c
+from omics.survival.cohorts import choose_endpoints
 from omics.survival.layers.ranks import Ranks
 from omics.survival.meta_analysis import random_effects
 from omics.survival.overlap import Marks
@@ -156,3 +157,10 @@ def test_random_effects_by_hand():
         [0.65, 0.65 + 1.96 * 0.05, 0.92], abs=1e-4
     )
     assert pooled["tau"] ** 2 == pytest.approx(0.005 - 0.0004)
+
+
+def test_an_endpoint_that_the_cohorts_share_leads():
+    first, second = hospital(0), hospital(1)
+    second = replace(second, endpoints={"DFS": second.outcome("DFS")})
+    assert choose_endpoints([first])[0] == ["OS", "DFS"]
+    assert choose_endpoints([first, second])[0] == ["DFS", "OS"]
