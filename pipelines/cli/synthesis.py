@@ -83,8 +83,8 @@ def synthesize(
         synthesis.sample_saved(path, out, rows, class_ratio, seed)
         typer.echo(out / "synthetic.tsv")
         return
-    types: dict[str, Any] = dict.fromkeys(options.names(categorical) or (), "category")
-    types |= dict.fromkeys(options.names(numeric) or (), "number")
+    declared = {"category": options.names(categorical) or [], "number": options.names(numeric) or []}
+    types: dict[str, Any] = {name: kind for kind, names in declared.items() for name in names}
     generator = make_generator(
         method,
         seed=seed,
