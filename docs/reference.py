@@ -5,6 +5,7 @@ import re
 import sys
 import warnings
 from pathlib import Path
+from typing import Any
 
 
 def public_names() -> dict[str, list[str]]:
@@ -17,6 +18,11 @@ def public_names() -> dict[str, list[str]]:
     return names
 
 
+def _is_worth_showing(member: Any) -> bool:
+    """Leave out scikit-learn's metadata routing, and attributes that only the class's own docstring describes."""
+    return not member.name.endswith("_request") and bool(member.kind != "variable" or member.docstring)
+
+
 def build(folder: Path) -> None:
     """Write a page for each module. A warning of pdoc's is an error."""
     import pdoc
@@ -26,6 +32,9 @@ def build(folder: Path) -> None:
         module = sys.modules[name]  # pdoc reads a module's dictionary, where lazy exports are absent.
         vars(module).update({one: getattr(module, one) for one in names}, __all__=names)
     pages = {name: pdoc.doc.Module(sys.modules[name]) for name in public}
+    for page in pages.values():
+        for member in page.classes:
+            member.own_members = [one for one in member.own_members if _is_worth_showing(one)]
     pdoc.render.configure(docformat="numpy", show_source=False, footer_text="For research, not clinical use")
     warnings.filterwarnings("error", module="pdoc")
     warnings.filterwarnings("ignore", "Error parsing type annotation")  # It is then shown as it is written.
