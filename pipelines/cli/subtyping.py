@@ -72,13 +72,15 @@ def subtype(
     from omics.preprocessing import pool_cohorts
     from omics.subtyping import Subtyper
     from omics.subtyping.features import with_layers
-    from pipelines import biology, subtyping
+    from pipelines import subtyping
+    from pipelines.biology.analysis import load_gene_sets
+    from pipelines.subtyping.analysis import reference_labels
 
     if len(loaded) > 1:  # A layer that is not used need not match.
         loaded = with_layers(loaded, options.names(layers))
     data = pool_cohorts(loaded)
-    sets = None if gene_sets is None else biology.load_gene_sets(gene_sets, data)
-    references = None if compare is None else subtyping.reference_labels(load_table(compare), data, compare)
+    sets = None if gene_sets is None else load_gene_sets(gene_sets, data)
+    references = None if compare is None else reference_labels(load_table(compare), data, compare)
     subtyper = Subtyper(
         k,
         preset=preset.value,
