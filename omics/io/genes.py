@@ -16,16 +16,16 @@ from omics.preprocessing.identifiers import ENSEMBL
 
 _MODEL = re.compile(r"\.(gtf|gff3?)(\.gz)?$|ref(gene|flat|seq)\w*\.txt|genepred", re.IGNORECASE)
 _NAMED_GENE = re.compile(r'gene_id[ =]"?([^";]+).*?[; ](?:gene_name|Name)[ =]"?([^";\n]+)')
-_SYMBOL = (
+SYMBOL_COLUMNS = (
     *("gene_symbol", "symbol", "hgnc_symbol", "Hugo_Symbol", "Approved symbol", "gene_assignment", "gene_name"),
-    *("external_gene_name", "gene", "Reporter Database Entry[hugo]"),
+    *("HUGO gene symbol", "NCBI gene symbol", "external_gene_name", "gene", "Reporter Database Entry[hugo]"),
 )
 _PROBE = ("probe", "probe_id", "Probe Set ID", "ID_REF", "id", "transcript_cluster_id", "Reporter Name", "feature")
 _ENTREZ = ("entrez_gene_id", "entrez_id", "entrez", "entrez_gene", "NCBI Gene ID", "gene_id")
 _ENSEMBL = ("gene_id", "ensembl_gene_id", "Gene stable ID", "ensembl", "dbXrefs", "id", "feature", "column_1")
 _OFFICIAL = "Symbol_from_nomenclature_authority"
 _FORMER = (("prev_symbol", "Previous symbols"), ("alias_symbol", "Alias symbols", "Synonyms"))
-_USED = {*map(column_key, (*_SYMBOL, *_PROBE, *_ENTREZ, *_ENSEMBL, _OFFICIAL, *_FORMER[0], *_FORMER[1]))}
+_USED = {*map(column_key, (*SYMBOL_COLUMNS, *_PROBE, *_ENTREZ, *_ENSEMBL, _OFFICIAL, *_FORMER[0], *_FORMER[1]))}
 _SEVERAL = r"\s*(?:///|[;,|])\s*"
 _WITHIN_A_GENE = re.compile(r"LOC\d+|MIR\d.*|SNOR[AD]\d.*")
 # What spreadsheets make of SEPT2, MARCH5 and DEC1: 2-Sep, Sep-02, 02. Sep, X2.Sep (after R), 2019-09-02.
@@ -102,7 +102,7 @@ class Genes:
         def ensembl(name: str) -> pd.Series:
             return column(name).str.extract(r"(?i)(ENS[A-Z]*G\d{11})")[0].dropna().str.upper()
 
-        given = column(*_SYMBOL)
+        given = column(*SYMBOL_COLUMNS)
         genes = column(_OFFICIAL).combine_first(given).map(_one_gene, na_action="ignore")
         entrez = column(*_ENTREZ)[lambda cells: cells.astype(str).str.isdecimal()]
         identifiers = next(filter(len, map(ensembl, _ENSEMBL)), entrez[:0])

@@ -116,7 +116,8 @@ def _scores(name: str, scaler: Scaler, cohort: Cohort, notes: list[str], *, adap
         examples = f"The model has names like '{scaler.features[0]}', the cohort like '{layer.columns[0]}'."
         if examples.count("ENSG") == 1:
             examples += " To give Ensembl identifiers their symbols, name a table under 'genes' in cohort.yaml."
-        notes.append(f"The cohort has too few of the model's {name} features, so the layer is not used. {examples}")
+        count = f"{present:,} of {size:,}"
+        notes.append(f"{cohort.name} has too few of the model's {name} features to use the layer: {count}. {examples}")
         return scores
     if present < size:
         notes.append(

@@ -88,3 +88,9 @@ def test_former_symbols_become_present_ones_where_one_gene_fits(folder, genes):
     cohort = read_cohort(folder(mrna=mrna, genes=genes, mutations="sample\tgene\nP1\tMLL\n"))
     assert list(cohort.layers["mrna"]) == list(names.values())
     assert cohort.mutations["gene"].tolist() == ["KMT2A"]
+
+
+@pytest.mark.parametrize("column", ["Gene.symbol", "HUGO.gene.symbol", "NCBI.gene.symbol"])
+def test_probes_become_genes_under_the_headings_of_expression_sets(folder, column):
+    cohort = folder(mrna="probe\tP1\tP2\nNM_000125\t1.5\t2.5\n", genes=f"probe\t{column}\nNM_000125\tESR1\n")
+    assert list(read_cohort(cohort).layers["mrna"]) == ["ESR1"]

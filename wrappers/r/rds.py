@@ -14,6 +14,7 @@ from omics.core.columns import column_key, find_column
 from omics.core.outputs import atomic_file
 from omics.errors import InputError
 from omics.io.assemble import assemble_cohort
+from omics.io.genes import SYMBOL_COLUMNS
 from omics.io.layers import kind_of_layer
 from omics.io.read import read_as_recorded
 from omics.io.tables.records import open_bytes, split_part
@@ -28,7 +29,6 @@ FORMAT = "prognomics cohort"
 FORMAT_VERSION = 1
 
 _COUNT_ASSAYS = ("unstranded", "counts", "htseq - counts", "raw_count", "raw_counts")
-_SYMBOL_COLUMNS = ("gene_symbol", "symbol", "hgnc_symbol", "gene_assignment", "gene_name", "external_gene_name", "gene")
 _FIELDS = [field.name for field in dataclasses.fields(Cohort)]
 
 
@@ -130,7 +130,7 @@ def _experiment(experiment: dict[str, Any], path: Path) -> Contents:
     if assay := experiment.get("assay"):
         matrix.attrs["note"] = f"the assay '{assay}' of {path.name} is used."
     parts: dict[str, Contents] = {"clinical": samples, layer: matrix}
-    column = find_column(experiment["feature_table"], *_SYMBOL_COLUMNS)
+    column = find_column(experiment["feature_table"], *SYMBOL_COLUMNS)
     if column and layer == "mrna" and (is_array or ENSEMBL.match(features[0])):
         symbols = experiment["feature_table"][column]
         if symbols.astype(str).str.contains("[A-Z]").any():
