@@ -24,15 +24,16 @@ _DATE = re.compile(
 )
 _DAY_ZERO = pd.Timestamp("1899-12-30")
 _MONTHS = 12
-_MOST_BACKWARDS = 0.2
+_MOST_BACKWARDS, _FAR_AHEAD = 0.2, 3650
 
 
 def holds_dates(column: pd.Series) -> bool:
     """Tell whether most values are dates, written as text or as numbers such as 20240131."""
-    known = column.dropna()
-    if not len(known) or (pd.api.types.is_numeric_dtype(known) and known.min() < 19_000_000):
+    values = column.to_numpy()
+    known = values[~pd.isna(values)]
+    if not len(known) or (pd.api.types.is_numeric_dtype(column) and known.min() < 19_000_000):
         return False
-    return bool(np.mean([bool(_DATE.match(str(value))) for value in known.head(200)]) > 0.8)
+    return bool(np.mean([bool(_DATE.match(str(value))) for value in known[:200]]) > 0.8)
 
 
 def days_since(table: pd.DataFrame, start: str, ends: Sequence[str], source: str) -> list[pd.Series]:
@@ -45,7 +46,11 @@ def days_since(table: pd.DataFrame, start: str, ends: Sequence[str], source: str
     is_day_first = _is_day_first(homes, source)
     days = {text: _day(text, is_day_first, f"{source}, column '{name}'") for text, name in homes.items()}
     spans = [texts[name].map(days).astype(float) - texts[start].map(days).astype(float) for name in ends]
+    today = (pd.Timestamp.now() - _DAY_ZERO).days
     for name, span in zip(ends, spans, strict=True):
+        ahead = texts[name][texts[name].map(days).astype(float) > today + _FAR_AHEAD]
+        if ahead.nunique() == 1 and len(ahead) > 1:
+            raise InputError(f"{source}, column '{name}' holds '{ahead.iloc[0]}', a code and no real date. {_REMEDY}")
         if (backwards := (span < 0).sum()) > max(2, _MOST_BACKWARDS * span.count()):
             raise InputError(f"{source}: in {backwards} rows, '{name}' lies before '{start}'. {_REMEDY}")
     return spans

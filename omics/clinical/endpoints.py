@@ -7,26 +7,33 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 import pandas as pd
 
-from omics.clinical.dates import days_since
+from omics.clinical.dates import days_since, holds_dates
 from omics.clinical.findings import Findings, OpenDecision, Settings
-from omics.clinical.follow_up import follow_up_records
+from omics.clinical.follow_up import follow_up_records, spread_settings
 from omics.clinical.labels import Outcome, define_outcome
 from omics.clinical.names import named_columns, role
 from omics.clinical.outcomes import COMPETING, Record
-from omics.clinical.pairs import Pair, endpoint_name, entry_columns, find_pairs, name_unused, own_statuses, own_times
+from omics.clinical.pairs import Pair, endpoint_name, entry_columns, find_pairs, own_statuses, own_times
 from omics.clinical.status import read_coding
 from omics.clinical.times import stated_unit
+from omics.clinical.unused import name_unused
 from omics.clinical.values import parse_numbers, require_numbers
+from omics.core.cells import is_gap
 from omics.core.columns import find_column, require_column
 from omics.core.units import DAYS, Unit
 from omics.errors import InputError
 
 NO_ENTRY = "none"
 _MOST_AT_ODDS = 0.1
+_TIME_KEYS = ("start", "time", "last_contact")
 
 
 class Declared(NamedTuple):
-    """An endpoint's columns, and whatever else the user states of it. With ``start``, times are dates."""
+    """An endpoint's columns, and whatever else the user states of it.
+
+    With ``start``, times are dates. ``last_contact`` serves where ``time`` is empty. If ``event`` is the same column
+    as ``time``, those who have that time had the event.
+    """
 
     time: str
     event: str
@@ -35,6 +42,7 @@ class Declared(NamedTuple):
     positive: Sequence[str] = ()
     competing: Sequence[str] = ()
     entry: str | None = None
+    last_contact: str | None = None
 
     def settings(self) -> dict[str, Any]:
         """Return what is stated, under the keys of ``cohort.yaml``."""
@@ -47,16 +55,16 @@ def read_records(
     """Read every endpoint of a table whose rows are labelled by patient. A declared one stands alone."""
     own = {name: one for name, one in declared.items() if find_column(table, one.time)}
     taken = {name.casefold() for name in declared}
-    spoken = {find_column(table, one.time) for one in own.values()}
+    spoken = {find_column(table, time) for one in own.values() for time in (one.time, one.last_contact) if time}
     pairs = [pair for pair in find_pairs(table) if pair.name.casefold() not in taken]
     pairs = [pair for pair in pairs if pair.rank > 3 or pair.time not in spoken]
     try:
         records = [_record(table, name, one, source) for name, one in own.items()]
         records += _found_records(table, pairs, source)
+        return records + _spread_records(table, records, taken, source, findings)
     except OpenDecision as decision:
         stated = {name: one.settings() for name, one in declared.items()}
         raise decision.settled_by(lambda one: {"endpoints": stated | dict(one)}, in_yaml=True) from None
-    return records + _spread_records(table, records, taken, source, findings)
 
 
 def chosen_records(
@@ -71,9 +79,9 @@ def chosen_records(
             is_of_one_cause = record.endpoint == "OS" and not endpoint and record.event.eq(COMPETING).any()
             return [record._replace(endpoint="DSS") if is_of_one_cause else record]
         records = list(_found_records(table, pairs, source))
+        records += [] if endpoint and records else _spread_records(table, records, set(), source, findings)
     except OpenDecision as decision:
         raise decision.settled_by(_as_parameters) from None
-    records += [] if endpoint and records else _spread_records(table, records, set(), source, findings)
     if not endpoint:
         name_unused(table, records, source, findings)
     return [record for record in records if record.endpoint.casefold() == (endpoint or record.endpoint).casefold()]
@@ -81,15 +89,20 @@ def chosen_records(
 
 def _as_parameters(settings: Settings) -> Settings:
     [own] = settings.values()
-    time = {"time": ",".join(own[key] for key in ("start", "time") if key in own)}
-    return {"time_unit" if key == "unit" else key: value for key, value in (own | time).items() if key != "start"}
+    rest = {"time_unit" if key == "unit" else key: value for key, value in own.items() if key not in _TIME_KEYS}
+    return {"time": ",".join(own[key] for key in _TIME_KEYS if key in own)} | rest
 
 
 def _completed(
     table: pd.DataFrame, endpoint: str | None, stated: Settings, pairs: list[Pair], source: str
 ) -> tuple[str, Declared]:
     """Find the column of an endpoint that the caller did not name, and the endpoint's name."""
-    *start, time = named_columns(table, stated["time"].split(","), source) if "time" in stated else [""]
+    columns = named_columns(table, stated["time"].split(","), source) if "time" in stated else [""]
+    if len(columns) > len(_TIME_KEYS):
+        raise InputError(f"`time` names {len(columns)} columns. Give at most three: START,EVENT,LAST_CONTACT.")
+    has_start = len(columns) == 3 or (len(columns) == 2 and _is_start(table[columns[0]]))
+    times = dict(zip(_TIME_KEYS[not has_start :], columns, strict=False))
+    time = times["time"]
     event = require_column(table, stated["event"], source=source) if "event" in stated else ""
     if not time:
         leading = [pair.time for pair in sorted(pairs, key=lambda one: one.name != "OS")[:1]]
@@ -97,7 +110,12 @@ def _completed(
     event = event or _only(own_statuses(table, time), "event", source)
     is_named = role(time).endpoint or role(event).endpoint is not None
     name = endpoint or (endpoint_name(table, time, event) if is_named else event)
-    return name, Declared(**{**stated, "time": time, "event": event, "start": next(iter(start), None)})
+    return name, Declared(**{**stated, **times, "time": time, "event": event})
+
+
+def _is_start(column: pd.Series) -> bool:
+    """Tell a column of dates, which may be a spreadsheet's counts of days, from one of times to an event."""
+    return holds_dates(column) or not pd.Series(parse_numbers(column)).median() < 10_000
 
 
 def _only(columns: list[str], parameter: str, source: str) -> str:
@@ -149,7 +167,10 @@ def _one_status(table: pd.DataFrame, pair: Pair, source: str) -> str:
 
 def _record(table: pd.DataFrame, name: str, declared: Declared, source: str) -> Record:
     named = filter(None, (declared.event, declared.start, declared.time))
-    event, *time = (require_column(table, column, source=source) for column in named)
+    event, *time = columns = [require_column(table, column, source=source) for column in named]
+    if declared.last_contact:
+        columns.append(require_column(table, declared.last_contact, source=source))
+        table, event = _with_contact(table, event, time[-1], columns[-1], source)
     try:
         outcome = define_outcome(
             table,
@@ -165,15 +186,30 @@ def _record(table: pd.DataFrame, name: str, declared: Declared, source: str) -> 
         days = outcome.days(table, events, source)
         entry = _entry(table, outcome, days, declared.entry, source)
     except OpenDecision as decision:
-        raise decision.settled_by(
-            lambda one: {name: declared.settings() | {key.removeprefix("time_"): one[key] for key in one}}
-        ) from None
+        raise _for_endpoint(decision, name, declared.settings()) from None
     events[outcome.competes(table)] = COMPETING
     if column := find_column(table, f"{event}.competing"):  # As `Cohort.with_outcomes` writes it.
         events[parse_numbers(table[column]) == 1] = COMPETING
     reading = outcome.reading(table, is_unit_given=bool(declared.unit), is_event_given=bool(declared.positive))
     times, statuses = pd.Series(days, table.index), pd.Series(events, table.index)
-    return Record(name, source, (*time[::-1], event), reading, times, statuses, entry)
+    reading += f"; without that time, '{columns[-1]}'" * bool(declared.last_contact)
+    return Record(name, source, (*time[::-1], *columns), reading, times, statuses, entry)
+
+
+def _with_contact(table: pd.DataFrame, event: str, time: str, contact: str, source: str) -> tuple[pd.DataFrame, str]:
+    """Fill the gaps in a time with the last contact. Return the table and its status, which the gaps may make."""
+    if len({stated_unit(table, time), stated_unit(table, contact)} - {None}) > 1:
+        raise InputError(f"{source}: '{time}' and '{contact}' are in different units. Convert one of them.")
+    has_time = table[time].notna() & ~table[time].astype(str).map(is_gap)
+    filled = {time: table[time].where(has_time, table[contact])}
+    if event == time:
+        event = f"has {time}"
+        filled[event] = has_time.map({True: "event", False: "censored"})
+    return table.drop(columns=contact).assign(**filled), event
+
+
+def _for_endpoint(decision: OpenDecision, name: str, known: Settings) -> OpenDecision:
+    return decision.settled_by(lambda one: {name: {**known, **{key.removeprefix("time_"): one[key] for key in one}}})
 
 
 def _entry(
@@ -210,18 +246,17 @@ def _spread_records(
     if survival or "os" in taken:
         return []
     status = next((name for name in own_statuses(table, "survival time") if role(name).endpoint is not None), None)
-    records = [
-        one for one in follow_up_records(table, status, source, findings) if one.endpoint.casefold() not in taken
-    ]
-    if not records or records[0].entry is not None:
-        return records
-    time = records[0].columns[0]
     try:
-        entry = _entry(
-            table, Outcome("", [], [], time, unit=role(time).unit or "days"), records[0].time.to_numpy(), None, source
-        )
+        records = [
+            one for one in follow_up_records(table, status, source, findings) if one.endpoint.casefold() not in taken
+        ]
+        if not records or records[0].entry is not None:
+            return records
+        time = records[0].columns[0]
+        outcome = Outcome("", [], [], time, unit=role(time).unit or "days")
+        entry = _entry(table, outcome, records[0].time.to_numpy(), None, source)
     except OpenDecision as decision:
-        raise InputError(f"{decision.problem} If it is, name it 'entry'. If not, remove it.") from None
+        raise _for_endpoint(decision, "OS", spread_settings(table, status)) from None
     return [record._replace(entry=entry) for record in records]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from omics.clinical.dates import days_since, holds_dates
-from omics.clinical.findings import Findings, OpenDecision
+from omics.clinical.findings import Findings
 from omics.clinical.labels import Outcome
 from omics.clinical.names import CONTACT, DEATH, RELAPSE, role
 from omics.clinical.outcomes import Record
@@ -15,7 +15,6 @@ from omics.clinical.times import read_days, time_unit
 from omics.clinical.values import category_key, require_numbers
 from omics.core.cells import is_gap
 from omics.core.columns import find_column
-from omics.errors import InputError
 
 _ENTRY = r"randomi[sz]ation|enrol+ment|inclusion|(study )?entry"
 # What the date from which time counts is called. The first that is found is used.
@@ -24,7 +23,7 @@ _STARTS = (
     r"(primary )?(surgery|operation|resection|op)",
     rf"{_ENTRY}|baseline|(treatment )?start",
 )
-_ENDS = (DEATH, CONTACT, RELAPSE)
+_ENDS = (f"{DEATH}|dod", CONTACT, RELAPSE)
 
 
 def spread_columns(table: pd.DataFrame) -> list[str]:
@@ -40,10 +39,10 @@ def follow_up_records(table: pd.DataFrame, status: str | None, source: str, find
     ends, name, entry = [_times(table, end) for end in _ENDS], "PFS", None
     ended = [*chain(*ends)]
     if status and (ends[0] or ends[1]):
-        days = [_days(table, end, source) for end in ended]
+        days = [read_days(table[end], time_unit(table, end, source), source) for end in ended]
         reading = ", ".join(map(repr, ended))
     else:
-        start = next((name for pattern in _STARTS for name in _dates(table, pattern)), None)
+        start = _start(table)
         ends = [_dates(table, end) for end in _ENDS]
         if start is None or not ends[1] or not (status or ends[0]):
             return []
@@ -71,11 +70,23 @@ def follow_up_records(table: pd.DataFrame, status: str | None, source: str, find
     return [survival, Record(name, source, columns, reading, time, survival.event.mask(relapse.notna(), 1), entry)]
 
 
-def _days(table: pd.DataFrame, column: str, source: str) -> np.ndarray:
-    try:
-        return read_days(table[column], time_unit(table, column, source), source)
-    except OpenDecision as decision:
-        raise InputError(f"{decision.problem} End its name in its unit: _days, _weeks, _months or _years.") from None
+def spread_settings(table: pd.DataFrame, status: str | None) -> dict[str, str]:
+    """Return the keys that declare the overall survival which `follow_up_records` reads."""
+    is_timed = status and (_times(table, DEATH) or _times(table, CONTACT))
+    ends = [(_times if is_timed else _dates)(table, end) for end in _ENDS[:2]]
+    fullest = [max(own, key=lambda name: table[name].count()) for own in ends if own]
+    if not fullest:
+        fullest = [
+            name
+            for end in ("survival_time", "interval_of_last_followup")
+            if (name := find_column(table, f"donor_{end}"))
+        ]
+    keys = dict(zip(("time", "last_contact"), fullest, strict=False)) | {"event": status or fullest[0]}
+    return keys | ({"start": start} if not is_timed and (start := _start(table)) else {})
+
+
+def _start(table: pd.DataFrame) -> str | None:
+    return next((name for pattern in _STARTS for name in _dates(table, pattern)), None)
 
 
 def _times(table: pd.DataFrame, topic: str) -> list[str]:
@@ -114,11 +125,8 @@ def _icgc(table: pd.DataFrame, source: str, findings: Findings) -> list[Record]:
 
 
 def _events(table: pd.DataFrame, status: str, source: str) -> pd.Series:
-    try:
-        yes, no, _ = coding = read_coding(table[status], "OS", source=source)
-        check_deaths(table, status, coding, source)
-    except OpenDecision as decision:
-        raise InputError(f"{decision.problem} Write them as Dead and Alive.") from None
+    yes, no, _ = coding = read_coding(table[status], "OS", source=source)
+    check_deaths(table, status, coding, source)
     return pd.Series(Outcome(status, yes, no, time="its times").events(table, source), table.index)
 
 

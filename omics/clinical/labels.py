@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from omics.clinical.dates import days_since, holds_dates
+from omics.clinical.findings import OpenDecision
 from omics.clinical.names import ANY, role
 from omics.clinical.status import check_deaths, known_labels, read_coding, senses
 from omics.clinical.times import read_days, stated_unit, time_unit
@@ -15,6 +16,8 @@ from omics.clinical.values import categories
 from omics.core.units import Unit
 from omics.errors import InputError
 
+BLANK = "(empty)"
+"""The negative label of a status that is only filled in for events."""
 _BASIS = {True: "stated", False: "evident"}
 
 
@@ -63,7 +66,8 @@ class Outcome:
                 f"{source}: column '{self.column}' has the value '{unknown[0]}', which the training table lacks. "
                 f"Use {', '.join(known)}."
             )
-        return np.where(labels.isna(), np.nan, labels.isin(self.positive))
+        is_censored = table[self.column].isna().to_numpy() & (BLANK in self.negative)
+        return np.where(labels.isna() & ~is_censored, np.nan, labels.isin(self.positive))
 
     def competes(self, table: pd.DataFrame) -> np.ndarray:
         """Return a mask of the rows with a competing event."""
@@ -110,7 +114,15 @@ def define_outcome(
         table[column], endpoint, positive, competing, timed=bool(time), source=source
     )
     if time and not positive and endpoint in ("OS", ANY, None):
-        check_deaths(table.drop(columns=list(time)), column, coding, source)
+        check_deaths(table.drop(columns=list(time[:-1])), column, coding, source, time[-1])
+    blanks = (table[column].isna() & table[time[-1]].notna()).sum() if time and yes and not no else 0
+    if blanks and positive:
+        no = [BLANK]
+    elif blanks > len(table) / 10:
+        problem = f"{source}, column '{column}' holds only events, and is empty for {blanks} patients who have a time."
+        raise OpenDecision(
+            f"{problem} If their status is unknown, remove them.", {"they are censored": {"positive": yes}}
+        )
     outcome = Outcome(column, yes, no, ",".join(time) or None, horizon, competing=rivals if time else [])
     if len(time) != 1:
         return replace(outcome, dates=list(time))

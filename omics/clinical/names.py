@@ -51,7 +51,7 @@ _REWORDINGS = {
     rf"^e (?=({_SHORT})$)": "event ",
 }
 _OTHER_SURVIVAL = re.compile(r"(.*\b(recur|relaps|metasta|progress|fail)\w* free)( survival)?|(.* free) survival")
-_LEGEND = re.compile(r"(\d)\s*=\s*([^\W\d][^\d,;)/=]*)|([^\W\d]+(?: [^\W\d]+)?)\s*=\s*(\d)")
+_LEGEND = re.compile(r"(\d)\s*[=:]\s*([^\W\d][^\d,;)/=]*)|([^\W\d]+(?: [^\W\d]+)?)\s*=\s*(\d)")
 _VAGUE = re.compile(
     r"year of\b.*|day|week|month|year|yr|length|last|[dfrs]|df|pf|fu|css|overall|efs|ttr"
 )  # Two are genes.
@@ -90,6 +90,7 @@ class Role(NamedTuple):
         return bool(re.fullmatch(pattern, self.topic))
 
 
+@lru_cache(maxsize=TABLE_COLUMNS, typed=True)
 def words(name: object) -> str:
     """Return a column's name as lower-case words: "OS.time" is "os time", and "PatientID" is "patient id"."""
     return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))).strip().casefold()
@@ -98,7 +99,7 @@ def words(name: object) -> str:
 @lru_cache(maxsize=TABLE_COLUMNS)
 def role(name: str) -> Role:
     """Take a name apart: "Months of disease-specific survival" is a time of DSS, and "os_event" is about OS."""
-    said = _GLUED.sub(r"\1 \2", words(re.sub(r"[(\[][^()]*=.*", "", name)))
+    said = _GLUED.sub(r"\1 \2", words(re.sub(r"[(\[][^()]*(=|\d ?:).*", "", name)))
     for pattern, replacement in _REWORDINGS.items():
         said = re.sub(pattern, replacement, said)
     if letter := re.fullmatch(rf"((?:{_SHORT}|survival|fu|follow ?up|time)(?: time)?) ([dwmy])", said):

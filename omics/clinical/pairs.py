@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 
 from omics.clinical.dates import holds_dates
-from omics.clinical.findings import Findings
 from omics.clinical.follow_up import spread_columns
 from omics.clinical.names import ANY, DEATH, RELAPSE, is_entry, role
-from omics.clinical.outcomes import Record
-from omics.clinical.status import counts_relapses, known_labels, senses
+from omics.clinical.status import counts_relapses, is_vital_status, known_labels, senses
 from omics.clinical.times import follow_up_columns
 from omics.clinical.values import parse_numbers
 from omics.core.units import DAYS
@@ -31,10 +29,16 @@ class Pair(NamedTuple):
 
 def find_pairs(table: pd.DataFrame) -> list[Pair]:
     """Return each endpoint's closest pairs of a time and a status, those in days first."""
-    pairs = []
-    for time in sorted(_times(table), key=lambda time: DAYS[role(time).unit or "days"]):
-        own = own_statuses(table, time)
-        if own := [name for name in own if role(name).endpoint is not None or role(name).topic == role(time).topic]:
+    pairs, statuses = [], named_statuses(table)
+    for time in sorted(named_times(table), key=lambda time: DAYS[role(time).unit or "days"]):
+        own = own_statuses(table, time, statuses)
+        if own := [
+            name
+            for name in own
+            if role(name).endpoint is not None
+            or role(name).topic == role(time).topic
+            or (role(time).endpoint is not None and is_vital_status(table[name]))
+        ]:
             pairs.append(Pair(endpoint_name(table, time, own[0]), time, own, _closeness(table, time, own[0])))
     best = {pair.name: pair.rank for pair in sorted(pairs, key=lambda pair: pair.rank)}
     claimed = {status for pair in pairs if pair.rank > 3 for status in pair.statuses}
@@ -57,8 +61,8 @@ def endpoint_name(table: pd.DataFrame, time: str, status: str) -> str:
 
 def own_times(table: pd.DataFrame, status: str) -> list[str]:
     """Return the follow-up times that belong to a status, and that no other status has as good a claim to."""
-    rivals = [name for name in _statuses(table) if name != status]
-    ranks = {time: _closeness(table, time, status) for time in _times(table) if time != status}
+    rivals = [name for name in named_statuses(table) if name != status]
+    ranks = {time: _closeness(table, time, status) for time in named_times(table) if time != status}
     claims = {time: max((_closeness(table, time, other) for other in rivals), default=0) for time in ranks}
     own = {time: rank for time, rank in ranks.items() if rank > claims[time] or rank == claims[time] > 2}
     return [time for time, rank in own.items() if rank == max(own.values())]
@@ -71,26 +75,7 @@ def entry_columns(table: pd.DataFrame, time: str) -> list[str]:
     return [name for name in timed if not 1900 < np.nanmin(named[name]) <= np.nanmax(named[name]) < 2100]
 
 
-def name_unused(table: pd.DataFrame, records: Sequence[Record], source: str, findings: Findings) -> None:
-    """Name the columns that look like part of an endpoint which was not read."""
-    read, used = {record.endpoint for record in records}, {name for record in records for name in record.columns}
-    unused = [
-        name for name in dict.fromkeys([*_times(table), *spread_columns(table), *_statuses(table)]) if name not in used
-    ]
-    unused += [name for name in table if not read and role(name).is_date and role(name).endpoint is not None]
-    if read:  # Then only what is named for another endpoint is missed. Any relapse's columns may have served.
-        unused = [
-            name for name in unused if role(name).endpoint not in (*read, ANY, None) or name.lower().endswith(".time")
-        ]
-        unused = [name for name in unused if not (read - {"OS", "DSS"} and role(name).is_about(RELAPSE))]
-    if unused:
-        (findings.notes.append if read else findings.warn)(
-            f"{source}: {', '.join(map(repr, unused[:8]))} may belong to an endpoint, but make no pair of a time and a "
-            "status. To use them, add to cohort.yaml: endpoints: {NAME: {time: COLUMN, event: COLUMN, unit: UNIT}}"
-        )
-
-
-def _times(table: pd.DataFrame) -> list[str]:
+def named_times(table: pd.DataFrame) -> list[str]:
     """Return the columns that may hold an endpoint's whole time."""
     varied, spread = follow_up_columns(table), spread_columns(table)
     named = [name for name in table if role(name).is_time and role(name).endpoint is not None]
@@ -99,19 +84,22 @@ def _times(table: pd.DataFrame) -> list[str]:
     return [name for name in found if table[name].notna().any() and not holds_dates(table[name])]
 
 
-def _statuses(table: pd.DataFrame) -> list[str]:
-    times = _times(table)
+def named_statuses(table: pd.DataFrame) -> list[str]:
+    """Return the columns that are named like a status, or else those whose labels are a vital status."""
+    times = named_times(table)
     topics = {role(name).topic for name in times}
     named = [name for name in table if role(name).endpoint is not None or role(name).topic in topics - {""}]
     named = [
         name for name in named if name not in (*times, "t", "T") and not (role(name).is_time or role(name).is_date)
     ]
+    if not any(role(name).endpoint in ("OS", ANY) for name in named):
+        named += [name for name in table.select_dtypes(object) if name not in named and is_vital_status(table[name])]
     return [name for name in named if table[name].notna().any() and not holds_dates(table[name])]
 
 
-def own_statuses(table: pd.DataFrame, time: str) -> list[str]:
+def own_statuses(table: pd.DataFrame, time: str, among: Sequence[str] = ()) -> list[str]:
     """Return the statuses that are closest to a time: first X for X.time, and X_STATUS for X_MONTHS."""
-    ranks = {status: _closeness(table, time, status) for status in _statuses(table)}
+    ranks = {status: _closeness(table, time, status) for status in among or named_statuses(table)}
     own = [status for status in ranks if ranks[status] >= max(1, *ranks.values())]
     return sorted(own, key=lambda status: (status.casefold() == role(status).topic) != time.lower().endswith(".time"))
 
@@ -119,6 +107,13 @@ def own_statuses(table: pd.DataFrame, time: str) -> list[str]:
 def _closeness(table: pd.DataFrame, time: str, status: str) -> int:
     """Rank how plainly a time and a status are of one endpoint, from 0 (they are not) to 5 (they have one name)."""
     when, what = role(time), role(status)
+    if (
+        when.endpoint not in ("OS", ANY)
+        and what.endpoint
+        and when.endpoint != what.endpoint
+        and not what.is_about(RELAPSE)
+    ):
+        return 0
     known = known_labels(table[status], timed=True)
     if when.is_about(f"{DEATH}|{RELAPSE}") and (table[time].notna().groupby(known.codes).mean().loc[0:] <= 0.5).any():
         return 0  # Only those with the event have this time.
@@ -130,7 +125,7 @@ def _closeness(table: pd.DataFrame, time: str, status: str) -> int:
     is_vital = what.endpoint == "OS" or (not what.endpoint and any("death" in found for found in labels))
     is_relapse = when.endpoint not in (None, "OS", "DSS") and what.is_about(RELAPSE)
     if when.endpoint not in ("OS", ANY):
-        is_alone = not what.endpoint and not is_vital and bool(when.endpoint) and len(_times(table)) == 1
+        is_alone = not what.endpoint and not is_vital and bool(when.endpoint) and len(named_times(table)) == 1
         return 3 if is_relapse else int(is_alone)
     is_relapse &= not any(
         role(name).is_time and role(name).endpoint == what.endpoint for name in table

@@ -4,16 +4,17 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from omics.clinical.barcodes import parse_barcode, patient_id
 from omics.clinical.endpoints import Declared, read_records
 from omics.clinical.findings import Findings
-from omics.clinical.names import is_outcome, words
+from omics.clinical.names import is_identifier, is_outcome, words
 from omics.clinical.outcomes import Record, settle_outcomes
-from omics.clinical.pairs import name_unused
 from omics.clinical.samples import Registry, Sample, preference
 from omics.clinical.tissues import described_samples
+from omics.clinical.unused import name_unused
 from omics.core.columns import column_key, find_column, require_column
 from omics.errors import InputError
 
@@ -35,10 +36,11 @@ SAMPLE_COLUMNS = (
     *("icgc_sample_id", "icgc_specimen_id", "submitted_sample_id", "submitted_specimen_id", "geo_accession"),
 )
 _OTHER_IDENTIFIERS = ("id", "pid", "column_1")
-_PATIENT = re.compile(
+PATIENT = re.compile(
     r"^(id|pid|ptid|mrn|usubjid|subjid|name|patient|subject|participant|case|donor)$|\bpatient barcode$"
     r"|^(patient|subject|participant|person|case|donor|pat|pt)( submitter)? ?(id|nbr|no|num|number|name|code)$"
 )
+_VISIT = re.compile(r"^redcap |\bvisit\b")
 _PATIENT_KEYS = frozenset(map(column_key, PATIENT_COLUMNS))
 _IDENTIFIER_KEYS = frozenset(map(column_key, PATIENT_COLUMNS + SAMPLE_COLUMNS + _OTHER_IDENTIFIERS))
 _ENTITIES = "cases|project|demographic|diagnoses|treatments|exposures|follow_ups|pathology_details|samples"
@@ -96,8 +98,15 @@ def build_clinical(
         records += [] if declared is None else read_records(table, declared, source, findings)
         # The rows of a later table with outcomes are visits. In the first, only follow-up may differ between them.
         has_visits = not is_first and any(map(is_outcome, table.columns))
-        own = {find_column(table, name) for one in (declared or {}).values() for name in (one.time, one.event)}
-        changing = [name for name in table if has_visits or name in own or is_outcome(name)]
+        own = {
+            find_column(table, name)
+            for one in (declared or {}).values()
+            for name in (one.time, one.event, one.last_contact)
+            if name
+        }
+        changing = [
+            name for name in table if has_visits or name in own or is_outcome(name) or _VISIT.search(words(name))
+        ]
         keyed.append(_one_row_each(table, samples, changing, source))
     for table, (_, source) in zip(keyed, tables if declared is not None else (), strict=False):
         name_unused(table, records, source, findings)
@@ -111,7 +120,7 @@ def build_clinical(
 def patient_column(table: pd.DataFrame) -> str | None:
     """Return the column that is named for the patient. Two repeated values are a flag, as in "case"."""
     fewest = max(min(len(table), 3), 1)
-    named = [name for name in table.columns if _PATIENT.search(words(name)) and table[name].nunique() >= fewest]
+    named = [name for name in table.columns if PATIENT.search(words(name)) and table[name].nunique() >= fewest]
     return min(named, key=lambda name: (words(name) == "name", words(name) == "id"), default=None)
 
 
@@ -163,16 +172,20 @@ def identify_rows(
     columns = [found for name in SAMPLE_COLUMNS if (found := find_column(table, name)) and found != column]
     aliases = [as_texts(table[found]) for found in columns]
     described = described_samples(table.drop(columns=[column, *columns]), pd.Index([one.patient for one in owners]))
+    tumours = {one.patient for one, kind in zip(owners, described[0], strict=True) if kind not in ("normal", "other")}
+    # Among patients, a few rows may stand for cell lines or healthy donors.
+    patients_listed = (
+        tumours if len(tumours) > len({one.patient for one in owners}) / 2 else {one.patient for one in owners}
+    )
     samples = []
     for position, (owner, kind, said) in enumerate(zip(owners, *described, strict=True)):
         names = [alias[position] for alias in aliases if alias[position]]
         barcode = parse_barcode(names[0]) if names else None
         coded = barcode.kind if barcode else None
         kind = coded or kind
-        if not (names or are_patients or parse_barcode(owner.name)) and (kind or owner.kind) in ("normal", "other"):
-            registry.add_sample(
-                owner.name, owner.patient, kind or owner.kind
-            )  # Its row describes a sample, and no patient.
+        is_patient = names or (are_patients and owner.patient in patients_listed) or parse_barcode(owner.name)
+        if not is_patient and (kind or owner.kind) in ("normal", "other"):
+            registry.add_sample(owner.name, owner.patient, kind or owner.kind)
             continue
         registry.add_patient(owner.patient)
         for name in names:
@@ -210,6 +223,8 @@ def _patient_column(table: pd.DataFrame, source: str, labels: set[str]) -> str:
     unique = (name for name in table if table[name].nunique() > 0.9 * len(table) and table[name].dtype != float)
     if found := found or next(iter(table[list(unique)[:1]].select_dtypes(object)), None):
         return found
+    if is_identifier(first := table.columns[0]):  # As REDCap's record_id, which a patient's visits repeat.
+        return first
     raise InputError(
         f"{source} has no column that identifies patients. Name one 'patient'. "
         f"Its columns: {', '.join(table.columns[:30])}"
@@ -222,14 +237,14 @@ def _one_row_each(table: pd.DataFrame, samples: list[Sample], changing: list[str
         bare = table[[not sample.is_named for sample in samples]]
         by_visit = [name for name in changing if (bare[name].groupby(level=0).nunique(dropna=False) > 1).any()]
         table, bare = table.drop(columns=by_visit), bare.drop(columns=by_visit)
-        distinct = bare[~bare.assign(**{"\0": bare.index}).duplicated().to_numpy()]
-        if distinct.index.has_duplicates:
-            patient = distinct.index[distinct.index.duplicated()][0]
-            column = distinct.loc[patient].nunique(dropna=False).idxmax()
+        if (differs := bare.groupby(level=0).nunique() > 1).any(axis=None):
+            patient, column = differs.stack().idxmax()
             raise InputError(
                 f"{source} has the duplicate identifier '{patient}', in rows that differ in the column '{column}'. "
                 "Keep one row for each patient."
             )
+        if len(bare) == len(table):  # A visit's row leaves empty what the baseline row holds.
+            return table.groupby(level=0, sort=False).first().fillna(np.nan)
         table = table.iloc[preference(samples)]
     table = table[~table.index.duplicated()]
     return table

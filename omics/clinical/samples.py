@@ -89,7 +89,8 @@ class Registry:
         present = set(names)
         spelt = {name: self._known_spelling(name, present) for name in present}
         are_patients = are_patients or self._are_patients(set(spelt.values()))
-        samples, loose = [], {_loose(name) for name in present}
+        samples: list[Sample] = []
+        strangers, loose = [], {_loose(name) for name in present}
         for name in names:
             known, barcode = spelt[name], parse_barcode(name)
             patient, kind, said = patient_id(known if known in self._patients else name), None, frozenset[str]()
@@ -97,6 +98,7 @@ class Registry:
                 patient, kind, said = self._samples.get(known, (patient, kind, said))
                 self._check_owner(known)
             if not (are_patients or barcode or known in self._patients or known in self._samples):
+                strangers.append(len(samples))
                 samples.append(self._stranger(name, loose))
                 continue
             is_named = bool(barcode.sample_type) if barcode else known != patient
@@ -104,6 +106,10 @@ class Registry:
                 kind = self._kind_by_name(name, patient, loose)
             kind = (barcode.kind if barcode else None) or kind or "primary"
             samples.append(Sample(str(barcode) if barcode and is_named else name, patient, kind, is_named, said))
+        if any(samples[n].is_named and samples[n].kind == "primary" for n in strangers):  # P1_blood beside P1_tumour.
+            stems = loose | self._spellings.keys()
+            for n in (n for n in strangers if not samples[n].is_named):
+                samples[n] = self._stranger(names[n], stems)
         return self.as_wanted(samples)
 
     def as_wanted(self, samples: list[Sample]) -> list[Sample]:
@@ -224,7 +230,8 @@ def _is_undecided(used: Sample, other: Sample) -> bool:
         or fitness(other.labels) != (baseline, is_tumour)
     ):
         return False
-    return not (baseline or (is_tumour and used.said == other.said))
+    is_called_alike = not fitness(used.said ^ other.said)[0]
+    return not ((baseline and is_called_alike) or (is_tumour and used.said == other.said))
 
 
 def _which_sample(rivals: dict[str, list[Sample]], source: str) -> OpenDecision:

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 
 from omics.clinical.dates import holds_dates
 from omics.clinical.names import is_follow_up, is_identifier, is_known_later, words
-from omics.clinical.patients import patient_column
+from omics.clinical.patients import PATIENT
 from omics.clinical.values import RARE, categories, has_fractions, parse_numbers, pool_rare
 from omics.core.units import DAYS
 from omics.stats.binary import auc
@@ -17,6 +17,7 @@ from omics.stats.binary import auc
 # The AUC of a column alone from which it is a copy of the outcome, too good to be true, or so if no other comes near.
 _COPY, _IMPLAUSIBLE, _DOUBTFUL, _FAR_AHEAD = 0.999, 0.98, 0.95, 0.1
 _DOUBTFUL_TIME = 0.7
+_MOST_PAIRED = 200
 _ROW_NAMES = re.compile(r"column 1|x|v1|1|unnamed 0|row ?names?")
 _NOTHING = re.compile(r"none|no|n/?a|not applicable|nil|-|0")
 _PERSONAL = re.compile(
@@ -66,7 +67,7 @@ def screen_columns(
     doubts: dict[str, str] = {}
     if days is not None:
         others, doubts = _other_endpoints(table, days, outcomes[-1])
-        reasons |= {name: reason for name, reason in others.items() if not reasons[name]}
+        reasons |= {name: reason for name, reason in (_ends(table, days) | others).items() if not reasons[name]}
     strengths = {name: strength for name, strength in strengths.items() if not reasons[name]}
     times = _like_follow_up(table, outcomes[0], strengths) if days is None and outcomes else []
     for name, strength in strengths.items():
@@ -74,12 +75,14 @@ def screen_columns(
             doubts[name] = f"is short for those with the outcome, as a follow-up time is (AUC {strength:.2f} alone)"
         elif strength >= _IMPLAUSIBLE or (strength >= _DOUBTFUL and _is_far_ahead(table, name, strengths)):
             doubts[name] = f"alone has an AUC of {strength:.2f}, which is hard to believe"
+        elif any(_varies_in_one(table[name], y) for y in outcomes):
+            doubts[name] = "has one value throughout a class, as if it did not apply there"
     doubts = {name: reason for name, reason in doubts.items() if not reasons[name]}
     return {str(name): reason for name, reason in reasons.items() if reason}, doubts
 
 
 def _constant(column: pd.Series) -> str | None:
-    distinct = column.nunique()
+    distinct = pd.notna(column.unique()).sum()
     if distinct <= 1 and (column.count() in (0, len(column)) or pd.api.types.is_numeric_dtype(column)):
         return "has one value" if distinct else "is empty"
     return None
@@ -88,9 +91,9 @@ def _constant(column: pd.Series) -> str | None:
 def _unusable(column: pd.Series, patients: np.ndarray | None) -> str | None:
     if patients is not None:  # A value that a patient's rows repeat counts once.
         column = column[~pd.Series(pd.factorize(column)[0] * (patients.max() + 1) + patients).duplicated().to_numpy()]
-    name, known = words(column.name), column.dropna()
-    distinct, is_text = known.nunique(), not pd.api.types.is_numeric_dtype(column)
-    is_named = bool(patient_column(known.to_frame()) or _PERSONAL.search(name))
+    name, known = words(column.name), column.dropna() if column.hasnans else column
+    distinct, is_text = len(known.unique()), not pd.api.types.is_numeric_dtype(column)
+    is_named = bool(PATIENT.search(name) or _PERSONAL.search(name))
     is_named = distinct > 2 and (is_named or (is_identifier(name) and distinct > 0.3 * len(known)))
     if _ROW_NAMES.fullmatch(name) and distinct == len(column) and not has_fractions(known):
         return "names the rows"
@@ -136,10 +139,35 @@ def _is_too_few(observed: float, expected: float) -> bool:
 
 
 def _is_filled_for_one(column: pd.Series, y: np.ndarray) -> bool:
-    is_filled = column.notna().to_numpy()
+    is_filled = pd.notna(column.to_numpy())
     if column.dtype == object and len((labels := categories(column)).categories) > 2:
         is_filled = is_filled & ~labels.isin([label for label in labels.categories if _NOTHING.fullmatch(label)])
     return any(_is_too_few(own[is_filled].sum(), own.mean() * is_filled.sum()) for own in (y, ~y))
+
+
+def _varies_in_one(column: pd.Series, y: np.ndarray) -> bool:
+    """Tell whether one class all has the same value, as a code for "does not apply", where the other has several."""
+    codes = pd.factorize(column.to_numpy())[0]
+    if codes.max() < 2:
+        return False
+    return any(
+        (codes[own] == codes[own][0]).all() and _is_too_few(0, own.mean() * (codes != codes[own][0]).sum() / 2)
+        for own in (y, ~y)
+    )
+
+
+def _ends(table: pd.DataFrame, days: np.ndarray) -> dict[str, str]:
+    """Find the columns that exceed another by the follow-up, as the age at the last contact does the age."""
+    numbers = table.iloc[:, :_MOST_PAIRED].select_dtypes("number").astype(float)
+    moments = numbers.assign(**{"\0": days}).cov(min_periods=20).to_numpy()
+    variances, with_days = np.diag(moments)[:-1], moments[-1, :-1]
+    spreads = (variances[:, None] + variances - 2 * moments[:-1, :-1]).clip(1e-12) * moments[-1, -1]
+    found = {}
+    for later, earlier in np.argwhere((with_days[:, None] - with_days) > 0.9 * np.sqrt(spreads)):
+        gap = numbers.iloc[:, later] - numbers.iloc[:, earlier]
+        if any((abs(gap * unit - days) <= unit + 1).sum() > 0.9 * gap.count() > 20 for unit in DAYS.values()):
+            found[numbers.columns[later]] = f"is '{numbers.columns[earlier]}' plus the follow-up"
+    return found
 
 
 def _other_endpoints(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from omics.clinical.findings import OpenDecision
 from omics.clinical.names import ANY, RELAPSE, legend, role, words
-from omics.clinical.values import categories, category_key
+from omics.clinical.values import categories, category_key, parse_numbers
 from omics.core.cells import is_gap
 from omics.errors import InputError
 
@@ -31,16 +31,16 @@ _SENSES: dict[Sense, re.Pattern[str]] = {
         r"recur|relaps|progress|metasta|\b(with|of) (the )?(disease|tumou?r|cancer)|\b(awd|d[ow]d)\b"
     ),
     "lost": re.compile(r"^(lost|ltfu|censor|withdr)"),
-    "yes": re.compile(r"^(y|yes|true|t|pos(itive)?|cases?|event|malignant)$"),
-    "no": re.compile(r"^(no?|none|false|f|neg(ative)?|controls?|normal|healthy|benign)$"),
+    "yes": re.compile(r"^(y|yes|true|t|checked|pos(itive)?|cases?|event|malignant)$"),
+    "no": re.compile(r"^(no?|none|false|f|unchecked|neg(ative)?|controls?|normal|healthy|benign)$"),
 }
 _DIGIT = re.compile(r"(-?\d+)([.,]0*)?(e[+-]?0+)?(\s*[:=]|\s*[-.)]?\s+(?=[a-z])|[-_](?=[a-z])|$)")
 _REVERSED = re.compile(r"\b(alive|living|survived|survivor|censored|censorship|cnsr)\b|^(no|not|without) ")
 _TWO_WAYS = re.compile(r"\b(cens|censor|censoring)\b|(\bsurv(ival)?|free)( \d.*)?$")
-_ABOUT_DEATH = re.compile(
-    r"^(?!.*(famil|history|[fm][ao]ther|parent)).*\b(dea[dt]h?|died|deceased|exitus|alive|vital)\b"
-)
+_KIN = "famil|history|[fm][ao]ther|parent|spouse|partner"
+_ABOUT_DEATH = re.compile(rf"^(?!.*({_KIN})).*\b(dea[dt]h?|died|deceased|exitus|alive|vital)\b")
 _MOST_READINGS, _MOST_AT_ODDS = 6, 0.2
+_FEWEST_COMPARED, _FAR_LONGER = 15, 0.2  # The second is a gap in mean rank, which makes an AUC of 0.7.
 
 
 class Coding(NamedTuple):
@@ -54,7 +54,7 @@ class Coding(NamedTuple):
 def known_labels(column: pd.Series, wanted: Sequence[str] = (), *, timed: bool = False) -> pd.Categorical:
     """Return a status column's labels. Those such as "unknown" are gaps, unless ``wanted``.
 
-    "Lost to follow-up" is a censoring where the status is ``timed``, and otherwise a gap.
+    Where the status is ``timed``, "lost to follow-up" is a censoring and not a gap, and 9 beside 0, 1 and 2 is a gap.
     """
     labels = categories(column, wanted)
     gaps = [
@@ -62,6 +62,8 @@ def known_labels(column: pd.Series, wanted: Sequence[str] = (), *, timed: bool =
         for label in labels.categories
         if is_gap(label) or _UNKNOWN.fullmatch(_words(label)) or (not timed and re.match("lost|ltfu", _words(label)))
     ]
+    if timed and len(labels.categories) > 2 and all(re.fullmatch("[012]|-?9+", one) for one in labels.categories):
+        gaps += [label for label in labels.categories if label.endswith("9")]
     return labels.remove_categories([label for label in gaps if label not in wanted])
 
 
@@ -120,18 +122,42 @@ def read_coding(
     return Coding(yes, [label for label in labels if label not in yes], rivals)
 
 
-def check_deaths(table: pd.DataFrame, status: str, coding: Coding, source: object) -> None:
-    """Ask about a status of death that has no telling words, if another column says that its survivors died."""
+def is_vital_status(column: pd.Series) -> bool:
+    """Tell whether a column's own labels say that the patient is alive or dead, with no time limit in its name."""
+    if column.dtype != object or re.search(rf"\d|{_KIN}", words(column.name)) or column.nunique() > _MOST_READINGS:
+        return False
+    found = [senses(label) for label in known_labels(column).categories]
+    return all(found) and {"alive", "death"} <= set().union(*found)
+
+
+def check_deaths(table: pd.DataFrame, status: str, coding: Coding, source: object, time: str | None = None) -> None:
+    """Ask about a status of death that has no telling words, if another column or its ``time`` speaks against it."""
     labels = known_labels(table[status], timed=True)
     if role(status).endpoint not in ("OS", ANY) or any(senses(label) - {"yes", "no"} for label in labels.categories):
         return
-    for name in table.columns.drop(status):
-        died = _says_dead(table[name]) if _ABOUT_DEATH.search(words(name)) else np.zeros(len(table), dtype=bool)
-        if (count := (died & labels.isin(coding.negative)).sum()) > max(2, _MOST_AT_ODDS * died.sum()):
-            codings = [{"positive": own} for own in (coding.negative, coding.positive) if own]
-            readings = {f"{labels.isin(one['positive']).sum()} events of {len(table)}": one for one in codings}
-            problem = f"{source}: column '{status}' would censor {count} patients who died according to '{name}'."
-            raise OpenDecision(f"{problem} It may be coded the other way, or be about something else.", readings)
+    others = {
+        name: _says_dead(table[name])
+        for name in table.columns.drop([status, *filter(None, [time])])
+        if _ABOUT_DEATH.search(words(name))
+    }
+    problems = [
+        f"would censor {count} patients who died according to '{name}'"
+        for name, died in others.items()
+        if (count := (died & labels.isin(coding.negative)).sum()) > max(2, _MOST_AT_ODDS * died.sum())
+    ]
+    # Cancer registries write a vital status of 1 for the living (NAACCR item 1760), and most others for the dead.
+    if time and "vital" in words(status) and not legend(status) and not any(map(np.any, others.values())):
+        ranks = pd.Series(parse_numbers(table[time])).rank(pct=True)
+        dead, living = (ranks[labels.isin(own)].dropna() for own in coding[:2])
+        if min(len(dead), len(living)) >= _FEWEST_COMPARED and dead.mean() - living.mean() > _FAR_LONGER:
+            problems.append("would have the dead followed for far longer than the living")
+    if problems:
+        codings = [{"positive": own} for own in (coding.negative, coding.positive) if own]
+        readings = {
+            f"{one['positive'][0]}: {labels.isin(one['positive']).sum()} events of {len(table)}": one for one in codings
+        }
+        problem = f"{source}: column '{status}' {problems[0]}."
+        raise OpenDecision(f"{problem} It may be coded the other way, or be about something else.", readings)
 
 
 def _says_dead(column: pd.Series) -> np.ndarray:
@@ -178,7 +204,8 @@ def _meanings(labels: list[str], name: str, endpoint: str | None, relapses: bool
         digits = {label: int(digit == max(digits.values())) for label, digit in digits.items()}
     if bare := {label: digit for label, digit in digits.items() if not found[label]}:
         agrees = {(meant[label] == "event") == digit for label, digit in digits.items() if meant[label] and digit < 2}
-        one = agrees.pop() if len(agrees) == 1 else _yes_is_event(name, timed, is_word=False)
+        is_worded = timed and any(re.search(r"[^\W\d]{2}", _words(texts[label])) for label in bare)  # In unknown words.
+        one = agrees.pop() if len(agrees) == 1 else None if is_worded else _yes_is_event(name, timed, is_word=False)
         if set(bare.values()) <= {0, 1} and one is not None:
             meant |= {label: "event" if digit == one else "none" for label, digit in bare.items()}
     if len(labels) == 2:  # One of two labels tells the other, though a patient who is not "alive" may be lost.
@@ -219,7 +246,7 @@ def _yes_is_event(name: str, timed: bool, *, is_word: bool) -> bool | None:
         return None if re.search(r"\b(status|event|dead|died)\b", said) else False
     is_survival = role(name).endpoint not in (None, ANY) and not re.search(r"event|dea[dt]|died|deceased|mortal", said)
     is_survival &= "free" in said or not _SENSES["relapse"].search(said)
-    return None if _TWO_WAYS.search(said) or (is_word and is_survival) else True
+    return None if _TWO_WAYS.search(said) or (is_word and (is_survival or said == "status")) else True
 
 
 def _readings(counts: pd.Series, meant: dict[str, Meaning], may_compete: bool) -> dict[str, dict[str, list[str]]]:

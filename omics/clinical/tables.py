@@ -74,7 +74,8 @@ def with_endpoints(cohort: Cohort, endpoint: str | None = None, **stated: Unpack
     endpoint
         The only endpoint to read, such as "DFS".
     time, event
-        Its columns, where their names do not tell. ``time`` may name two columns of dates, as "START,END".
+        Its columns, where their names do not tell. ``time`` may be "EVENT,LAST_CONTACT", or
+        columns of dates as "START,END" or "START,EVENT,LAST_CONTACT".
     time_unit
         "days", "weeks", "months" or "years".
     positive, competing
@@ -127,12 +128,13 @@ def row_identifiers(cohort: Cohort) -> pd.Series:
 def repeated_patients(table: pd.DataFrame) -> str | None:
     """Return the column, whatever its name, whose equal values mark the rows of one patient.
 
-    It is named or written like an identifier, or else rows that share its value also share most of their other values.
+    It is named or written like an identifier, or else rows that share its value agree in most other columns.
     """
     table = table.iloc[:_MOST_ROWS, :_MOST_COMPARED].sample(frac=1, random_state=0)  # Sorted rows agree anyway.
     codes = {name: pd.factorize(column)[0] for name, column in table.items() if column.nunique() > 1}
     shares = {name: np.bincount(one + 1) / len(one) for name, one in codes.items()}
-    found = {}
+    measured = [name for name in codes if has_fractions(table[name])]
+    ranks, found = table[measured].rank(), {}
     for name, own in codes.items():
         order = np.argsort(own, kind="stable")
         is_pair = (np.diff(own[order]) == 0) & (own[order][1:] >= 0)
@@ -144,6 +146,7 @@ def repeated_patients(table: pd.DataFrame) -> str | None:
         chances = {other: chance for other, chance in chances.items() if chance < 0.75}
         steady = [chances[other] for other in chances if (codes[other][first] == codes[other][second]).mean() >= 0.9]
         is_alike = len(steady) > max(1, len(chances) / 2) and np.prod(steady) ** len(first) < _CHANCE
+        is_alike = is_alike or (distinct > 0.1 * len(own) and name not in measured and _are_near(ranks, table[name]))
         is_label = table[name].dtype == object and distinct > 0.1 * len(own) and (own >= 0).mean() > 0.9
         is_label = is_label and bool(table[name].dropna().astype(str).str.fullmatch(r"\D{0,12}\d[\w-]*").all())
         is_named = is_identifier(name) and not has_fractions(table[name])
@@ -151,3 +154,19 @@ def repeated_patients(table: pd.DataFrame) -> str | None:
         if is_alike or ((is_named or is_label) and (is_many or np.prod(steady) ** len(first) < _CHANCE)):
             found[name] = (is_named, not has_fractions(table[name]), len(steady), distinct)
     return max(found, key=found.__getitem__, default=None)
+
+
+def _are_near(ranks: pd.DataFrame, column: pd.Series) -> bool:
+    """Tell whether rows that share a value measure far more alike than rows with neighbouring values.
+
+    That sets a patient's number apart from a quantity, such as age, with which the measurements merely go.
+    """
+    codes = pd.factorize(
+        column if column.dtype.kind in "iuf" else column.dropna().astype(str).reindex(column.index), sort=True
+    )[0]
+    order = np.argsort(codes, kind="stable")[(codes < 0).sum() :]
+    steps, is_same = ranks.iloc[order].diff().iloc[1:] ** 2, np.diff(codes[order]) == 0
+    chance = np.sqrt(2 * (1 / max(is_same.sum(), 1) + 1 / max((~is_same).sum(), 1)) / np.clip(ranks.shape[1], 1, 4))
+    return ranks.shape[1] > 1 and (steps[is_same].mean() / steps[~is_same].mean()).median() < min(
+        0.75, np.exp(-4 * chance)
+    )

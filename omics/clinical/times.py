@@ -11,7 +11,7 @@ import pandas as pd
 from omics.clinical.covariates import Covariate
 from omics.clinical.dates import days_since, holds_dates
 from omics.clinical.findings import OpenDecision
-from omics.clinical.names import is_follow_up, role
+from omics.clinical.names import is_follow_up, role, words
 from omics.clinical.values import parse_numbers, require_numbers
 from omics.core.columns import column_key
 from omics.core.units import DAYS, Unit
@@ -36,8 +36,18 @@ def follow_up_columns(table: pd.DataFrame) -> list[str]:
 
 
 def stated_unit(table: pd.DataFrame, column: str) -> Unit | None:
-    """Return the unit that a column's name gives, or the row of units below it."""
+    """Return the unit that a column's name gives, the row of units below it, or a column of units beside it."""
     below = column_key(table.attrs.get("units", {}).get(column, ""))
+    for name in table.columns[table.columns.str.contains("unit", case=False)]:  # Such as os_unit beside os_time.
+        if (own := re.fullmatch(r"(.*?) ?units?", words(name))) and own[1] in (
+            "time",
+            role(column).topic,
+            words(column),
+        ):
+            units = {role(str(cell)).unit for cell in table.loc[table[column].notna(), name].dropna().unique()} - {None}
+            if len(units) > 1:
+                raise InputError(f"'{name}' gives the times in '{column}' several units. Convert them to one.")
+            below = next(iter(units), None) or below
     return role(column).unit or next((unit for unit in DAYS if below and unit.startswith(below)), role(below).unit)
 
 

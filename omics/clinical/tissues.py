@@ -9,9 +9,11 @@ from omics.clinical.barcodes import SampleKind
 from omics.clinical.names import is_known_later, words
 
 _KIND_WORDS: dict[SampleKind, re.Pattern[str]] = {
-    "other": re.compile(r"cell.?line|xenograft|\bpdx\b|organoid|model|control analyte|\b[23]d\b|adherent|immortal"),
+    "other": re.compile(
+        r"cell.?line|xenograft|\bpdx\b|organoid|model|control analyte|\b[23]d\b|adherent|immortal|cultur"
+    ),
     "normal": re.compile(
-        r"(?<!ab)normal(?!.?like|i[sz])|(peri|para).?(tumo|cancer)|non.?(tumo|cancer|neopla|malig)|healthy|adjacent"
+        r"(?<!ab)normal(?!.?like|i[sz])|(peri|para|non).?(tumo|cancer|carcino|neopla|malig|lesion)|healthy|adjacent"
         r"|control|benign|germline|uninvolved|^(n[tb]?|nat|norm|adj|ctrl|gtex)$"
     ),
     "metastasis": re.compile(r"(?<!non)(?<!non.)(?<!no )metasta|^(tm|mets?)$"),
@@ -20,6 +22,7 @@ _KIND_WORDS: dict[SampleKind, re.Pattern[str]] = {
 _TUMOUR = re.compile(r"tumou?r|cancer|carcinoma|malignan|neoplas|lesion|abnormal|^(t|tu|tum|ca|rep|replicate)$")
 _BASELINE = re.compile(r"primar|baseline|diagnos|initial|pre.?(treat|op|therap)|naive|untreated|^(pre|tp)$")
 _DESCRIBING = re.compile(r"((bio)?specimen|sample|tissue)( (type|class|group|source|origin))?|tumou?r descriptor")
+_MODEL = re.compile(r"(\w+ )?(cell.?line|xenograft)s?", re.IGNORECASE)
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _MOST_LABELS = 12
 
@@ -56,14 +59,13 @@ def name_labels(name: str, patient: str = "") -> frozenset[str]:
 def described_samples(table: pd.DataFrame, patients: pd.Index) -> tuple[list[SampleKind | None], list[frozenset[str]]]:
     """Return the kind of each row's sample if the table tells it, and the labels that set it apart.
 
-    Columns count that are named for the tissue, or that differ between the rows of most patients who have several.
+    Columns count that are named for the tissue, list models, or differ between the rows of most who have several.
     """
     is_shared = patients.duplicated(keep=False)
     kinds, labels = [], []
     for name in table.columns:
-        is_named = bool(_DESCRIBING.fullmatch(words(name))) and not (
-            words(name) == "sample" or table[name].dtype != object
-        )
+        is_text = table[name].dtype == object and words(name) != "sample"
+        is_named = is_text and bool(_DESCRIBING.fullmatch(words(name)) or _lists_models(table[name]))
         if not is_named and (not is_shared.any() or is_known_later(name) or table[name].nunique() > _MOST_LABELS):
             continue
         texts = table[name].astype(str).str.strip().str.casefold().where(table[name].notna(), "").set_axis(patients)
@@ -75,6 +77,18 @@ def described_samples(table: pd.DataFrame, patients: pd.Index) -> tuple[list[Sam
     return (
         [next(iter(row), None) for row in found] or [None] * len(table),
         [frozenset(filter(None, row)) for row in zip(*labels, strict=True)] or [frozenset()] * len(table),
+    )
+
+
+def _lists_models(column: pd.Series) -> bool:
+    """Tell whether a column says what each row's material is, and calls some of it a cell line or a xenograft."""
+    labels = column.unique()
+    if len(labels) > _MOST_LABELS or not any(_MODEL.fullmatch(str(label)) for label in labels):
+        return False
+    return not (
+        column.hasnans
+        or re.search("deriv|establ|avail|model", words(column.name))
+        or {"no", "none"} & set(map(words, labels))
     )
 
 

@@ -95,7 +95,8 @@ def require_numbers(column: pd.Series, source: object = "The table") -> np.ndarr
 def typed(column: pd.Series) -> pd.Series:
     """Return a column as numbers if it holds measurements, and as text if it holds categories or codes."""
     if pd.api.types.is_numeric_dtype(column):
-        if column.dtype.kind == "f":  # Infinity, or the largest float, which some programs write for a gap.
+        # Infinity, or the largest float, which some programs write for a gap.
+        if column.dtype.kind == "f" and (abs(column.to_numpy(float, na_value=0)) >= 1e100).any():
             column = column.where(column.abs() < 1e100)
         is_code = _CODE.search(words(column.name)) and column.nunique() > 2 and not has_fractions(column)
         return column.convert_dtypes().astype(object).where(column.notna(), np.nan) if is_code else column

@@ -50,6 +50,7 @@ class EndpointEntry(_Strict):
     positive: Labels = []
     competing: Labels = []
     entry: str | None = None
+    last_contact: str | None = None
 
 
 class Description(_Strict):
