@@ -165,6 +165,10 @@ def _columns_of(clinical: pd.DataFrame, kind: str) -> Iterator[str]:
     yield from filter(None, (find_column(clinical, name) for name in _RECOGNISED[kind][1].split()))
     cores = {name: " ".join(_QUALIFIERS.sub("", words(name)).split()) for name in clinical.columns if kind in _CORES}
     named = [name for name, core in cores.items() if re.fullmatch(_CORES[kind], core)]
+    if kind in _PARTS_OF_STAGE:  # A plain "stage" is the whole stage, unless its values are written like T2 or N1.
+        is_lettered = {name: clinical[name].astype(str).str.contains(rf"(?i){kind[0]}\d").any() for name in named}
+        is_nodal = {name: kind == "n_stage" and "node" in words(name) for name in named}
+        named = [name for name in named if cores[name] != "stage" or is_lettered[name] or is_nodal[name]]
     for name in sorted(named, key=lambda name: bool(re.search(r"\bc(lin\w*|[tn]|stage)?\b", words(name)))):
         if _parse(clinical[name], kind).count() > 0.8 * clinical[name].count():
             yield name

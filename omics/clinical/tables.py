@@ -161,12 +161,10 @@ def _are_near(ranks: pd.DataFrame, column: pd.Series) -> bool:
 
     That sets a patient's number apart from a quantity, such as age, with which the measurements merely go.
     """
-    codes = pd.factorize(
-        column if column.dtype.kind in "iuf" else column.dropna().astype(str).reindex(column.index), sort=True
-    )[0]
+    codes = pd.factorize(column.astype(str).where(column.notna()) if column.dtype == object else column, sort=True)[0]
     order = np.argsort(codes, kind="stable")[(codes < 0).sum() :]
     steps, is_same = ranks.iloc[order].diff().iloc[1:] ** 2, np.diff(codes[order]) == 0
-    chance = np.sqrt(2 * (1 / max(is_same.sum(), 1) + 1 / max((~is_same).sum(), 1)) / np.clip(ranks.shape[1], 1, 4))
-    return ranks.shape[1] > 1 and (steps[is_same].mean() / steps[~is_same].mean()).median() < min(
-        0.75, np.exp(-4 * chance)
-    )
+    within, between = steps[is_same].mean(), steps[~is_same].mean()
+    ratios = (within / between)[between > ranks.var() / 2]  # The others follow from the value itself.
+    chance = np.sqrt(2 * (1 / is_same.sum() + 1 / (~is_same).sum()) / np.clip(len(ratios), 1, 4))
+    return len(ratios) > max(1, ranks.shape[1] / 2) and ratios.median() < min(0.75, np.exp(-4 * chance))

@@ -10,7 +10,7 @@ from omics.clinical.covariates import Covariate
 from omics.clinical.dates import holds_dates
 from omics.clinical.findings import Findings, OpenDecision
 from omics.clinical.follow_up import spread_columns
-from omics.clinical.names import ANY, RELAPSE, is_identifier, role
+from omics.clinical.names import ANY, RELAPSE, is_identifier, role, words
 from omics.clinical.outcomes import Record
 from omics.clinical.pairs import named_statuses, named_times
 from omics.clinical.status import known_labels
@@ -55,8 +55,10 @@ def name_unused(table: pd.DataFrame, records: Sequence[Record], source: str, fin
 
 def _by_values(table: pd.DataFrame, times: list[str], statuses: list[str]) -> list[dict[str, str]]:
     """List the columns that could make overall survival, under the keys of ``cohort.yaml``. Named ones go first."""
-    baseline = {Covariate(kind, kind).find(table) for kind in ("age", "sex", "stage", "grade")}
-    table = table[[name for name in table if name not in baseline and not is_identifier(name)]]
+    baseline = {Covariate(kind, kind).find(table) for kind in ("sex", "stage", "grade")}
+    table = table[
+        [name for name in table if not (name in baseline or is_identifier(name) or "age" in words(name).split())]
+    ]
     table = table[[name for name in table if role(name).endpoint in ("OS", ANY, None)]]
     dates = [name for name in table if holds_dates(table[name])][:_MOST_NAMED]
     times = [name for name in times if name in table] or [

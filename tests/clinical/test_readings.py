@@ -44,6 +44,13 @@ STATUSES = [
     ("status", 2, 1, False),
     ("status", 1, 2, False),
     ("vital_status", "verstorben", "lebt", False),
+    ("status", "0 - overleden", "1 - levend", False),
+    ("status (0=tot, 1=lebt)", 0, 1, False),
+    ("status", "No", "Yes", False),
+    ("death", "x", "", False),
+    ("death", "1", "", False),
+    ("status [1: living; 2: deceased]", 2, 1, True),
+    ("outcome", "Deceased", "Alive", True),
 ]
 TIMES = [
     *((name, "days", True) for name in ("OS.time", "os_days", "Survival (days)", "days_to_last_followup")),
@@ -67,6 +74,11 @@ SAMPLES = [
     ("{}b", "{}a", ("Tumor", "Gesund"), True),
     ("{}b", "{}a", ("pre-treatment", "post-treatment"), True),
     ("{}b", "{}a", ("Primary", "Unknown_Tumor"), True),
+    ("{}_tumor", "{}_blood", None, True),
+    ("{}_pre", "{}_post", None, True),
+    ("{}b", "{}a", ("HCC", "para-carcinoma"), True),
+    ("{}b", "{}a", ("Primary", "Primary culture"), True),
+    ("{}b", "{}a", ("Primary", "Second primary"), False),
     ("{}b", "{}a", ("K", "G"), False),
     ("{}b", "{}a", ("FFPE", "FFPE"), False),
 ]
@@ -95,7 +107,7 @@ def readings(folder):
             yield from readings(folder)
 
 
-@pytest.mark.parametrize("seed", range(52))
+@pytest.mark.parametrize("seed", range(66))
 def test_any_encoding_of_a_cohort_is_read_right_or_asked_about(write, seed):
     rng = np.random.default_rng(seed)
     (status, dead, alive, is_plain), (time, unit, is_stated) = (
