@@ -26,6 +26,7 @@ _STATISTICS = re.compile(
     r"|^(mean|average|median|total|sum|sd|variance|base.?mean|log2?.?(fc|fold.?change))$",
     re.IGNORECASE,
 )
+_GAP_CODES = (-99, -999, -9999, -99999)
 _MIN_FEATURES_OF_BLANK = 50
 _RADIOMIC = re.compile(r"(?!diagnostics).*(^|[_. ])(firstorder|shape(2d)?|gl(c|rl|sz|d)m|ngtdm)[_. ]", re.IGNORECASE)
 
@@ -119,9 +120,12 @@ def build_layer(
     values, features = matrix.to_numpy(), matrix.columns
     samples = registry.identify(list(matrix.index))
     high, low = np.fmax.reduce(values, axis=1), np.fmin.reduce(values, axis=1)
-    if np.isinf([high, low]).any():
-        findings.warn(f"{name}: {np.isinf(values).sum()} infinite values are read as missing.")
-        values = np.where(np.isinf(values), np.float32("nan"), values)
+    code = np.fmin.reduce(low, initial=0)
+    is_code = code in _GAP_CODES and not ((values > code) & (values < code / 2)).any()
+    if is_code or np.isinf([high, low]).any():
+        is_gap = np.isinf(values) | (is_code & (values == code))
+        findings.warn(f"{name}: {is_gap.sum()} {f'{code:g} or ' * is_code}infinite values are read as missing.")
+        values = np.where(is_gap, np.float32("nan"), values)
         high, low = np.fmax.reduce(values, axis=1), np.fmin.reduce(values, axis=1)
     has_values = ~np.isnan(high)
     # A failed library, or a gap filled with zeros.

@@ -34,6 +34,7 @@ from omics.io.tables.records import split_part
 from omics.io.tables.stored import Readers, read_stored
 
 logger = logging.getLogger(__name__)
+_FOLLOW_UP = re.compile(r"(clinical.)?follow.?ups?([_-]?v?\d+)*\.(tsv|csv|txt|xlsx)(\.gz)?", re.IGNORECASE)
 _MAX_NESTING = 8
 _MOST_LOOKED_AT = 20
 _YAML = (".yaml", ".yml")
@@ -163,6 +164,9 @@ def _add_folder(parts: Parts, folder: Path, nesting: int) -> None:
         _add(parts, paths[0], nesting + 1)
     elif (roles := _add_download(parts, folder)) is not None or plain_files(folder):
         _add_roles(parts, folder, roles or {})
+        for path in paths if roles is None and parts.clinical else ():
+            if _FOLLOW_UP.fullmatch(path.name):
+                _add_part(parts, path, "survival")
     else:
         raise InputError(
             f"{folder} holds no cohort. It needs clinical.tsv and any of {', '.join(f'{n}.tsv' for n in LAYERS)} "

@@ -123,3 +123,16 @@ def test_a_patients_noisy_repeats_are_told_from_a_quantity():
         repeated_patients(pd.DataFrame(own[:, None] + RNG.normal(0, 2, (ROWS, 6))).add_prefix("x").assign(size=own))
         is None
     )
+
+
+def test_a_folders_follow_up_table_carries_on_the_first(write):
+    write("c/clinical.csv", table(os_days=DAYS // 2, dead=0).to_csv(index=False))
+    later = write("c/FollowUp_2024.csv", table(os_days=DAYS, dead=DIED * 1).to_csv(index=False))
+    assert is_right(read_cohort(later.parent))
+
+
+def test_a_code_for_gaps_is_no_value_of_a_layer():
+    values = pd.DataFrame(RNG.poisson(100, (ROWS, 5)), PATIENTS, list("ABCDE"))
+    values.iloc[:9, 0] = -999
+    cohort = assemble_cohort(layers={"mrna": values.rename_axis("patient")})
+    assert cohort.scales["mrna"] == "counts" and cohort.layers["mrna"].isna().sum().tolist() == [9, 0, 0, 0, 0]
