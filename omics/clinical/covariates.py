@@ -316,6 +316,8 @@ def _unreadable(raw: pd.Series, covariate: Covariate, encoder: "TableEncoder") -
     parsed = _parse(raw, covariate.kind)
     if covariate.name in encoder.levels_:
         return raw[~categories(parsed, encoder.levels_[covariate.name]).isin(encoder.levels_[covariate.name])]
+    if covariate.kind in ("stage", "grade") and len(raw) >= 10 and set(raw) == {0, 1}:  # Such as early and late.
+        return raw if dict(zip(encoder.numbers_, encoder.means_, strict=False)).get(covariate.name, 0) > 1 else raw[:0]
     if covariate.name in encoder.miscoded(parsed.to_frame(covariate.name)):
         return raw
     return raw[parsed.isna() & ~raw.astype(str).str.strip().str.fullmatch(_NOT_ASSESSED)]

@@ -145,7 +145,7 @@ def repeated_patients(table: pd.DataFrame) -> str | None:
         chances = {other: (shares[other] ** 2).sum() for other in codes if other != name}
         chances = {other: chance for other, chance in chances.items() if chance < 0.75}
         steady = [chances[other] for other in chances if (codes[other][first] == codes[other][second]).mean() >= 0.9]
-        is_alike = len(steady) > max(1, len(chances) / 2) and np.prod(steady) ** len(first) < _CHANCE
+        is_alike = len(steady) > max(1, len(chances) / 2) and bool(np.prod(steady) ** len(first) < _CHANCE)
         is_alike = is_alike or (distinct > 0.1 * len(own) and name not in measured and _are_near(ranks, table[name]))
         is_label = table[name].dtype == object and distinct > 0.1 * len(own) and (own >= 0).mean() > 0.9
         is_label = is_label and bool(table[name].dropna().astype(str).str.fullmatch(r"\D{0,12}\d[\w-]*").all())

@@ -31,8 +31,9 @@ _ROUNDING = np.sqrt(np.finfo(float).eps)
 
 def follow_up_columns(table: pd.DataFrame) -> list[str]:
     """Return the columns whose names and values are those of a follow-up time."""
-    named = [name for name in table.columns if is_follow_up(name) and not holds_dates(table[name])]
-    return [name for name in named if pd.Series(parse_numbers(table[name])).nunique() > 5]
+    named = [name for name in table.columns if is_follow_up(name)]
+    varied = [name for name in named if np.isfinite(np.unique(parse_numbers(table[name]))).sum() > 5]
+    return [name for name in varied if not holds_dates(table[name])]
 
 
 def stated_unit(table: pd.DataFrame, column: str) -> Unit | None:
@@ -125,9 +126,9 @@ def _days_if_evident(table: pd.DataFrame, column: str, times: pd.Series) -> Unit
     """``X.time`` is in days by TCGA's convention. Other times are if they are too long for any other unit."""
     if not column.lower().endswith(".time"):
         return "days" if _upper_years(times, "weeks") > _UNLIKELY_IN_WEEKS or not times.count() else None
-    alike = [
+    alike = (
         pd.Series(parse_numbers(table[name])) for name in table if name != column and name.lower().endswith(".time")
-    ]
+    )
     return "days" if not may_be_months(times) or any(one.quantile(0.9) >= _LONGEST_MONTHS for one in alike) else None
 
 
@@ -153,7 +154,8 @@ def _is_possible(table: pd.DataFrame, times: pd.Series, unit: Unit, *, is_given:
     slips = max(_MOST_SLIPS * times.count(), times.count() >= 20)
     if is_given or (years > _IMPOSSIBLE).sum() > slips:
         return bool((years > _IMPOSSIBLE).sum() <= slips)
-    too_old = (age.values(table).to_numpy() + years > _OLDEST).sum() if age.find(table) else 0
+    may_pass = years.max() > _OLDEST - _IMPOSSIBLE and age.find(table)
+    too_old = (age.values(table).to_numpy() + years > _OLDEST).sum() if may_pass else 0
     return not _upper_years(times, unit) > _UNLIKELY and too_old <= max(slips, 1)
 
 

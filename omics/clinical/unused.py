@@ -8,7 +8,7 @@ import pandas as pd
 
 from omics.clinical.covariates import Covariate
 from omics.clinical.dates import holds_dates
-from omics.clinical.findings import Findings, OpenDecision
+from omics.clinical.findings import Findings, OpenDecision, Settings
 from omics.clinical.follow_up import spread_columns
 from omics.clinical.names import ANY, RELAPSE, is_identifier, role, words
 from omics.clinical.outcomes import Record
@@ -39,7 +39,7 @@ def name_unused(table: pd.DataFrame, records: Sequence[Record], source: str, fin
     if not unused:
         return
     problem = f"{source}: {', '.join(map(repr, unused[:_MOST_NAMED]))} may belong to an endpoint, but are not read."
-    readings = {}
+    readings: dict[str, Settings] = {}
     for guess in guesses:
         event = table[guess["event"]]
         if event.name == guess["time"]:
