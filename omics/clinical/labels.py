@@ -66,8 +66,8 @@ class Outcome:
                 f"{source}: column '{self.column}' has the value '{unknown[0]}', which the training table lacks. "
                 f"Use {', '.join(known)}."
             )
-        is_censored = table[self.column].isna().to_numpy() & (BLANK in self.negative)
-        return np.where(labels.isna() & ~is_censored, np.nan, labels.isin(self.positive))
+        is_censored = BLANK in self.negative and _is_empty(table[self.column])
+        return np.where(labels.isna() & np.logical_not(is_censored), np.nan, labels.isin(self.positive))
 
     def competes(self, table: pd.DataFrame) -> np.ndarray:
         """Return a mask of the rows with a competing event."""
@@ -115,13 +115,14 @@ def define_outcome(
     )
     if time and not positive and endpoint in ("OS", ANY, None):
         check_deaths(table.drop(columns=list(time[:-1])), column, coding, source, time[-1])
-    blanks = (table[column].isna() & table[time[-1]].notna()).sum() if time and yes and not no else 0
+    blanks = (_is_empty(table[column]) & table[time[-1]].notna()).sum() if time and yes and not no else 0
     if blanks and positive:
         no = [BLANK]
     elif blanks > len(table) / 10:
         problem = f"{source}, column '{column}' holds only events, and is empty for {blanks} patients who have a time."
         raise OpenDecision(
-            f"{problem} If their status is unknown, remove them.", {"they are censored": {"positive": yes}}
+            f"{problem} If their status is unknown, remove them.",
+            {f"{len(table) - blanks} events of {len(table)}; the others are censored": {"positive": yes}},
         )
     outcome = Outcome(column, yes, no, ",".join(time) or None, horizon, competing=rivals if time else [])
     if len(time) != 1:
@@ -129,6 +130,10 @@ def define_outcome(
     if holds_dates(table[time[0]]):
         raise InputError(f"{source}: '{time[0]}' holds dates. Name their start too: `time=START,EVENT,LAST_CONTACT`.")
     return replace(outcome, unit=time_unit(table, time[0], source, unit))
+
+
+def _is_empty(column: pd.Series) -> np.ndarray:
+    return (column.isna() | (column.astype(str).str.strip() == "")).to_numpy()
 
 
 def status_at(days: np.ndarray, events: np.ndarray, horizon: float) -> np.ndarray:

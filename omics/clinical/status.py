@@ -117,6 +117,9 @@ def read_coding(
             problem = (
                 f"{where} Nothing shows which of these mark the event, the `positive` values; write NA if unknown."
             )
+            if timed and len(labels) == 1:  # As a tick for the events.
+                ticked = f"{counts.sum()} events of {len(column)}; those with an empty cell are censored"
+                raise OpenDecision(problem, {ticked: {"positive": labels}})
             raise OpenDecision(problem, _readings(counts, meant, timed and not rivals))
         rivals += [label for label in rest if meant[label] == "competing"]
     return Coding(yes, [label for label in labels if label not in yes], rivals)

@@ -71,6 +71,8 @@ def with_endpoints(cohort: Cohort, endpoint: str | None = None, **stated: Unpack
 
     Parameters
     ----------
+    cohort
+        From `table_cohort` or `omics.read_cohort`.
     endpoint
         The only endpoint to read, such as "DFS".
     time, event

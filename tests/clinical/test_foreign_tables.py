@@ -7,7 +7,8 @@ import pytest
 from omics import InputError, assemble_cohort, read_cohort
 from omics.classification import prepare_task
 from omics.clinical import OpenDecision, table_cohort, with_endpoints
-from omics.clinical.covariates import Covariate
+from omics.clinical.covariates import Covariate, readable_clinical
+from omics.clinical.encoder import TableEncoder
 from omics.clinical.tables import repeated_patients
 
 ROWS = 120
@@ -104,6 +105,12 @@ def test_cell_lines_are_no_patients(key, column):
 def test_a_whole_stage_is_no_t_category():
     assert Covariate("pT", "t_stage").find(pd.DataFrame({"tumor stage": [1, 2, 4]})) is None
     assert Covariate("pT", "t_stage").find(pd.DataFrame({"tumor stage": ["T1", "T2", "T4"]})) == "tumor stage"
+
+
+def test_a_stage_of_0_and_1_is_another_coding():
+    encoder = TableEncoder().fit(pd.DataFrame({"stage": [1.0, 2, 3, 4] * 10}))
+    with pytest.raises(InputError, match="not a stage"):
+        readable_clinical(pd.DataFrame({"stage": [0, 1] * 10}), [Covariate("stage", "stage")], encoder, [], strict=True)
 
 
 def test_leaks_are_told_by_their_values():
