@@ -1,0 +1,2 @@
+endpoints:
+  relapse: {time: days, event: status, unit: days, positive: [relapse], competing: [died], entry: entry}
