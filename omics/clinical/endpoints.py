@@ -60,8 +60,15 @@ def read_records(
     pairs = [pair for pair in pairs if pair.rank > 3 or pair.time not in spoken]
     try:
         records = [_record(table, name, one, source) for name, one in own.items()]
-        records += _found_records(table, pairs, source)
-        return records + _spread_records(table, records, taken, source, findings)
+        curated = [pair for pair in pairs if pair.time.endswith(".time")]
+        try:
+            found = [*records, *_found_records(table, pairs, source)]
+            return found + _spread_records(table, found, taken, source, findings)
+        except OpenDecision:
+            # Curated endpoints, as in our own exports, stand beside their raw columns, which are then only named.
+            if not (curated or any(one.time.endswith(".time") for one in own.values())):
+                raise
+            return [*records, *_found_records(table, curated, source)]
     except OpenDecision as decision:
         stated = {name: one.settings() for name, one in declared.items()}
         raise decision.settled_by(lambda one: {"endpoints": stated | dict(one)}, in_yaml=True) from None
