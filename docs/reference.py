@@ -7,15 +7,14 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+_PAGE = Path(__file__).with_name("api.md").read_text(encoding="utf-8")
+MODULES = dict(re.findall(r"^- `([\w.]+)`:(.*(?:\n .*)*)", _PAGE, re.MULTILINE))
 
-def public_names() -> dict[str, list[str]]:
-    """Return for each listed module the names that the page gives, followed by its other exports."""
-    page = Path(__file__).with_name("api.md").read_text(encoding="utf-8")
-    names = {}
-    for module, listed in re.findall(r"^- `([\w.]+)`:(.*(?:\n .*)*)", page, re.MULTILINE):
-        exported = getattr(importlib.import_module(module), "__all__", [])
-        names[module] = list(dict.fromkeys([*re.findall(r"\w+", listed), *exported]))
-    return names
+
+def public(name: str) -> dict[str, Any]:
+    """Return the objects that the page lists for a module, followed by its other exports."""
+    module = importlib.import_module(name)
+    return {one: getattr(module, one) for one in [*re.findall(r"\w+", MODULES[name]), *getattr(module, "__all__", [])]}
 
 
 def _is_worth_showing(member: Any) -> bool:
@@ -27,11 +26,10 @@ def build(folder: Path) -> None:
     """Write a page for each module. A warning of pdoc's is an error."""
     import pdoc
 
-    public = public_names()
-    for name, names in public.items():
-        module = sys.modules[name]  # pdoc reads a module's dictionary, where lazy exports are absent.
-        vars(module).update({one: getattr(module, one) for one in names}, __all__=names)
-    pages = {name: pdoc.doc.Module(sys.modules[name]) for name in public}
+    for name in MODULES:
+        objects = public(name)  # pdoc reads a module's dictionary, where lazy exports are absent.
+        vars(sys.modules[name]).update(objects, __all__=list(objects))
+    pages = {name: pdoc.doc.Module(sys.modules[name]) for name in MODULES}
     for page in pages.values():
         for member in page.classes:
             member.own_members = [one for one in member.own_members if _is_worth_showing(one)]

@@ -28,7 +28,26 @@ _CLINICAL_TABLE = re.compile(r"(?i)clinical\.(tsv|csv|txt|xlsx|parquet)(\.gz)?")
 def load_cohort(
     path: str | Path, exclude: Exclude = None, keep_flagged: bool = False, *, outcomes: bool = True
 ) -> Cohort:
-    """Read a cohort as `omics.read_cohort` does, and also from R's files."""
+    """Read a cohort as `omics.read_cohort` does, and also from R's files.
+
+    Parameters
+    ----------
+    path, exclude, keep_flagged, outcomes
+        As in `omics.read_cohort`.
+
+    Returns
+    -------
+    Cohort
+
+    Examples
+    --------
+    >>> from tempfile import mkdtemp
+    >>> from omics.io.folder import write_cohort
+    >>> from omics.simulation import simulate_cohort
+    >>> write_cohort(simulate_cohort(20), folder := mkdtemp())
+    >>> len(load_cohort(folder).patients)
+    20
+    """
     return read_cohort(path, exclude, keep_flagged, outcomes=outcomes, readers=_READERS)
 
 
@@ -50,7 +69,25 @@ def load_cohorts(
 
 
 def load_table(path: str | Path) -> pd.DataFrame:
-    """Read a table as `read_table` does, and also from one of R's files or a SEER*Stat export."""
+    r"""Read a table as `read_table` does, and also from one of R's files or a SEER*Stat export.
+
+    Parameters
+    ----------
+    path
+        The file.
+
+    Returns
+    -------
+    pandas.DataFrame
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from tempfile import mkdtemp
+    >>> _ = (path := Path(mkdtemp(), "table.csv")).write_text("patient,age\nP1,71\nP2,58\n")
+    >>> load_table(path)["age"].tolist()
+    [71, 58]
+    """
     if split_part(Path(path))[0].suffix.lower() not in R_SUFFIXES:
         return read_case_listing(Path(path))
     from wrappers.r.rds import read_rds

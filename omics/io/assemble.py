@@ -115,6 +115,16 @@ def assemble_cohort(
         Tables as `read_mutations`, `read_purity` and `read_segments` return them.
     name, simulated
         The cohort's attributes.
+
+    Returns
+    -------
+    Cohort
+
+    Examples
+    --------
+    >>> clinical = pd.DataFrame({"patient": ["P1", "P2"], "OS": [1, 0], "OS_days": [300, 1200]})
+    >>> assemble_cohort(clinical, {"mrna": pd.DataFrame({"P1": [10, 0], "P2": [7, 90]}, ["KRAS", "TP53"])}).scales
+    {'mrna': 'counts'}
     """
     genomic = {
         key: table for key, table in zip(GENOMIC, (mutations, purity, segments), strict=True) if table is not None
