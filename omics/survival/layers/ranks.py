@@ -81,7 +81,10 @@ def all_features(name: str, layers: dict[str, pd.DataFrame]) -> pd.Index:
 
 @dataclass(frozen=True, eq=False)
 class RankScaler(Scaler):
-    """Scores a feature by the normal quantile of its rank within the patient, less its mean in training.
+    """Scores a feature by the normal quantile of its rank within the patient, less what its typical level explains.
+
+    On another platform a patient follows the typical levels less closely. Were those simply subtracted, every abundant
+    feature would seem low, so each patient gets a regression on them.
 
     A patient who has only some features shares out the quantiles that those features typically have, so that a panel
     of abundant genes stays abundant.
@@ -110,7 +113,7 @@ class RankScaler(Scaler):
         zero, squares, counts = np.zeros((3, len(features)), np.float32)
         means = []
         for number in used:
-            scores, known = _normal_scores(cohorts[number].doubled, order, _grid(len(order)), zero)[:2]
+            scores, known = _normal_scores(cohorts[number].doubled, order, _grid(len(order)), zero, False)[:2]
             count = known.sum(axis=0, dtype=np.int32)
             mean = np.ones(len(scores), np.float32) @ scores / np.maximum(count, 1)
             squares += np.einsum("ij,ij->j", scores, scores) - count * mean**2
@@ -123,11 +126,11 @@ class RankScaler(Scaler):
     def scores(self, layer: pd.DataFrame, scale: Scale, ranks: Ranks | None = None) -> Scores:
         """Score each patient. ``ranks`` spares the sorting where it has been done."""
         ranks = Ranks.of(layer, self.features) if ranks is None else ranks.take(layer.index)
-        values, known, agreement = _normal_scores(ranks.doubled, self.order, _grid(len(self.order)), self.centre)
+        values, known, agreement = _normal_scores(
+            ranks.doubled, self.order, _grid(len(self.order)), self.centre, self._has_levels
+        )
         is_centred = self._has_levels & ranks.is_signed & (agreement < _FOLLOWS)
-        for row in np.flatnonzero(is_centred):  # Z-scores and log ratios are deviations already.
-            own = values[row, known[row]] + self.centre[known[row]]
-            values[row, known[row]] = (own - own.mean()) * self.spread[known[row]]
+        values[is_centred] *= self.spread  # Z-scores and log ratios are deviations already, all of one size.
         unlike = self._has_levels & ~is_centred & (agreement < _UNLIKE)
         return self._completed(Scores(layer.index, values, known, np.isfinite(agreement), unlike))
 
@@ -196,9 +199,12 @@ def _mean_fractions(doubled: np.ndarray) -> np.ndarray:
 
 @kernel(error_model="numpy")
 def _normal_scores(
-    doubled: np.ndarray, order: np.ndarray, grid: np.ndarray, centre: np.ndarray
+    doubled: np.ndarray, order: np.ndarray, grid: np.ndarray, centre: np.ndarray, regress: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return scores less ``centre``, where they are known, and their correlation with it: NaN if all are tied."""
+    """Return scores less their regression on ``centre``, where they are known, and their correlation with it.
+
+    The regression is each patient's own, or else the identity. The correlation is NaN if all values are tied.
+    """
     scores, known, agreement = np.zeros(doubled.shape, np.float32), doubled >= 0, np.empty(len(doubled))
     own = np.empty_like(grid)
     for row in range(len(doubled)):
@@ -212,10 +218,12 @@ def _normal_scores(
         for feature, rank in enumerate(doubled[row]):
             if rank >= 0:
                 score, mean = (quantiles[rank >> 1] + quantiles[(rank + 1) >> 1]) * np.float32(0.5), centre[feature]
-                scores[row, feature] = score - mean
+                scores[row, feature] = score
                 x, y, xx, yy, xy = x + score, y + mean, xx + score * score, yy + mean * mean, xy + score * mean
-        spread = xx - x * x / count
-        agreement[row] = (
-            (xy - x * y / count) / np.sqrt(spread * (yy - y * y / count) + 1e-9) if spread > 1e-3 else np.nan
-        )
+        spread, levels, both = xx - x * x / count, yy - y * y / count + 1e-9, xy - x * y / count
+        agreement[row] = both / np.sqrt(spread * levels) if spread > 1e-3 else np.nan
+        slope = np.float32(both / levels if regress else 1.0)
+        start = np.float32((x - slope * y) / count if regress else 0.0)
+        for feature in range(len(grid)):
+            scores[row, feature] -= start + slope * centre[feature] if known[row, feature] else np.float32(0)
     return scores, known, agreement
