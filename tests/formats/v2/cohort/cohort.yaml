@@ -1,0 +1,3 @@
+name: simulated cohort
+simulated: true
+base: .
