@@ -138,7 +138,8 @@ def shared_covariates(
                 errors.setdefault(str(some), []).append(error)
                 continue
             chosen |= {covariate.name: covariate for covariate in own if covariate.name not in chosen}
-            notes += [f"{cohort.name}: {remark}" if len(cohorts) > 1 else remark for remark in remarks]
+            # What is constant in one cohort is still learnt from the others.
+            notes += [f"{cohort.name}: {one}" for one in remarks if "constant" not in one] if cohorts[1:] else remarks
             for covariate in own:
                 _check_not_outcome(covariate, cohort)
     for raised in errors.values():

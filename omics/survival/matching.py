@@ -82,6 +82,11 @@ def match(builder: FeatureBuilder, cohort: Cohort, *, adapt: bool = False, stric
     inputs = {"clinical": blocks["clinical"], **layers, **mutation_parts(blocks)}
     matched = Matched(cohort, inputs, scores, notes, builder.subtyper_)
     if builder.subtyper_ is not None and (adapt or _lacks_subtypes(matched)):
+        if strict and not adapt:
+            notes.append(
+                "Subtypes and programs are missing, as the platform is another. `adapt` gives them for a cohort."
+            )
+            return matched
         try:
             matched = replace(matched, subtyper=builder.subtyper_.adapted(cohort))
         except InputError:  # Too few patients or features: the subtypes stay missing.

@@ -54,7 +54,7 @@ def add_learnt(
         caption = f"Gene sets among the {count} genes at each end. Correlated genes make these p-values too small"
         section.table(found.drop(columns="genes").groupby("prognosis").head(8), caption)
     signature = signature.merge(weights[["layer", "feature", "signature_stability"]], how="left")
-    write_table(signature, report.folder / "signature.tsv")
+    write_table(signature.round(6), report.folder / "signature.tsv")
     if len(signature) and all(SIGNATURE in one.models for one in by_cohort.values()):
         section.table(signature, "The signature: the sum of weight × (rank / (n + 1) − centre)", folded=True)
         _answer_signature(report, by_cohort, signature)

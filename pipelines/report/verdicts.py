@@ -149,7 +149,7 @@ def answer_groups(report: Report, question: str, tests: pd.DataFrame, *, is_clin
     elif ratio["hazard_ratio"] < 1:
         verdict = "They differ, but in the other direction"
     elif is_clinical or not given["lower"] > 1:
-        verdict = "They differ, but that is to the credit of clinical data, such as stage, and not shown to be of omics"
+        verdict = "They differ, but it is not shown that this goes beyond clinical data, such as stage"
     else:
         verdict = "Yes"
     first = tests.iloc[0]
@@ -157,7 +157,7 @@ def answer_groups(report: Report, question: str, tests: pd.DataFrame, *, is_clin
         question,
         f"{verdict}: {'permutation log-rank' if len(tests) == 1 else 'over the cohorts,'} {format_p(p_value)}. The "
         f"hazard ratio of the first group against the last is {_ratio_text(ratio)}, and {_ratio_text(given)} given "
-        "what is known without omics.",
+        f"what is known without omics. Tested where there are several groups: {', '.join(tests['cohort'])}.",
         f"{first['groups'].split()[0]}_{first['endpoint']}",
     )
 

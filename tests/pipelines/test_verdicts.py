@@ -56,7 +56,7 @@ def test_validation_credits_stage_even_if_the_model_lacked_it(tmp_path):
     new = replace(new, endpoints={"RFS": new.outcome("OS").assign(time=new.outcome("OS")["time"] / 4)})
     validate(model, new, tmp_path, endpoints=["OS=RFS"])
     assert answer(tmp_path, GAIN).startswith("Not demonstrably")
-    assert "credit of clinical data" in answer(tmp_path, "risk groups separate OS here?")[:100]
+    assert "beyond clinical data" in answer(tmp_path, "risk groups separate OS here?")[:100]
     assert answer(tmp_path, "probabilities be used here?").startswith("No: calibration is off")
 
 

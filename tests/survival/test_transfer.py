@@ -70,6 +70,7 @@ def test_a_patient_alone_on_another_scale_gets_the_batchs_result(model):
     columns = ["risk", "survival_1y", "omics_risk", "signature_risk", "risk_group", "coverage", "top_features"]
     alone = model.predict(hospital(3, change=lambda values: 7 * 2.0**values, scale="linear")[[5]])
     pd.testing.assert_frame_equal(alone[columns], batch[columns].iloc[[5]], atol=1e-4)
+    pd.testing.assert_frame_equal(model.predict(new[[5]]), batch.iloc[[5]], atol=1e-6)
     older = model.predict(replace(new, clinical=new.clinical.assign(age=85)))
     assert older["omics_risk"].equals(batch["omics_risk"]) and not older["risk"].equals(batch["risk"])
     assert set(batch["risk_group"]) == {"low", "intermediate", "high"}
