@@ -13,6 +13,7 @@ from omics.clinical.findings import Findings
 from omics.clinical.names import is_identifier, is_outcome, words
 from omics.clinical.outcomes import Record, settle_outcomes
 from omics.clinical.samples import Registry, Sample, preference
+from omics.clinical.times import without_units
 from omics.clinical.tissues import described_samples
 from omics.clinical.unused import name_unused
 from omics.core.columns import column_key, find_column, require_column
@@ -65,11 +66,11 @@ def bare_name(column: str) -> str:
 
 
 def with_bare_names(table: pd.DataFrame) -> pd.DataFrame:
-    """Give all columns their `bare_name`. Where two then share one, the first is kept."""
+    """Give all columns their `bare_name`, and times bare numbers. Where two then share one, the first is kept."""
     table = table.drop(columns=[name for name in table if f"{name}:ch1" in table]).rename(columns=bare_name)
     if {"_OS", "_OS_IND"} <= set(table.columns) and "OS.time" not in table:  # As Xena once named them.
         table = table.rename(columns={"_OS": "OS.time", "_OS_IND": "OS"})
-    return table.loc[:, ~table.columns.duplicated()]
+    return without_units(table.loc[:, ~table.columns.duplicated()])
 
 
 def build_clinical(

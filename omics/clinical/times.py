@@ -36,6 +36,18 @@ def follow_up_columns(table: pd.DataFrame) -> list[str]:
     return [name for name in varied if not holds_dates(table[name])]
 
 
+def without_units(table: pd.DataFrame) -> pd.DataFrame:
+    """Turn times that are all written like "8 months" into numbers, and keep their unit as a row of units would."""
+    for name in filter(is_follow_up, table.select_dtypes(object)):
+        cells = table[name].astype(str).str.extract(r"^([\d.,]+) ?([A-Za-z]+)$")
+        units = {role(f"time {unit}").unit for unit in cells[1].dropna().unique()}
+        if len(units) == 1 and None not in units and cells[0].count() == table[name].count():
+            stated = {**table.attrs.get("units", {}), name: units.pop()}
+            table = table.assign(**{name: parse_numbers(cells[0])})
+            table.attrs["units"] = stated
+    return table
+
+
 def stated_unit(table: pd.DataFrame, column: str) -> Unit | None:
     """Return the unit that a column's name gives, the row of units below it, or a column of units beside it."""
     below = column_key(table.attrs.get("units", {}).get(column, ""))

@@ -143,3 +143,26 @@ def test_a_code_for_gaps_is_no_value_of_a_layer():
     values.iloc[:9, 0] = -999
     cohort = assemble_cohort(layers={"mrna": values.rename_axis("patient")})
     assert cohort.scales["mrna"] == "counts" and cohort.layers["mrna"].isna().sum().tolist() == [9, 0, 0, 0, 0]
+
+
+def test_times_may_carry_their_unit():
+    assert is_right(assemble_cohort(table(survival=[f"{days / 7:.2f} weeks" for days in DAYS], dead=DIED)))
+
+
+def test_a_series_chooses_a_patients_sample_by_its_words(write):
+    def series(*tissues):
+        names = [f"GSM{number}" for number in range(12)]
+        rows = [
+            ["!Sample_geo_accession", *names],
+            ["!Sample_characteristics_ch1", *(f"tissue: {tissue}" for tissue in tissues * 6)],
+            ["!Sample_characteristics_ch1", *(f"patient id: P{number // 2}" for number in range(12))],
+            ["!series_matrix_table_begin"],
+            ["ID_REF", *names],
+            *([f"p{number}", *map(str, RNG.normal(8, 1, 12).round(2))] for number in range(20)),
+            ["!series_matrix_table_end"],
+        ]
+        return write("GSE1_series_matrix.txt", "!Series_title\tx\n" + "".join("\t".join(row) + "\n" for row in rows))
+
+    assert set(read_cohort(series("stroma", "tumor")).samples["sample"]) == {f"GSM{n}" for n in range(1, 12, 2)}
+    with pytest.raises(OpenDecision, match="nsclc"):
+        read_cohort(series("lung parenchyma", "NSCLC"))

@@ -49,7 +49,12 @@ def add_characteristics(parts: Parts, table: pd.DataFrame, other_names: pd.DataF
     patients = table[patient].fillna(pd.Series(samples)) if patient else samples
     words = kinds.replace({"other": "cell line"})
     owners = pd.DataFrame({"patient": patients, "sample": samples, "sample_type": words})
-    parts.samples.append(ClinicalTable(owners, source))
+    # Where words set a patient's "tumours" apart, they are no replicates, and those words must choose.
+    texts = table.select_dtypes(object).loc[:, lambda own: own.nunique() <= is_tumour.sum() / 2]
+    apart = texts.loc[:, texts[is_tumour].groupby(owners["patient"]).nunique().gt(1).mean() > 0.1]
+    if apart.shape[1]:
+        owners["sample_type"] = words.mask(words == "primary")
+    parts.samples.append(ClinicalTable(owners.join(apart.add_suffix(" (given)")), source))
     names = table.loc[:, table.nunique() == len(table)].select_dtypes(object).set_axis(samples)
     parts.other_names.append(pd.DataFrame(np.hstack([other_names, names]), samples))
     own = table.drop(columns=patient or []).rename(columns=lambda name: f"{name} (given)" if _clashes(name) else name)
