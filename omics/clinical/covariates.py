@@ -318,6 +318,7 @@ def _unreadable(raw: pd.Series, covariate: Covariate, encoder: "TableEncoder") -
         return raw[~categories(parsed, encoder.levels_[covariate.name]).isin(encoder.levels_[covariate.name])]
     if covariate.kind in ("stage", "grade") and len(raw) >= 10 and set(raw) == {0, 1}:  # Such as early and late.
         return raw if dict(zip(encoder.numbers_, encoder.means_, strict=False)).get(covariate.name, 0) > 1 else raw[:0]
-    if covariate.name in encoder.miscoded(parsed.to_frame(covariate.name)):
+    # A stage or grade has one scale, so a cohort that lies far from the training one just has other patients.
+    if covariate.kind in ("age", "number") and covariate.name in encoder.miscoded(parsed.to_frame(covariate.name)):
         return raw
     return raw[parsed.isna() & ~raw.astype(str).str.strip().str.fullmatch(_NOT_ASSESSED)]

@@ -86,6 +86,13 @@ def test_z_scores_and_a_part_of_the_genes_keep_the_order_and_the_spread(model):
     assert table["coverage"].between(0.25, 0.42).all()
 
 
+def test_stages_that_training_hardly_had_are_still_read():
+    first = hospital(0)
+    model = unfitted().fit(replace(first, clinical=first.clinical.assign(stage=["IIA"] * 115 + ["IIB"] * 5)))
+    new = hospital(3)
+    assert model.predict(replace(new, clinical=new.clinical.assign(stage="IV")))["risk"].notna().all()
+
+
 def test_each_patient_is_judged_alone(model):
     values = hospital(3).layers["mrna"].copy()
     values.iloc[0], values.iloc[1, 3:], values.iloc[2] = -values.iloc[0].to_numpy() + 40, np.nan, 0
