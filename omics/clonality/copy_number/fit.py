@@ -128,7 +128,7 @@ def fit_copy_number(
     Examples
     --------
     >>> from tempfile import mkdtemp
-    >>> from omics.clonality import call_somatic, simulate_genome, simulate_pair
+    >>> from omics.clonality import call_somatic, simulate_genome, simulate_pair, survey_genome
     >>> genome = simulate_genome(folder := mkdtemp(), chromosomes=3, targets=30, spacing=2000)
     >>> pair = simulate_pair(genome, folder, purity=0.7, copy_number=[(1, 1), (1, 0), (2, 1)] * 2)
     >>> fit = fit_copy_number(survey_genome(call_somatic(pair.normal, pair.tumor, genome.reference).profile))
