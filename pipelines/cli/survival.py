@@ -28,7 +28,10 @@ def survival(
         ),
     ] = None,
     reference: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Levels that hazard ratios refer to.", show_default="the first")
+        str | None,
+        typer.Option(
+            "--reference-level", metavar="A,B", help="Levels that hazard ratios refer to.", show_default="the first"
+        ),
     ] = None,
     endpoint: options.Endpoint = None,
     time: table_options.Time = None,

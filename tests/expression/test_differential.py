@@ -9,10 +9,9 @@ from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from omics import InputError
+from omics import Cohort, InputError
 from omics.expression import differential, differential_expression, tumour_normal_genes
 from omics.expression.two_groups import rank_sum_test
-from omics.simulation import simulate_cohort
 
 
 @given(st.integers(0, 1000), st.integers(5, 30), st.integers(0, 3))
@@ -67,6 +66,7 @@ def test_other_layers_do_not_import_pydeseq2():
 import sys
 from omics.simulation import simulate_cohort
 from pipelines.biology import analyse_biology
+from omics import Cohort
 cohort = simulate_cohort(40)
 analyse_biology(cohort, cohort.clinical["true_subtype"])
 sys.exit("pydeseq2" in sys.modules)"""
@@ -107,8 +107,8 @@ def test_the_tumour_against_normal_filter(simulate_counts, scale):
     counts, groups, lifted = simulate_counts([40, 5], fold=8, depth=0)
     counts[lifted[:10]] = counts[lifted[:10]].mul(np.where(groups == 2, 64, 1), axis=0)  # Lower in tumours.
     layer = counts if scale == "counts" else np.log2(counts + 1)
-    cohort = replace(
-        simulate_cohort(40),
+    cohort = Cohort(
+        pd.DataFrame(index=layer.index[groups == 1].rename("patient")),
         layers={"mrna": layer[groups == 1]},
         normals={"mrna": layer[groups == 2]},
         scales={"mrna": scale},

@@ -38,7 +38,7 @@ def cohort():
 
 
 def test_veterans_groups_and_model_are_those_of_r(cli, shared, tmp_path):
-    options = ["--by", "celltype", "--covariates", "karno,trt", "--reference", "Squamous", *DAYS]
+    options = ["--by", "celltype", "--covariates", "karno,trt", "--reference-level", "Squamous", *DAYS]
     assert cli("survival", shared / "tabular/r_survival/veteran.csv", *options, "--out", tmp_path).code == 0
     groups = read(tmp_path, "groups").iloc[:, :4].to_numpy().tolist()
     assert groups == [

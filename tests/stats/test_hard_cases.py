@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from omics import InputError, stats
+from omics.stats.binary import auc
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -68,7 +69,7 @@ def test_the_order_of_patients_changes_nothing(table, seed):
         lambda one: stats.harrell_c(*outcome, one["marker"]),
         lambda one: stats.fit_cox(one[["marker"]], *outcome).coef,
         lambda one: stats.kaplan_meier(table["time"], one["event"]).survival,
-        lambda one: stats.auc(table["event"], one["marker"]),
+        lambda one: auc(table["event"], one["marker"]),
         lambda one: stats.gray_test(table, one["arm"]).statistic,
         lambda one: stats.roc_table(table["event"], one["marker"])["sensitivity"].to_numpy(),
     )
@@ -103,9 +104,9 @@ def test_cutting_follow_up_into_spells_changes_nothing(table):
         (lambda t: stats.survival_table(t, "arm"), "indexed by patient"),
         (lambda t: stats.screen_features(t[["marker"]].T, t), "No patient has"),
         (lambda t: stats.fine_gray(t[["arm"]], t.assign(entry=1)), "delayed entry"),
-        (lambda t: stats.auc(t["event"] + 1, t["marker"]), "must be 1 or 0"),
+        (lambda t: auc(t["event"] + 1, t["marker"]), "must be 1 or 0"),
         (lambda t: stats.delong_test(t["arm"], t["marker"], t["time"]), "must be 1 or 0"),
-        (lambda t: stats.auc(t["event"], np.ones((90, 2))), "one score for each"),
+        (lambda t: auc(t["event"], np.ones((90, 2))), "one score for each"),
         (lambda t: stats.harrell_c(pd.Series([3, 1], [1, 0]), [1, 1], pd.Series([5, 6])), "index or by its position"),
         (lambda t: stats.cut_marker(t["time"], 60), "give `at`"),
         (lambda t: stats.net_benefit(t["event"], {"risk": t["marker"]}), "needs probabilities"),

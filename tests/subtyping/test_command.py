@@ -114,7 +114,7 @@ def test_figures_match_patients_by_identifier():
     assert abs(first - second).tolist() == pytest.approx([6, 6])
     together = (latent @ latent.T > 0).astype(float)
     assert plot_consensus(together, subtypes).images[0].get_array()[0].tolist() == [1, 1, 0, 0]
-    with pytest.raises(InputError, match="No patient"):
+    with pytest.raises(InputError, match="No row of this table has a group"):
         plot_latent(latent.add_prefix("x", axis=0), subtypes)
 
 

@@ -269,7 +269,8 @@ def check_one_patient(mutations: pd.Series, samples: pd.Series, source: str | Pa
         if len(linked) >= len(names):
             return
         shared = np.bincount(sample[np.isin(mutation, mutation[sample == one])], minlength=len(names))
-        needed = np.clip(_LEAST_SHARED * np.minimum(size, size[one]), 2, np.maximum(size, size[one]))
+        most = size.min() if len(names) == 2 else np.maximum(size, size[one])  # Of a pair, one may have a single call.
+        needed = np.clip(_LEAST_SHARED * np.minimum(size, size[one]), 2, most)
         linked += np.setdiff1d(np.flatnonzero(shared >= needed), linked).tolist()
     if len(linked) < len(names):
         raise InputError(
