@@ -89,5 +89,5 @@ def _answer_signature(report: Report, by_cohort: Mapping[str, Evaluation], signa
         f"{'Yes' if as_good + 1 <= 0.05 * (len(random) + 1) else 'Not demonstrably'}. Chosen anew in every fit, its "
         f"{len(signature)} {signature['layer'].iloc[0]} features reach a held-out C-index of {own:.3f}"
         f"{', as the mean of the cohorts' if len(by_cohort) > 1 else ''}. Of {len(random)} random ones of that size, "
-        f"weighted in the same way, {as_good} do as well; their median is {np.median(random):.3f}.",
+        f"weighted in the same way, {as_good} did as well; their median is {np.median(random):.3f}.",
     )

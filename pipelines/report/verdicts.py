@@ -157,7 +157,7 @@ def answer_groups(report: Report, question: str, tests: pd.DataFrame, *, is_clin
         question,
         f"{verdict}: {'permutation log-rank' if len(tests) == 1 else 'over the cohorts,'} {format_p(p_value)}. The "
         f"hazard ratio of the first group against the last is {_ratio_text(ratio)}, and {_ratio_text(given)} given "
-        f"what is known without omics. Tested where there are several groups: {', '.join(tests['cohort'])}.",
+        f"what is known without omics. Tested in: {', '.join(tests['cohort'])}.",
         f"{first['groups'].split()[0]}_{first['endpoint']}",
     )
 
