@@ -45,7 +45,10 @@ def plan_folds(plan: Plan, settings: RunSettings) -> CrossValidation:
                 f"The SVM is left out: it would take too long on more than {_MAX_SVM_PATIENTS:,} patients."
             )
         classifiers = [name for name in CLASSIFIERS if name != "svm" or len(cohort) <= _MAX_SVM_PATIENTS]
-        models |= classifier_models(classifiers, feature_sets, paper=paper, seed=seed)
+        if any("entry" in outcome for outcome in plan.outcomes.values()):
+            plan.notes.append("The classifiers are left out: a status at a horizon cannot allow for delayed entry.")
+        else:
+            models |= classifier_models(classifiers, feature_sets, paper=paper, seed=seed)
     if builder.selectors and not paper:
         models[WITH_CLONAL] = replace(models[DEFAULT], blocks=["clinical", "context", CLONAL])
     scores = given_scores(

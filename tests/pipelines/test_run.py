@@ -108,3 +108,12 @@ def test_a_new_process_gives_the_same_files_on_one_core_and_on_two(tmp_path):
         subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     for name in ("metrics.tsv", "predictions.tsv", "report.html"):
         assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "2" / name).read_bytes()
+
+
+def test_delayed_entry_leaves_the_classifiers_out(tmp_path):
+    cohort = simulate_cohort(80, features={})
+    outcome = cohort.outcome("OS")
+    cohort = replace(cohort, endpoints={"OS": outcome.assign(entry=(outcome["time"] / 3).clip(upper=100))})
+    models = set(run(cohort, tmp_path, folds=2, repeats=1)["model"])
+    assert ("clinical_cox" in models, "logistic" in models) == (True, False)
+    assert "cannot allow for delayed entry" in (tmp_path / "report.html").read_text()
