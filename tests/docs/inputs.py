@@ -118,7 +118,7 @@ def reads(folder):
     (folder / "samples.tsv").write_text(f"patient\tnormal\ttumor\n{cohorts()[0].patients[0]}\tnormal.bam\ttumor.bam\n")
 
 
-@makes("ct.nii.gz", "pancreas.nii.gz", "cases.csv", "healthy.csv")
+@makes("ct.nii.gz", "pancreas.nii.gz", "cases.csv", "redrawn.csv", "healthy.csv")
 def scans(folder):
     import SimpleITK as sitk
 
@@ -137,4 +137,6 @@ def scans(folder):
         rows.append((patient, folder / image, folder / mask, cancer, *ratings))
     sheet = pd.DataFrame(rows, columns=["case", "image", "mask", "cancer", "R1", "R2"])
     sheet[:60].to_csv(folder / "cases.csv", index=False)
+    redrawn = save((z - 6) ** 2 + (y - 10) ** 2 + (x - 9) ** 2 < 25, "redrawn.nii.gz")
+    sheet[:20].assign(mask=folder / redrawn).to_csv(folder / "redrawn.csv", index=False)
     sheet[["case", "image", "mask"]][60:].to_csv(folder / "healthy.csv", index=False)
