@@ -22,7 +22,7 @@ from benchmarks.peers import environment, launcher
 from benchmarks.timing import DATA, SHARED
 from omics import Cohort, read_cohort
 from omics.clinical.covariates import choose_covariates, covariate_table
-from omics.clinical.encoder import TableEncoder
+from omics.clinical.encoding.encoder import TableEncoder
 from omics.clonality import DriverSelector, with_prevalence
 from omics.core.resampling import assign_folds, percentile_interval
 from omics.preprocessing.layer import LayerNormalizer

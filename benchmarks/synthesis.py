@@ -11,7 +11,7 @@ from omics.classification import Recipe, make_classifier
 from omics.classification.study import evaluate
 from omics.classification.training import WEIGHTED, Variant
 from omics.classification.validation import validate_recipe
-from omics.clinical.encoder import TableEncoder
+from omics.clinical.encoding.encoder import TableEncoder
 from omics.stats.binary import auc
 from omics.synthesis import METHODS, SequentialTrees, assess, make_generator, make_sampler
 from omics.synthesis.quality import membership

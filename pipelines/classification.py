@@ -16,7 +16,7 @@ from omics.classification.study import Study, run_study
 from omics.classification.task import Task
 from omics.classification.training import DEFAULT_MODELS, Recipe
 from omics.clinical.covariates import covariate_table, readable_clinical
-from omics.clinical.encoder import TableEncoder
+from omics.clinical.encoding.encoder import TableEncoder
 from omics.clinical.tables import row_identifiers
 from omics.clinical.values import spelt_alike
 from omics.core.cohort import Cohort

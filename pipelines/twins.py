@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from omics.classification import Task
 from omics.classification.cohorts import cohort_task, fit_subtyper, with_latent
 from omics.classification.task import MIN_CLASS_ROWS
-from omics.clinical.encoder import TableEncoder
+from omics.clinical.encoding.encoder import TableEncoder
 from omics.clinical.tables import row_identifiers
 from omics.core.cohort import Cohort
 from omics.core.columns import find_column

@@ -11,7 +11,7 @@ from scipy.special import expit
 from omics.classification.classifiers import Classifier, class_log_odds
 from omics.classification.cohorts import with_latent
 from omics.clinical.covariates import Covariate
-from omics.clinical.encoder import TableEncoder
+from omics.clinical.encoding.encoder import TableEncoder
 from omics.clinical.labels import Outcome
 from omics.core.cohort import Cohort
 from omics.core.storage import State, load_model, save_state

@@ -10,7 +10,7 @@ import pandas as pd
 
 from omics.classification.censored import Censored, choose_hosts, never_followed
 from omics.clinical.covariates import Covariate, covariate_table
-from omics.clinical.encoder import TableEncoder
+from omics.clinical.encoding.encoder import TableEncoder
 from omics.clinical.findings import OpenDecision
 from omics.clinical.labels import Outcome, status_at
 from omics.clinical.names import role

@@ -15,7 +15,7 @@ from omics.classification.model import TableModel
 from omics.classification.task import Task
 from omics.classification.trainers import prevalence_shift
 from omics.classification.tuning import inner_splits, search_settings
-from omics.clinical.encoder import TableEncoder
+from omics.clinical.encoding.encoder import TableEncoder
 from omics.stats.horizon import weighted_rows
 
 BASELINE = "logistic"

@@ -16,7 +16,7 @@ from omics.core.units import DAYS
 from omics.errors import InputError
 
 if TYPE_CHECKING:
-    from omics.clinical.encoder import TableEncoder
+    from omics.clinical.encoding.encoder import TableEncoder
 
 _MAX_MISSING = 0.4
 _MAX_CATEGORIES = 30

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from omics.clinical.covariates import Covariate, baseline_covariates, covariate_table
-from omics.clinical.encoder import TableEncoder
+from omics.clinical.encoding.encoder import TableEncoder
 from omics.core.cohort import Cohort
 from omics.core.columns import column_key
 from omics.stats.cox import fit_cox, hazard_ratio_table

@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from omics.clinical.covariates import Covariate, covariate_table
-from omics.clinical.encoder import TableEncoder
+from omics.clinical.encoding.encoder import TableEncoder
 from omics.clonality.drivers.features import ClonalBlock
 from omics.clonality.drivers.selection import DriverSelector
 from omics.core.cohort import Cohort

@@ -10,7 +10,7 @@ from sklearn.metrics import f1_score
 from sklearn.pipeline import make_pipeline
 
 from omics.classification import make_classifier
-from omics.clinical.encoder import TableEncoder
+from omics.clinical.encoding.encoder import TableEncoder
 from omics.core.display import Displayed
 from omics.core.resampling import assign_folds
 from omics.stats import delong_test

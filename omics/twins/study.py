@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
 from omics.classification import Task, make_classifier
-from omics.clinical.encoder import TableEncoder
+from omics.clinical.encoding.encoder import TableEncoder
 from omics.core.display import Displayed
 from omics.core.progress import track
 from omics.errors import InputError

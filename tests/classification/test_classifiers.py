@@ -18,7 +18,7 @@ from sklearn.svm import SVC
 from omics.classification import Classifier, make_classifier, trees
 from omics.classification.classifiers import CLASSIFIERS
 from omics.classification.predictors import log_odds
-from omics.clinical.encoder import TableEncoder
+from omics.clinical.encoding.encoder import TableEncoder
 from omics.core.storage import load_model, save_state
 from omics.errors import InputError
 from omics.stats.binary import auc

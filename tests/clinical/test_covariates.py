@@ -4,7 +4,7 @@ import pytest
 
 from omics import InputError, read_cohort
 from omics.clinical.covariates import Covariate, choose_covariates, covariate_table, readable_clinical
-from omics.clinical.encoder import TableEncoder
+from omics.clinical.encoding.encoder import TableEncoder
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from omics import InputError, assemble_cohort, read_cohort
 from omics.classification import prepare_task
 from omics.clinical import OpenDecision, table_cohort, with_endpoints
 from omics.clinical.covariates import Covariate, readable_clinical
-from omics.clinical.encoder import TableEncoder
+from omics.clinical.encoding.encoder import TableEncoder
 from omics.clinical.tables import repeated_patients
 
 ROWS = 120

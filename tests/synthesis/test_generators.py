@@ -9,7 +9,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 
 from omics import InputError
 from omics.classification import make_classifier
-from omics.clinical.encoder import TableEncoder
+from omics.clinical.encoding.encoder import TableEncoder
 from omics.stats.binary import auc
 from omics.synthesis import (
     CTGAN,

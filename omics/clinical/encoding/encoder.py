@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from omics.clinical.imputation import fit_equations, impute
+from omics.clinical.encoding.imputation import fit_equations, impute
 from omics.clinical.values import RARE, as_table, categories, holds_ranges, measurements, parse_numbers, select_columns
 from omics.core.storage import State
 from omics.errors import InputError
