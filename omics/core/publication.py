@@ -54,6 +54,8 @@ class Publication:
         others = (name for name in _files(self.folder) if not name.startswith((self.staging.name, self.manifest)))
         if Path.cwd().is_relative_to(self.folder) or not all(self._is_own(name, records) for name in others):
             return False
+        if any(path.is_dir() and not any(path.iterdir()) for path in self.folder.rglob("*")):
+            return False  # An empty folder is in no manifest, so it may be the user's.
         try:
             exchange = ctypes.CDLL(None).renameat2
             shutil.rmtree(beside, ignore_errors=True)

@@ -12,7 +12,7 @@ from omics.stats.nonparametric import step_function
 
 _STEPS = 40
 _LARGEST_WEIGHT = 10.0
-"""Times the mean of a class."""
+"""Times the geometric mean of a class."""
 
 
 def event_chances(X: np.ndarray, time: np.ndarray, status: np.ndarray, horizon: float) -> np.ndarray:

@@ -29,6 +29,14 @@ def test_a_rerun_replaces_only_its_own_files(tmp_path):
     assert visible(tmp_path) == {"notes": "mine", "a": "2", "c": "1"}
 
 
+def test_a_rerun_keeps_an_empty_folder_of_the_user(tmp_path):
+    publish(tmp_path / "out", "run", a="1")
+    (tmp_path / "out/mine/later").mkdir(parents=True)
+    publish(tmp_path / "out", "run", a="2")
+    assert (tmp_path / "out/mine/later").is_dir()
+    assert (tmp_path / "out/a").read_text() == "2"
+
+
 def test_a_failure_leaves_things_as_they_were(tmp_path):
     publish(tmp_path / "old", "run", a="1")
     for name in ("old", "new"):
