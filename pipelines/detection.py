@@ -118,7 +118,7 @@ def train_detector(
         held_out = task.check_unseen(task.like(scored, source=test), test)
     elif preset == "paper":
         is_test = assign_folds(task.y, folds=10, groups=task.groups, seed=seed)[0] < 3
-        task, held_out = task.subset(~is_test), replace(task.subset(is_test), exclusions=task.exclusions[:0])
+        task, held_out = task.subset(~is_test), replace(task.subset(is_test), left_out=task.left_out[:0])
     default_by = [*acquisition_columns(scored).values(), *(name for name in confounders if name in scored)]
     strata = scored[named_columns(scored, by, test or table) or list(dict.fromkeys(default_by))].dropna(
         axis=1, how="all"

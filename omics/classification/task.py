@@ -52,8 +52,8 @@ class Task:
         The reason for each column that is no predictor.
     withheld
         Those of them that no output may show: identifiers, dates, follow-up times, free text and what was dropped.
-    exclusions
-        ``patient`` and ``reason`` of each row that was left out, or is only left out of the scores.
+    left_out
+        ``patient`` and ``reason`` of each row that is neither among these nor among the censored.
     reading, notes
         How the rows were read and what was assumed, in sentences.
     cohort, covariates
@@ -67,7 +67,7 @@ class Task:
     identifiers: np.ndarray
     groups: np.ndarray | None = None
     dropped: dict[str, str] = field(default_factory=dict)
-    exclusions: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["patient", "reason"]))
+    left_out: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["patient", "reason"]))
     notes: tuple[str, ...] = ()
     cohort: Cohort | None = None
     covariates: tuple[Covariate, ...] = ()
@@ -91,6 +91,15 @@ class Task:
         if not self.named or self.groups is None:
             return None
         return _group_codes(pd.Series(self.identifiers))
+
+    @property
+    def exclusions(self) -> pd.DataFrame:
+        """``patient`` and ``reason`` of each row that was left out, or is only left out of the scores."""
+        if not self.censored:
+            return self.left_out
+        reason = f"censored by day {self.outcome.horizon:g}: helps to fit, and is not scored"
+        unscored = pd.DataFrame({"patient": self.censored.identifiers, "reason": reason}, dtype=object)
+        return pd.concat([self.left_out, unscored], ignore_index=True)
 
     @property
     def prevalence(self) -> float:
@@ -156,7 +165,7 @@ class Task:
         if not self.censored:
             return task
         X, days, status, horizon = task._follow_up()
-        weights = known_weights(X, days, status, event_chances(X, days, status, horizon), horizon)[: len(self)]
+        weights = known_weights(X, days, status, horizon)[: len(self)]
         notes = self.notes
         if groups := never_followed(task.all_features, days >= horizon * (1 - 1e-3), np.isnan(status)):
             note = (
@@ -264,7 +273,7 @@ def label_rows(cohort: Cohort, table: pd.DataFrame, outcome: Outcome, group: str
         status = status_at(np.where(followed, days, np.nan), events, outcome.horizon)
         status[followed & outcome.competes(table)] = 0
         reasons[~np.isnan(events)] = f"{outcome.time} is missing or negative"
-        reasons[followed] = f"censored by day {outcome.horizon:g}: helps to fit, and is not scored"
+        reasons[followed] = f"censored by day {outcome.horizon:g}"
     known, patients = ~np.isnan(status), row_identifiers(cohort)
     groups = _group_codes(table[group]) if group else np.arange(len(table))
     if group is None and not cohort.layers:
@@ -276,11 +285,12 @@ def label_rows(cohort: Cohort, table: pd.DataFrame, outcome: Outcome, group: str
             patients = row_identifiers(cohort) if has_fractions(patients) else patients
     y, identifiers = status[known].astype(int), patients.to_numpy()
     earlier = cohort.left_out[["patient", "reason"]]
-    exclusions = pd.DataFrame({"patient": identifiers[~known], "reason": reasons[~known]}, dtype=object)
-    censored = None
+    censored, lost = None, ~known
     if days is not None and known.any() and (early := followed & ~known).any():
         hosts = choose_hosts(groups, known, early)
         censored = Censored(table[early], table.loc[early, []], identifiers[early], days[early], hosts)
+        lost &= ~early
+    exclusions = pd.DataFrame({"patient": identifiers[lost], "reason": reasons[lost]}, dtype=object)
     return Task(
         table.loc[known, []],
         y,
@@ -288,7 +298,7 @@ def label_rows(cohort: Cohort, table: pd.DataFrame, outcome: Outcome, group: str
         weights=np.ones(len(y)),
         identifiers=identifiers[known],
         groups=groups[known] if group else None,
-        exclusions=pd.concat([earlier, exclusions], ignore_index=True),
+        left_out=pd.concat([earlier, exclusions], ignore_index=True),
         notes=tuple(notes),
         cohort=cohort if cohort.layers else None,
         named=patients.name is not None,

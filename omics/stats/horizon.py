@@ -11,6 +11,7 @@ from omics.stats.cox import fit_cox
 from omics.stats.nonparametric import step_function
 
 _STEPS = 40
+_MANY = 1000  # From so many patients, half teach enough.
 _LARGEST_WEIGHT = 10.0
 """Times the geometric mean of a class."""
 
@@ -31,7 +32,7 @@ def event_chances(X: np.ndarray, time: np.ndarray, status: np.ndarray, horizon: 
     unknown = np.isnan(status)
     if not unknown.any():
         return status
-    steps = np.quantile(np.minimum(time, horizon), np.linspace(0, 1, _STEPS))
+    X, steps = _narrowed(X), np.quantile(np.minimum(time, horizon), np.linspace(0, 1, _STEPS))
     steps = np.maximum(np.append(steps, horizon), time[unknown, None])
     own, rivals = (
         np.diff(_hazards(X, np.minimum(time, horizon), ended, unknown, steps))
@@ -44,18 +45,22 @@ def event_chances(X: np.ndarray, time: np.ndarray, status: np.ndarray, horizon: 
     return chances
 
 
-def known_weights(
-    X: np.ndarray, time: np.ndarray, status: np.ndarray, chances: np.ndarray, horizon: float
-) -> np.ndarray:
+def known_weights(X: np.ndarray, time: np.ndarray, status: np.ndarray, horizon: float) -> np.ndarray:
     """Return how many patients each one of known status stands for, and zero for the others.
 
-    That is the inverse of their chance of being followed so long, given their predictors. Each class then adds up to
-    its expected size, by ``chances``.
+    That is the inverse of their chance of being followed so long, given their predictors. It is learnt from the other
+    folds, since a model that has seen a patient stay expects them to. Each class then adds up to its expected size, by
+    `event_chances`, whose parameters these are.
     """
-    unknown, time = np.isnan(status), np.minimum(time, horizon)
-    weights = np.zeros(len(time))
-    hazards = _hazards(X, time, unknown, ~unknown, np.nextafter(time[~unknown, None], -1))
-    weights[~unknown] = np.exp(np.minimum(hazards[:, 0], 50))
+    if not (unknown := np.isnan(status)).any():
+        return np.ones(len(time))
+    chances = event_chances(X := _narrowed(X), time, status, horizon)
+    time, weights, count = np.minimum(time, horizon), np.zeros(len(time)), 5 if len(time) < _MANY else 2
+    folds = np.lexsort([X.sum(axis=1), time, unknown]).argsort() % count  # The order of the rows decides nothing.
+    for fold in range(count):
+        rows = (folds == fold) & ~unknown
+        hazards = _hazards(X, time, unknown, rows, np.nextafter(time[rows, None], -1), folds != fold)
+        weights[rows] = np.exp(np.minimum(hazards[:, 0], 50))
     for label, size in enumerate([(1 - chances).sum(), chances.sum()]):
         if len(own := weights[status == label]):
             own = np.minimum(own, _LARGEST_WEIGHT * np.exp(np.log(own).mean()))
@@ -78,11 +83,21 @@ def drawn_labels(chances: np.ndarray, seed: int) -> np.ndarray:
     return labels
 
 
-def _hazards(X: np.ndarray, time: np.ndarray, ended: np.ndarray, rows: np.ndarray, at: np.ndarray) -> np.ndarray:
+def _hazards(
+    X: np.ndarray,
+    time: np.ndarray,
+    ended: np.ndarray,
+    rows: np.ndarray,
+    at: np.ndarray,
+    training: np.ndarray | slice = slice(None),
+) -> np.ndarray:
     """Return the cumulative hazard of some rows, at times of their own."""
-    if not ended.any():
+    if not ended[training].any():
         return np.zeros(at.shape)
-    if X.shape[1] > len(X):  # A ridge fit is the same on the principal components, which are fewer.
-        X = np.multiply(*np.linalg.svd(X, full_matrices=False)[:2])
-    fit = fit_cox(X, time, ended, penalty=max(X.var(axis=0).sum(), 1.0))
+    fit = fit_cox(X[training], time[training], ended[training], penalty=max(X.var(axis=0).sum(), 1.0))
     return np.exp(fit.risk(X[rows]))[:, None] * step_function(fit.times, fit.cumulative_hazard, at, 0.0)
+
+
+def _narrowed(X: np.ndarray) -> np.ndarray:
+    """A ridge fit is the same on the principal components, which are fewer where predictors outnumber patients."""
+    return np.multiply(*np.linalg.svd(X, full_matrices=False)[:2]) if X.shape[1] > len(X) else X

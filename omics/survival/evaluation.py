@@ -1,25 +1,28 @@
 """Scores of held-out predictions, with intervals that resample patients."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from omics.clinical.encoding.encoder import TableEncoder
+from omics.clinical.labels import status_at
 from omics.core.resampling import bootstrap_weights, percentile_interval
 from omics.stats.competing import absolute_risk, cumulative_incidence
 from omics.stats.cox import fit_outcome
 from omics.stats.cox_tables import fine_gray
 from omics.stats.groups import LANDMARKS
+from omics.stats.horizon import known_weights
 from omics.stats.metrics import Censoring, Pairs, time_average
 from omics.stats.nonparametric import Z_95, kaplan_meier, step_function
 from omics.stats.utility import net_benefit, roc_table
 from omics.survival.context import adjusted_hazard_ratio
 from omics.survival.estimators.base import SurvivalEstimator
-from omics.survival.estimators.horizon import HorizonClassifier, horizon_labels
-from omics.survival.follow_up import FollowUp
+from omics.survival.estimators.horizon import HorizonClassifier
+from omics.survival.follow_up import FIVE_YEARS, FollowUp
 from omics.survival.models import BASELINE, OMICS
 from omics.survival.scores import RISK_GROUPS
 from omics.survival.signature import Signature
@@ -80,7 +83,8 @@ class Evaluation:
 
     Patients are only ranked against others of the same test set, since risks from different fits are not
     comparable. A bootstrap draws a patient with all their predictions, in every repeat and for every model.
-    ``known`` holds what is known of each patient without omics.
+    ``known`` holds what is known of each patient without omics. Scores of the status at one time let censoring depend
+    on that and on the omics risk, as those of ``classify`` do on its predictors.
     """
 
     outcome: pd.DataFrame
@@ -126,9 +130,9 @@ class Evaluation:
         draws = self._draws(RESAMPLES)
         counts, losses = np.zeros((len(models), len(_RANKINGS), 2, RESAMPLES + 1)), np.zeros((len(models), 4, patients))
         for test in self.tests:
-            (time, event), (label, weight) = self._outcome_of(test), self._at(test, self.follow_up.horizon)
+            (time, event), (label, weight) = self._outcome_of(test), self._status(test, self.follow_up.horizon)
             if self.paper:
-                label, weight = horizon_labels(time, event, test.censoring, self.follow_up.horizon, paper=True)
+                label, weight = event & (time <= FIVE_YEARS), np.ones(len(time))
             own, (had, weights) = draws[test.rows], self._at(test, times)
             uno = replace(Pairs.uno(time, event, test.censoring, times[-1]), entry=self._entry(test))
             rankings = ((self._pairs(test), own), (uno, own), (Pairs.of_classes(label), own * weight[:, None]))
@@ -193,7 +197,7 @@ class Evaluation:
         for at in np.linspace(0, self.follow_up.times[-1], 11)[1:] if times is None else times:
             counts = np.zeros((len(models), 2, draws.shape[1]))
             for test in self.tests:
-                label, weight = self._at(test, at)
+                label, weight = self._status(test, at)
                 pairs, drawn = Pairs.of_classes(label), draws[test.rows] * weight[:, None]
                 counts += [pairs.count(test.predictions[model].risk, drawn) for model in models]
             with np.errstate(invalid="ignore"):
@@ -284,16 +288,34 @@ class Evaluation:
     def _pairs(self, test: HeldOut) -> Pairs:
         return replace(Pairs.over_follow_up(*self._outcome_of(test)), entry=self._entry(test))
 
-    def _at(self, test: HeldOut, times: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
-        """Return who has had the event by one time or each of several, and the weights that undo censoring."""
+    def _at(self, test: HeldOut, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return who has had the event by each time, and the Kaplan-Meier weights that undo censoring."""
         time, event = self._outcome_of(test)
         ended = event | self.outcome["competing"].to_numpy()[test.rows] if "competing" in self.outcome else event
         had = event[:, None] & (time[:, None] <= times)
-        weights = test.censoring.weights(time, ended, times, self._entry(test))
-        return (had, weights) if np.ndim(times) else (had[:, 0], weights[:, 0])
+        return had, test.censoring.weights(time, ended, times, self._entry(test))
+
+    def _status(self, test: HeldOut, days: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return who has had the event by this day, and their `known_weights`.
+
+        Kaplan-Meier's serve where nothing is known of the patients, and under delayed entry.
+        """
+        had, weights = (values[:, 0] for values in self._at(test, np.array([days])))
+        return had, weights if self.known is None or "entry" in self.outcome else self._weights(days)[test.rows]
+
+    @cached_property
+    def _weights(self) -> Callable[[float], np.ndarray]:
+        table, time = pd.DataFrame(self.known).reindex(self.outcome.index), self.outcome["time"].to_numpy(float)
+        if OMICS in self.models:
+            table = table.assign(**{"omics risk": self.predictions(OMICS)["risk"]})
+        X = TableEncoder().fit_transform(table) if table.shape[1] else np.empty((len(time), 0))
+        event, competing = self.outcome["event"].to_numpy(float), np.asarray(self.outcome.get("competing", False), bool)
+        return cache(lambda at: known_weights(X, time, np.where(competing, 0, status_at(time, event, at)), at))
 
     def _stacked(self, days: float) -> list[np.ndarray]:
-        return [*map(np.concatenate, zip(*((*self._at(test, days), test.rows) for test in self.tests), strict=True))]
+        return [
+            *map(np.concatenate, zip(*((*self._status(test, days), test.rows) for test in self.tests), strict=True))
+        ]
 
     def _draws(self, resamples: int) -> np.ndarray:
         """Return how often each patient is drawn: once, and then in each resample."""

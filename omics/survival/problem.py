@@ -12,11 +12,12 @@ from sklearn.base import BaseEstimator, is_classifier
 from omics.core.cohort import Cohort
 from omics.errors import InputError
 from omics.stats.engine import BUILTIN, Engine
+from omics.stats.horizon import weighted_rows
 from omics.stats.metrics import Censoring
 from omics.survival.context import known_without_omics
 from omics.survival.estimators.adapter import Adapter
 from omics.survival.estimators.base import Outcome, SurvivalEstimator, split_outcome
-from omics.survival.estimators.horizon import HorizonClassifier, horizon_labels
+from omics.survival.estimators.horizon import HorizonClassifier, horizon_chances
 from omics.survival.evaluation import Evaluation, HeldOut, Learnt, Prediction
 from omics.survival.explanation import named_weights
 from omics.survival.features import FeatureBuilder, Features
@@ -140,10 +141,13 @@ class SurvivalProblem:
         """Return the held-out predictions and scores."""
         results: Results = {}
         covariates, batch = (self.builder.covariates, self.builder.batch) if self.builder else ([], None)
-        known = {one.name: known_without_omics(one, covariates, batch) for one in self.cohorts if self.builder}
+        known = {
+            one.name: known_without_omics(one, covariates, batch) if self.builder else one.clinical
+            for one in self.cohorts
+        }
         for (endpoint, cohort), (outcome, follow_up) in self.tested.items():
             own = [fold[endpoint, cohort] for fold in tests if (endpoint, cohort) in fold]
-            evaluation = Evaluation(outcome, follow_up, own, self.paper, self.seed, self.baseline, known.get(cohort))
+            evaluation = Evaluation(outcome, follow_up, own, self.paper, self.seed, self.baseline, known[cohort])
             results.setdefault(endpoint, {})[cohort] = evaluation
         return results
 
@@ -187,10 +191,10 @@ class SurvivalProblem:
         return replace(held_out, learnt=self._learnt(fit, builder)) if key[0] == next(iter(self.outcomes)) else held_out
 
     def _stepwise(self, train: Features, y: Outcome, horizon: float) -> list[str]:
-        label, weight = horizon_labels(y.time, y.event, Censoring(y.time, y.event), horizon, paper=self.paper)
-        known = weight > 0
-        X, weight = train.blocks["clinical"][known], weight[known] / weight[known].mean()
-        return self.engine.stepwise_logistic(X, label[known], train.terms["clinical"], weight)
+        X = train.blocks["clinical"]
+        rows, label, weight = weighted_rows(chances := horizon_chances(X, y, horizon, paper=self.paper))
+        evidence = np.mean(chances % 1 == 0)  # A guessed status must not make a term look better supported.
+        return self.engine.stepwise_logistic(X[rows], label == 1, train.terms["clinical"], weight * evidence)
 
     def _learnt(self, fit: EndpointFit, builder: FeatureBuilder) -> Learnt:
         weights = named_weights(builder, fit.weights(DEFAULT))

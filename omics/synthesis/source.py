@@ -84,8 +84,7 @@ def read_source(cohort: Cohort, outcome: str | None, seed: int, **options: Unpac
         table = whole.table.drop(columns=[*withheld, *definition.dates, *[definition.time] * bool(definition.horizon)])
         table = pd.DataFrame({name: values if name == outcome else typed(values) for name, values in table.items()})
         table[outcome] = _labels(table[outcome], whole.y, definition.events(table, cohort.name))
-    exclusions = task.exclusions[~task.exclusions["reason"].str.startswith("censored")]
-    known = np.ones(len(table), bool)
+    exclusions, known = whole.left_out, np.ones(len(table), bool)
     if is_timed:
         time = "follow_up_days" if definition.dates else definition.time
         table[time] = replace(definition, unit="days").days(whole.table, whole.y, cohort.name)

@@ -1,14 +1,19 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import precision_score, roc_auc_score, roc_curve
 from sklearn.neighbors import KNeighborsClassifier
 
+from omics import cross_validate
 from omics.classification import Recipe, prepare_task, run_study
 from omics.classification.odds import odds_ratios
 from omics.classification.training import fit_models
+from omics.clinical.labels import status_at
+from omics.clinical.tables import table_cohort
 from omics.stats import delong_test, score_predictions
-from omics.stats.horizon import event_chances
+from omics.stats.horizon import event_chances, known_weights
+from omics.synthesis.source import read_source
 
 
 def registry(seed, size=3000):
@@ -49,6 +54,38 @@ def test_a_competing_event_lowers_the_chance():
     )
 
 
+def leaving_when_well(seed, size, columns=2):
+    """Patients of low risk leave sooner. Also return who has the event by day 365, seen or not, and their true risk."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(size, columns))
+    hazard = np.exp(0.8 * X[:, 0] + 0.5 * X[:, 1]) / 550
+    days, followed = rng.exponential(1 / hazard), rng.exponential(550 * np.exp(X[:, 0]))
+    return X, np.minimum(days, followed), days < followed, days <= 365, 1 - np.exp(-365 * hazard)
+
+
+def test_weights_from_other_folds_give_the_scores_of_full_follow_up():
+    """Kaplan-Meier's weights miss the AUC by 0.058, and those of a model that saw everyone by 0.034."""
+    errors = []
+    for seed in range(100):
+        X, time, event, truth, risk = leaving_when_well(seed, 300, 20)
+        weights = known_weights(X, time, status := status_at(time, event, 365), 365)
+        errors.append(roc_auc_score(status == 1, risk, sample_weight=weights) - roc_auc_score(truth, risk))
+    assert np.mean(errors) == pytest.approx(0, abs=0.028)
+    np.testing.assert_allclose(known_weights(X[::-1], time[::-1], status[::-1], 365)[::-1], weights)
+
+
+def test_survival_models_are_scored_at_the_horizon_as_classifiers_are():
+    X, time, event, truth, risk = leaving_when_well(0, 6000)
+    X, y = pd.DataFrame(X, columns=["first", "second"]), pd.DataFrame({"time": time, "event": event})
+    [scores] = cross_validate({"logistic": LogisticRegression()}, X, y, horizon=365, repeats=1).metrics.itertuples()
+    full = roc_auc_score(truth, risk), np.mean((risk >= 0.5) == truth)
+    assert (scores.auc, scores.accuracy) == pytest.approx(full, abs=0.02)
+    task = prepare_task(X.assign(os_days=time, died=event * 1), "died", time="os_days", horizon=365)
+    assert scores.auc == pytest.approx(
+        roc_auc_score(task.y, risk[task.table.index], sample_weight=task.weights), abs=0.003
+    )
+
+
 def test_mgus2_at_twenty_years(shared):
     table = pd.read_csv(shared / "tabular/r_survival/mgus2.csv", index_col=0).drop(columns=["futime", "death"])
     study = run_study(prepare_task(table, "pstat", time="ptime", time_unit="months", horizon=7305), repeats=1)
@@ -79,3 +116,11 @@ def test_odds_ratios_equal_r_s(shared):
     code = "function(d) exp(confint.default(glm(node4 ~ age + relevel(factor(rx), 'Obs') + extent, binomial, d))[-1, ])"
     bounds = ours[["adjusted_odds_ratio_lower", "adjusted_odds_ratio_upper"]]
     np.testing.assert_allclose(bounds, r_call("{library(stats); " + code + "}", table), rtol=1e-4)
+
+
+def test_a_generator_leaves_out_only_those_without_follow_up():
+    table = registry(0, 300).assign(patient=[f"P{number}" for number in range(300)])
+    table.loc[7, "os_days"] = np.nan
+    source = read_source(table_cohort(table, "registry"), "died", 0, time="os_days", horizon=1826)
+    assert (len(source.table), [*source.exclusions["patient"]]) == (299, ["P7"])
+    assert len(source.task) + len(source.task.exclusions) == 300

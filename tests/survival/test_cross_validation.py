@@ -6,10 +6,10 @@ import pytest
 
 from omics.core.cross_validation import CrossValidation
 from omics.simulation import simulate_cohort
-from omics.stats.metrics import Censoring
 from omics.subtyping import Subtyper
 from omics.survival import harrell_c
-from omics.survival.estimators.horizon import horizon_labels
+from omics.survival.estimators.base import Outcome
+from omics.survival.estimators.horizon import horizon_chances
 from omics.survival.model import PrognosisModel
 from omics.survival.models import classifier_models, cox_models
 from omics.survival.problem import SurvivalProblem
@@ -95,10 +95,9 @@ def test_nothing_is_learnt_from_test_patients(cohort, result):
 
 def test_only_the_paper_counts_the_censored_as_event_free(cohort):
     time, event = np.array([100.0, 200, 300, 900]), np.array([True, False, True, False])
-    label, weight = horizon_labels(time, event, Censoring(time, event), 365, paper=False)
-    assert label.tolist() == [True, False, True, False]
-    assert weight.tolist() == pytest.approx([1, 0, 1.5, 1.5])
-    assert horizon_labels(time, event, Censoring(time, event), 365, paper=True)[1].tolist() == [1] * 4
+    X, y = np.empty((4, 0)), Outcome(time, event)
+    assert horizon_chances(X, y, 365, paper=False).tolist() == pytest.approx([1, 1 - np.exp(-1 / 2), 1, 0])
+    assert horizon_chances(X, y, 365, paper=True).tolist() == [1, 0, 1, 0]
 
     comparison = classifier_models(["logistic", "svm"], feature_sets=[()], paper=True)
     assert {"logistic:clinical", "svm:clinical"} < set(evaluate(cohort, comparison)["OS"].models)

@@ -6,7 +6,6 @@ from sklearn.base import BaseEstimator, clone
 from omics.clinical.labels import status_at
 from omics.errors import InputError
 from omics.stats.horizon import drawn_labels, event_chances
-from omics.stats.metrics import Censoring
 from omics.stats.nonparametric import kaplan_meier
 from omics.survival.estimators.base import Outcome, SurvivalEstimator
 from omics.survival.follow_up import FIVE_YEARS, FollowUp
@@ -14,16 +13,10 @@ from omics.survival.follow_up import FIVE_YEARS, FollowUp
 _MIN_CLASS = 3
 
 
-def horizon_labels(
-    time: np.ndarray, event: np.ndarray, censoring: Censoring, horizon: float, *, paper: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return who has an event by the horizon, and weights that undo censoring.
-
-    The paper instead counts every censored patient as event-free at five years.
-    """
-    if paper:
-        return event & (time <= FIVE_YEARS), np.ones(len(time))
-    return event & (time <= horizon), censoring.weights(time, event, horizon)[:, 0]
+def horizon_chances(X: np.ndarray, y: Outcome, horizon: float, *, paper: bool) -> np.ndarray:
+    """Return `event_chances`. The paper instead counts every censored patient as event-free at five years."""
+    status = status_at(y.time, y.event * 1.0, FIVE_YEARS if paper else horizon)
+    return np.nan_to_num(status) if paper else event_chances(X, y.time, status, horizon)
 
 
 class HorizonClassifier(SurvivalEstimator):
@@ -63,8 +56,7 @@ class HorizonClassifier(SurvivalEstimator):
         if not hasattr(self.classifier, "predict_proba"):
             raise InputError(f"{type(self.classifier).__name__} gives no probabilities. See CalibratedClassifierCV.")
         horizon = FIVE_YEARS if self.paper else self.horizon or FollowUp.of(y.structured()).horizon
-        status = status_at(y.time, y.event * 1.0, horizon)
-        chances = np.nan_to_num(status) if self.paper else event_chances(X, y.time, status, horizon)
+        chances = horizon_chances(X, y, horizon, paper=self.paper)
         label = drawn_labels(chances, self.random_state)
         self.curve_, self.prevalence_ = kaplan_meier(y.time, y.event, entry=y.entry), chances.mean()
         is_learnable = X.any() and np.bincount(label, minlength=2).min() >= _MIN_CLASS
