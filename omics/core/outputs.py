@@ -65,8 +65,13 @@ def output_folder(path: str | Path, command: str) -> Iterator[Path]:
 def output_file(path: str | Path) -> Iterator[Path]:
     """Yield a path to write to. It, and whatever is written beside it, is published as by `output_folder`."""
     path = _file_to_write(path)
-    with Publication(path.parent, path.name, f".{path.name}").staged() as staging:
-        yield staging / path.name
+    (lock := path.with_name(f".{path.name}.prognomics-lock")).mkdir(exist_ok=True)
+    with locked(lock, path):
+        try:
+            with Publication(path.parent, path.name, f".{path.name}").staged() as staging:
+                yield staging / path.name
+        finally:
+            lock.rmdir()
 
 
 def _file_to_write(path: str | Path) -> Path:

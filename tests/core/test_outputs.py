@@ -1,11 +1,14 @@
 import itertools
 import os
+import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from omics import InputError
+from omics.core import publication
 from omics.core.outputs import output_file, output_folder, write_records, write_table
 from omics.io.tables.reader import read_table
 from omics.io.tables.records import open_text
@@ -116,28 +119,74 @@ def test_a_file_s_companions_go_only_if_they_are_its_own(tmp_path):
     assert visible(tmp_path) == {"mine.tsv": "result", "mine.exclusions.tsv": "mine"}
 
 
+def killed(step, write):
+    """Run ``write`` in a child that dies at this step on the file system, and say whether it got that far."""
+    if not (child := os.fork()):
+        calls = itertools.count()
+
+        def fatal(real):
+            return lambda *a, **k: os._exit(1) if next(calls) == step else real(*a, **k)
+
+        for name in ("rename", "replace", "unlink", "link", "rmdir"):
+            setattr(os, name, fatal(getattr(os, name)))
+        write()
+        os._exit(0)
+    return bool(os.waitpid(child, 0)[1])
+
+
 @pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("is_inside", [False, True])
 @pytest.mark.parametrize("notes", [{}, {"notes": "mine"}])
-def test_a_kill_at_any_step_leaves_one_whole_run(tmp_path, notes):
-    """Beside the user's files, the next command finishes the move."""
+def test_a_kill_at_any_step_leaves_one_whole_run(tmp_path, monkeypatch, notes, is_inside):
+    """In the working directory, which cannot be exchanged, the next command finishes the move."""
     old, new = {"a": "1", "b": "1", "c": "1"}, {"a": "2", "b": "2", "d": "2"}
     for step in itertools.count():
-        publish(folder := tmp_path / str(step), "run", **old)
+        publish(folder := tmp_path / str(step) / "out", "run", **old)
         for name, text in notes.items():
             (folder / name).write_text(text)
-        if not (child := os.fork()):
-            calls = itertools.count()
-
-            def fatal(real, calls=calls, step=step):
-                return lambda *a, **k: os._exit(1) if next(calls) == step else real(*a, **k)
-
-            os.rename, os.replace, os.unlink = map(fatal, (os.rename, os.replace, os.unlink))
-            publish(folder, "run", **new)
-            os._exit(0)
-        was_killed = os.waitpid(child, 0)[1]
-        if notes:
-            publish(folder, "other")
+        monkeypatch.chdir(folder if is_inside else tmp_path)
+        was_killed = killed(step, partial(publish, folder, "run", **new))
+        assert visible(folder) in (old | notes, new | notes) or is_inside or sys.platform != "linux"
+        publish(folder, "other")
         assert visible(folder) in (old | notes, new | notes)
+        assert os.listdir(folder.parent) == ["out"]
         if not was_killed:
             break
     assert (step > 2, visible(folder)) == (True, new | notes)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_kill_never_leaves_a_file_missing_or_beside_another_runs_companion(tmp_path):
+    def write(folder, text):
+        with output_file(folder / "risk.tsv") as path:
+            for name in ("risk.tsv", "risk.exclusions.tsv"):
+                path.with_name(name).write_text(text)
+
+    for step in range(8):
+        write(folder := tmp_path / str(step), "old")
+        killed(step, partial(write, folder, "new"))
+        assert set(visible(folder).values()) == {(folder / "risk.tsv").read_text()}
+
+
+def test_the_folder_stays_itself_and_keeps_what_is_saved_during_the_move(tmp_path, monkeypatch):
+    publish(folder := tmp_path / "out", "run", a="1")
+    before, move, digested = folder.stat(), publication._move, []
+
+    def move_and_save(source, target):
+        if source.name == "a":
+            (folder / "notes").write_text("mine")
+        move(source, target)
+
+    monkeypatch.setattr(publication, "_move", move_and_save)
+    monkeypatch.setattr(publication, "_digest", lambda path, real=publication._digest: digested.append(1) or real(path))
+    publish(folder, "run", a="2")
+    assert (visible(folder), len(digested)) == ({"a": "2", "notes": "mine"}, 2)
+    assert os.path.samestat(before, folder.stat())
+
+
+def test_two_runs_cannot_share_a_file(tmp_path):
+    with output_file(tmp_path / "a") as first, output_file(tmp_path / "b") as second:
+        first.write_text("1"), second.write_text("2")
+        with pytest.raises(InputError, match="Another run"), output_file(tmp_path / "a"):
+            pass
+    assert visible(tmp_path) == {"a": "1", "b": "2"}
