@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from omics.classification.predictors import log_odds
 from omics.classification.trainers import TRAINERS
-from omics.classification.trees import check_trees
+from omics.classification.trees import between_values, check_trees
 from omics.core.storage import State
 from omics.errors import InputError
 from omics.stats.inputs import in_order_of
@@ -82,6 +82,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         # The rows have been checked. On a small table, checking them again would take longer than the fit.
         with config_context(assume_finite=True, skip_parameter_validation=settings.keys() <= {"n_estimators"}):
             self.predictor_ = train(rows, codes, weights / weights.mean(), self.random_state, **settings)
+        if self.predictor_["form"] == "trees":
+            self.predictor_ = between_values(self.predictor_, rows)
         return self
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:

@@ -29,6 +29,22 @@ def ensemble(trees: Iterable[Tree], intercept: float | None) -> State:
     return {"form": "trees", "roots": roots, "intercept": intercept, **nodes}
 
 
+def between_values(predictor: State, X: np.ndarray) -> State:
+    """Move each threshold to a round number between the same two training values, so that it tells neither."""
+    ordered = np.sort(np.asarray(X.T, np.float32, order="C"))
+    splits, last = predictor["left"] >= 0, len(X) - 1
+    feature, threshold = predictor["feature"][splits], predictor["threshold"][splits]
+    below = np.zeros(len(feature), int)
+    for jump in 2 ** np.arange(last.bit_length())[::-1]:  # A binary search, for all nodes at once.
+        tried = np.minimum(below + jump, last)
+        below = np.where(ordered[feature, tried] <= threshold, tried, below)
+    low, high = (ordered[feature, np.minimum(below + side, last)].astype(float) for side in (0, 1))
+    is_between, rounded = (low <= threshold) & (threshold < high), np.zeros(len(splits))
+    step = np.exp2(np.floor(np.log2(np.where(is_between, high - low, 1) / 2)))
+    rounded[splits] = np.where(is_between, np.rint((low + high) / 2 / step) * step, threshold)
+    return predictor | {"threshold": rounded}
+
+
 def check_trees(predictor: State, features: int) -> None:
     """Refuse saved trees that would lead `sum_leaves`, which checks no bounds, out of its arrays or in circles."""
     roots, nodes = predictor["roots"], len(predictor["left"])

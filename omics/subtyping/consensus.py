@@ -74,5 +74,8 @@ def _fit_voters(code: np.ndarray, labels: np.ndarray, k: int, pairs: int, rng: n
     warm = np.broadcast_to(group_means(code, labels, k), (2 * pairs, k, code.shape[1]))
     runs = refine(code, np.stack([warm, code[rng.integers(len(code), size=(2 * pairs, k))]]), weights)
     centres = runs[(costs(code, runs).min(-2) * weights).sum(-1).argmin(0), np.arange(2 * pairs)]
-    overlaps = np.eye(k)[labels].T @ np.eye(k)[nearest(code, centres)]
-    return np.stack([c[linear_sum_assignment(-overlap)[1]] for c, overlap in zip(centres, overlaps, strict=True)])
+    members = np.eye(k)[nearest(code, centres)]
+    orders = np.array([linear_sum_assignment(-overlap)[1] for overlap in np.eye(k)[labels].T @ members])
+    voters, is_lone = np.arange(2 * pairs)[:, None], (weights[:, None] @ members)[:, 0] < 2
+    # One patient's centre is that patient's code, which a saved model must not hold.
+    return np.where(is_lone[voters, orders, None], warm, centres[voters, orders]).astype(centres.dtype)

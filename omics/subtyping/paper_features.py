@@ -17,6 +17,7 @@ from omics.subtyping.features import MIN_PATIENTS, measured, no_layer_error, usa
 _MAX_ZEROS = 0.2
 _PROBE_SHARE = 0.05
 _FILL_COMPONENTS = 10
+_EXTREMES = 5
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class PaperFeatures:
     Attributes
     ----------
     ranges
-        For each layer, the values of each feature that become 0 and 1.
+        For each layer, the values of each feature that become 0 and 1: the means of its five least and greatest.
     mean, basis
         The mean and leading components of the training patients, from which missing values are filled.
     """
@@ -127,8 +128,9 @@ def _filter(cohort: Cohort, name: str, layer: pd.DataFrame) -> pd.Index:
 def _range(cohort: Cohort, name: str, layer: pd.DataFrame, features: pd.Index) -> np.ndarray:
     if _is_methylation(cohort, name):
         return np.array([[0], [1]], np.float32)
+    # The least and the greatest value would be patients' own, and only other patients could lie outside them.
     values = _values(cohort, name, layer, features)
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    low, high = (sign * pd.DataFrame(np.sort(sign * values, 0)[:_EXTREMES]).mean().to_numpy() for sign in (1, -1))
     return np.stack([low, np.where(high > low, high, np.nan)])
 
 

@@ -1,11 +1,13 @@
 """A prognostic model on disk: a folder that is safe to publish, and beside it a private file of training patients."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
+from omics.clinical.encoding.encoder import round_knees
 from omics.core.storage import State
 from omics.errors import InputError
 from omics.preprocessing.layer import smooth_knots
@@ -16,7 +18,9 @@ from omics.survival.models import BASELINE, DEFAULT, NO_PREDICTORS, OMICS, SIGNA
 from omics.survival.scores import Hazard, RiskScore
 from omics.survival.signature import Signature
 
+logger = logging.getLogger(__name__)
 KIND = "prognosis"
+_STEPS_IN_SD = 32
 _PROBED_FEATURES = 32
 _KINDS_OF_SCORE = ("scores", "competing")
 
@@ -112,10 +116,24 @@ def from_format_1(state: State) -> State:
 
 
 def blurred(state: Any, patients: int) -> Any:
-    """Return a state that came from format 1 without its exact days and values, as a new fit would be."""
+    """Return a model's state that came from format 1 without its exact days and values."""
     if not isinstance(state, dict):
         return state
     if state.keys() == {"times", "values"}:
         return asdict(Hazard(**state).coarse())
-    knots = {"knots": smooth_knots(state["knots"], patients)} if "knots" in state else {}
-    return {name: blurred(part, patients) for name, part in state.items()} | knots
+    return {
+        name: _blurred_array(name, part, patients) if isinstance(part, np.ndarray) else blurred(part, patients)
+        for name, part in state.items()
+    } | ({"ranges": _round_ranges(state["ranges"])} if {"ranges", "basis"} <= state.keys() else {})
+
+
+def _blurred_array(name: str, values: np.ndarray, patients: int) -> np.ndarray:
+    if name == "threshold":  # Downwards, since XGBoost's lie just below a value that must go right.
+        return np.floor(values * _STEPS_IN_SD) / _STEPS_IN_SD
+    return smooth_knots(values, patients) if name == "knots" else round_knees(values) if name == "knees" else values
+
+
+def _round_ranges(ranges: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    logger.warning("Each feature's rounded range still tells who cannot have been in training. Retrain to lose that.")
+    steps = {name: np.exp2(np.ceil(np.log2((ends[1] - ends[0]) / 16))) for name, ends in ranges.items()}
+    return {name: np.round(ends / steps[name]) * steps[name] for name, ends in ranges.items()}

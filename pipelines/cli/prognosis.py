@@ -227,12 +227,10 @@ def validate(
 def rewrite(
     model: options.ModelPath, out: Annotated[Path, typer.Option("--out", metavar="MODEL", help="Folder for the copy.")]
 ) -> None:
-    """Copy a prognostic model of format 1 without its patients' marks, values and days, so that it can be published."""
-    from omics.core.outputs import check_not_input
-    from omics.survival.model import PrognosisModel
+    """Copy a model of format 1 without its patients' marks, values and days, so that it can be published."""
+    from pipelines.prognosis import saved_models
 
-    check_not_input(out, model, model / "model")
-    PrognosisModel.load(model).save(out)
+    saved_models.rewrite(model, out)
     typer.echo(out)
 
 

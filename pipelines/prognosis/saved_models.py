@@ -9,18 +9,20 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from omics.core.cohort import Cohort
-from omics.core.outputs import output_file, output_folder, write_table
-from omics.core.storage import private_file
+from omics.core.outputs import check_not_input, output_file, output_folder, write_table
+from omics.core.storage import load_model, model_kind, private_file, save_state
 from omics.errors import InputError
 from omics.preprocessing.pooling import distinct_cohorts
 from omics.survival.cohorts import Cohorts, as_cohorts, by_site, resolve_aliases, with_omics, without_repeats
 from omics.survival.model import PrognosisModel
 from omics.survival.problem import Results
+from omics.survival.saving import blurred
 from pipelines.prognosis.scores import overview, write_scores
 from pipelines.prognosis.settings import ModelOptions, RunSettings
 from pipelines.provenance import write_provenance
 
 logger = logging.getLogger(__name__)
+_FEW_PATIENTS = 30  # A classifier does not say how many it had, so its quantiles are smoothed as for few.
 
 
 def train(cohorts: Cohorts, out: str | Path, **options: Unpack[ModelOptions]) -> PrognosisModel:
@@ -176,6 +178,18 @@ def validate(
     if recalibrate is not None:  # As predict will read its patients, which is not as `adapt` did.
         model.recalibrated(listed[0]).save(recalibrate)
     return metrics
+
+
+def rewrite(model: str | Path, out: str | Path) -> None:
+    """Copy a prognostic model or a classifier of format 1 without its patients' marks, exact values and days."""
+    from omics.classification.model import KIND, TableModel
+
+    check_not_input(out, model, Path(model) / "model")
+    if (kind := model_kind(model)) != KIND:
+        return PrognosisModel.load(model).save(out)
+    if (classifier := TableModel.load(model).classifier).holds_patient_rows:
+        raise InputError(f"{model} holds patients' rows, which {classifier.name} needs. Publish another classifier.")
+    return save_state(out, kind, blurred(load_model(model, kind, dict), _FEW_PATIENTS))
 
 
 def _unseen(model: PrognosisModel, cohort: Cohort, endpoints: Sequence[str] | None) -> tuple[Cohort, int]:

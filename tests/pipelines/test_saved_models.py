@@ -8,10 +8,15 @@ import pandas as pd
 import pytest
 
 from omics import InputError, read_cohort
+from omics.classification import make_classifier
+from omics.classification.model import TableModel
+from omics.clinical.encoding.encoder import TableEncoder
 from omics.io.folder import write_cohort
 from omics.simulation import simulate_cohort
 from omics.subtyping import Subtyper
+from omics.subtyping.paper_features import PaperFeatures
 from omics.survival.model import PrognosisModel
+from omics.survival.saving import blurred
 from pipelines.prognosis import saved_models
 
 
@@ -88,6 +93,55 @@ def test_format_1_is_rewritten_without_its_marks_and_days(cli, tmp_path):
     assert np.array_equal(after.marks_[0].digests, before.marks_[0].digests)
     risks = [one.predict(read_cohort(old / "cohort"))["risk"] for one in (before, after)]
     assert np.abs(risks[0] - risks[1]).max() < 0.05
+
+
+@pytest.mark.parametrize("name", ["decision_tree", "random_forest", "gradient_boosting", "xgboost", "lightgbm"])
+def test_a_threshold_is_no_patients_value_nor_the_mean_of_two(name):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers(40, 80, 120), rng.normal(size=120)]).astype("f4")
+    trees = make_classifier(name).fit(X, rng.random(120) < X[:, 0] / 100).predictor_
+    for column, values in enumerate(X.T.astype(float)):
+        thresholds = trees["threshold"][(trees["left"] >= 0) & (trees["feature"] == column)]
+        known = (values[:, None] + values).ravel() / 2 if column else values
+        assert not np.isclose(thresholds[:, None], known, rtol=2e-7, atol=0).any()
+
+
+def test_the_papers_ranges_and_a_markers_knee_are_no_patients_values(everyone):
+    cohort = replace(everyone[:41], layers={"mrna": np.log1p(everyone.layers["mrna"][:41])}, scales={"mrna": "log"})
+    paper, _ = PaperFeatures.fit_transform(cohort)
+    values, (low, high) = cohort.layers["mrna"][paper.features["mrna"]], paper.ranges["mrna"]
+    assert high == pytest.approx(np.sort(values, axis=0)[-5:].mean(axis=0))
+    assert ((values < low) | (values > high)).any(axis=1).mean() > 0.9  # Or lying inside would show a member.
+    marker = np.random.default_rng(0).lognormal(0, 2, 41)
+    [knee] = TableEncoder(unskew=True).fit(marker[:, None]).knees_
+    assert knee == pytest.approx(np.quantile(marker, 0.25), rel=0.05)
+    assert knee not in marker
+
+
+def test_no_voter_of_the_consensus_is_one_patient():
+    cohort = simulate_cohort(50, features={"mrna": 300}, seed=1)
+    fitted = Subtyper(4, method="pca").fit(cohort)
+    codes = fitted.encoders_(fitted.features_.transform(cohort).values) @ fitted.consensus_.axes
+    assert np.abs(fitted.consensus_.voters[..., None, :] - codes[:, None, None]).max(axis=-1).min() > 1e-3
+
+
+def test_rounded_ranges_keep_their_scale():
+    ranges = {"mrna": np.array([[3.217, 0], [11.93, 7013]]), "methylation": np.array([[0.0], [1]])}
+    rounded = blurred({"ranges": ranges, "basis": np.ones(3)}, 50)["ranges"]
+    assert (rounded["mrna"].tolist(), rounded["methylation"].tolist()) == ([[3, 0], [12, 7168]], [[0], [1]])
+
+
+@pytest.mark.parametrize("name", ["gradient_boosting", "decision_tree", "logistic", "network", "knn", "svm"])
+def test_a_classifier_of_format_1_is_rewritten_unless_it_needs_rows(cli, tmp_path, name):
+    old = Path(__file__).parents[1] / "formats/v1"
+    result = cli("rewrite", old / name, "--out", tmp_path / "new")
+    if name in ("knn", "svm"):
+        assert (result.code, "holds patients' rows" in result.err) == (2, True)
+        return
+    table, (before, after) = read(old / "table.tsv"), map(TableModel.load, (old / name, tmp_path / "new"))
+    assert np.abs(before.probability(table) - after.probability(table)).mean() < 0.02
+    assert not (after.classifier.predictor_.get("threshold", np.zeros(1)) * 32 % 1).any()
+    assert before.encoder.knees_.max() != after.encoder.knees_.max()
 
 
 def test_features_are_matched_by_name_and_may_be_missing(model, new):

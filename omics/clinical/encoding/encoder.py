@@ -274,4 +274,9 @@ def _knees(values: np.ndarray) -> np.ndarray:
     knees = np.zeros(values.shape[1])
     for column in np.flatnonzero(skewed & (np.nanmin(values, axis=0) >= 0)):
         knees[column] = np.quantile(values[values[:, column] > 0, column], 0.25)
-    return knees
+    return round_knees(knees)
+
+
+def round_knees(knees: np.ndarray) -> np.ndarray:
+    """Round to one of eight steps in each doubling, since a quantile may be a patient's value."""
+    return np.exp2((np.floor(8 * np.log2(knees.clip(1e-300))) + 0.5) / 8) * (knees > 0)
