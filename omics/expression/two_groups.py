@@ -2,15 +2,21 @@
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import digamma, ndtri, polygamma, stdtr
-from scipy.stats import mannwhitneyu
+from scipy.special import digamma, ndtr, polygamma, stdtr
+
+from omics.stats.ranks import doubled_ranks
 
 
 def rank_sum_test(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return Wilcoxon's z and two-sided p-value of each column, corrected for ties and continuity."""
-    u, p_value = mannwhitneyu(first.astype(float), second.astype(float), method="asymptotic", nan_policy="omit")
-    excess = u - np.isfinite(first).sum(axis=0) * np.isfinite(second).sum(axis=0) / 2
-    return np.copysign(ndtri((p_value / 2).clip(1e-300)), excess), p_value
+    doubled = doubled_ranks(np.hstack([first.T, second.T]))
+    known = doubled >= 0
+    size, own = known.sum(axis=1), known[:, : len(first)].sum(axis=1)
+    centred = (doubled - (size[:, None] - 1.0)) * known
+    excess, squares = centred[:, : len(first)].sum(axis=1) / 2, np.einsum("ij,ij->i", centred, centred) / 4
+    pairs = np.where((own > 0) & (own < size), own * (size - own), np.nan)
+    z = (excess - np.sign(excess) / 2) / np.sqrt(squares.clip(1e-12) * pairs / (size * (size - 1)))
+    return z, 2 * ndtr(-np.abs(z))
 
 
 def moderated_t_test(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

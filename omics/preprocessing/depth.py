@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from omics.core.blocks import spans
 from omics.core.cohort import Cohort, Scale
 
 SEQUENCED_LAYERS = ("mrna", "mirna")
@@ -45,7 +46,9 @@ def library_sizes(values: np.ndarray, scale: Scale) -> np.ndarray | None:
     sampled = values[:, :: values.shape[1] // _SAMPLED_FEATURES + 1]
     if np.mean(sampled < -1) > 0.01:  # Not even log2(count + 0.5).
         return None
-    totals = np.fmax(as_counts(values, scale) if scale == "log" else values, 0).sum(axis=1, dtype=float)
+    parts = (values[:, columns] for columns in spans(*values.T.shape))
+    sums = [np.fmax(as_counts(part, scale) if scale == "log" else part, 0).sum(axis=1) for part in parts]
+    totals = np.sum(sums, axis=0, dtype=float)
     counts = as_counts(sampled, scale)
     logs = np.log1p(counts[:, (counts > 0).mean(axis=0) > 0.5])
     centred = np.nan_to_num(logs - np.nanmean(logs, axis=0))
@@ -66,14 +69,19 @@ def typical_counts(layer: pd.DataFrame, scale: Scale, *, sequenced: bool = True)
     """Return the typical sample's counts of the most abundant features, or none if the values have no depth."""
     if scale != "counts" and (not sequenced or library_sizes(layer.to_numpy(), scale) is None):
         return pd.Series(dtype=np.float32)
-    typical = np.expm1(pd.DataFrame(np.log1p(as_counts(layer.to_numpy(), scale)), columns=layer.columns).mean())
+    values = layer.to_numpy()
+    logs = (np.log1p(as_counts(values[:, columns], scale)) for columns in spans(*values.T.shape))
+    means = [np.fmax(part, 0).sum(axis=0) / np.isfinite(part).sum(axis=0, dtype=np.float32).clip(1) for part in logs]
+    typical = pd.Series(np.expm1(np.concatenate(means)), layer.columns)
     return typical[typical >= min(10, typical.max() / 2)].nlargest(_REFERENCE_FEATURES)
 
 
 def depths(values: np.ndarray, scale: Scale, typical: pd.Series) -> np.ndarray:
     """Return, as a column, each sample's median ratio to the typical counts of the same features."""
-    ratios = pd.DataFrame(as_counts(values, scale)) / typical.to_numpy()
-    return ratios.where(ratios > 0).median(axis=1).fillna(1).to_numpy(np.float32)[:, None]
+    ratios = np.divide(as_counts(values, scale), typical.to_numpy(), order="C")
+    ordered, counts = np.sort(np.where(ratios > 0, ratios, np.inf)), (ratios > 0).sum(axis=1, keepdims=True)
+    low, high = (np.take_along_axis(ordered, middle, axis=1) for middle in ((counts - 1) // 2, counts // 2))
+    return np.where(counts, (low + high) / 2, 1).astype(np.float32)
 
 
 def comparable_values(values: np.ndarray, scale: Scale, *, sequenced: bool = True) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit, ndtri
 
+from omics.core.blocks import spans
 from omics.core.cohort import Scale
 from omics.core.kernels import kernel
 from omics.core.storage import State
@@ -25,7 +26,6 @@ _KNOTS = 64
 _LEVELS = (np.arange(_KNOTS) + 0.5) / _KNOTS
 _SCORES = ndtri(np.linspace(_LEVELS[0], _LEVELS[-1], 2 * _KNOTS - 1))  # At each knot, and half way to the next.
 _PATIENTS_IN_BLOCK = 5
-_BLOCK_CELLS = 4_000_000
 _PATIENT_BLOCK = 64
 _CONVERTIBLE_TO = {"beta": ("beta", "mvalue"), "counts": ("counts",)}
 
@@ -71,26 +71,24 @@ class LayerNormalizer:
         """Learn from a layer, and return its scores."""
         self._learn_depth(layer, scale)
         values, depth = layer.to_numpy(np.float32), self._depth(layer, scale)
-        width = max(_BLOCK_CELLS // max(len(values), 1), 1)
-        blocks = (values[:, start : start + width] for start in range(0, values.shape[1], width))
+        blocks = (values[:, columns] for columns in spans(*values.T.shape))
         spread = np.concatenate([_spread(working_scale(block, scale, depth)) for block in blocks])
         kept = np.sort(np.argsort(-spread, kind="stable")[: min(self.max_features, int((spread > 0).sum()))])
         self.features_, self.spread_ = layer.columns[kept].astype(str), spread[kept]
-        return self._centred(self._learn_distributions(working_scale(_columns(values, kept), scale, depth)))
+        scores = np.empty((len(values), len(kept)), np.float32, order="F")
+        for columns in spans(*scores.T.shape):
+            scores[:, columns] = working_scale(_columns(values, kept[columns]), scale, depth)
+        return self._learn_distributions(scores)
 
     def transform(self, layer: pd.DataFrame, scale: Scale) -> np.ndarray:
         """Return the scores, float32 with shape (patients, features). Features that the layer lacks score zero."""
-        return self._centred(self._scores(self._working_values(layer, scale)))
+        scores = self._scores(self._working_values(layer, scale), self.knots_)
+        return _centred(scores, self.centre_)
 
-    def _scores(self, values: np.ndarray) -> np.ndarray:
+    def _scores(self, values: np.ndarray, knots: np.ndarray) -> np.ndarray:
         if self.ranks:
-            return _normal_scores(values, self.knots_, _SCORES)
-        return values.clip(self.knots_[:, 0], self.knots_[:, -1]) * np.float32(self.gain_)
-
-    def _centred(self, scores: np.ndarray) -> np.ndarray:
-        scores -= self.centre_
-        scores[np.isnan(scores)] = 0
-        return scores
+            return _normal_scores(values, knots, _SCORES)
+        return np.minimum(np.maximum(values, knots[:, 0]), knots[:, -1]) * np.float32(self.gain_)
 
     def coverage(self, layer: pd.DataFrame) -> float:
         """Return the share of the kept features that this layer has."""
@@ -200,16 +198,43 @@ class LayerNormalizer:
         return self.scale_ == "linear" and patients * (self.knots_ > np.log2(LARGEST_LOG + 1)).sum() / _KNOTS < 5
 
     def _learn_distributions(self, values: np.ndarray) -> np.ndarray:
-        """Learn the quantiles, and return these values' scores, not yet centred."""
-        ordered = np.array(values.T, order="C")
-        ordered.sort(axis=1)
-        position = np.outer(np.maximum(np.isfinite(ordered).sum(axis=1) - 1, 0), _LEVELS)
-        below, above = (np.take_along_axis(ordered, cut(position).astype(int), axis=1) for cut in (np.floor, np.ceil))
-        quantiles = below + (above - below) * (position % 1)
-        self.knots_ = smooth_knots(quantiles, len(values))
-        scores = self._scores(values)
-        self.centre_ = (np.nansum(scores, axis=0) / np.maximum(np.isfinite(scores).sum(axis=0), 1)).astype(np.float32)
-        return scores
+        """Learn the quantiles, and turn the values into their scores, in place."""
+        blocks = spans(*values.T.shape)
+        self.knots_ = smooth_knots(np.vstack([_quantiles(values[:, columns]) for columns in blocks]), len(values))
+        self.centre_ = np.empty(len(self.knots_), np.float32)
+        for columns in blocks:
+            scores = self._scores(values[:, columns], self.knots_[columns])
+            known = np.isfinite(scores)
+            self.centre_[columns] = np.where(known, scores, 0).sum(axis=0) / known.sum(axis=0, dtype=np.int32).clip(1)
+            values[:, columns] = _centred(scores, self.centre_[columns])
+        return values
+
+
+def _centred(scores: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    scores -= centre
+    scores[np.isnan(scores)] = 0
+    return scores
+
+
+def _quantiles(values: np.ndarray) -> np.ndarray:
+    ordered = np.array(values.T, order="C")
+    ordered.sort(axis=1)
+    return _interpolated(ordered, _LEVELS)
+
+
+@kernel()
+def _interpolated(ordered: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Return the quantiles of sorted rows, whose unknown values come last."""
+    quantiles = np.empty((len(ordered), len(levels)))
+    for row in range(len(ordered)):
+        last = ordered.shape[1] - 1
+        while last > 0 and not ordered[row, last] < np.inf:
+            last -= 1
+        for knot in range(len(levels)):
+            position = last * levels[knot]
+            below, above = ordered[row, int(position)], ordered[row, min(int(position) + 1, last)]
+            quantiles[row, knot] = below + (above - below) * (position - int(position))
+    return quantiles
 
 
 def smooth_knots(quantiles: np.ndarray, patients: int) -> np.ndarray:
@@ -243,27 +268,27 @@ def usable_rows(layer: pd.DataFrame, features: pd.Index) -> pd.DataFrame:
 
 def _spread(values: np.ndarray) -> np.ndarray:
     """Return each feature's standard deviation, or zero if it is often missing or nearly always at its minimum."""
-    count, above, squares = _moments(np.ascontiguousarray(values.T, np.float32))
+    features = np.ascontiguousarray(values.T, np.float32)
+    count, above, squares = _moments(features, np.fmin.reduce(features, axis=1, initial=np.inf))
     is_used = (above >= 0.2 * count) & (count >= (1 - MAX_MISSING) * len(values))
     return np.where(is_used, np.sqrt(squares / np.maximum(count, 1)), 0).astype(np.float32)
 
 
 @kernel(fastmath={"reassoc", "nsz"})
-def _moments(features: np.ndarray) -> np.ndarray:
+def _moments(features: np.ndarray, least: np.ndarray) -> np.ndarray:
     """Return for each row how many values are known and above its least, and their sum of squared deviations."""
-    result = np.zeros((3, len(features)))
+    result, zero, endless = np.zeros((3, len(features))), np.float32(0), np.float32(np.inf)
     for row in range(len(features)):
-        count, above, total, squares, least = 0, 0, 0.0, 0.0, np.float32(np.inf)
+        count, above, total, squares = zero, zero, zero, zero
         for place in range(features.shape[1]):
             value = features[row, place]
-            count += abs(value) < np.inf
-            total += value if abs(value) < np.inf else 0.0
-            least = value if value < least else least
-        mean = total / max(count, 1)
+            count += np.float32(abs(value) < endless)
+            above += np.float32(value > least[row])
+            total += value if abs(value) < endless else zero
+        mean = total / max(count, np.float32(1))
         for place in range(features.shape[1]):
             value = features[row, place]
-            above += value > least
-            squares += (value - mean) ** 2 if abs(value) < np.inf else 0.0
+            squares += (value - mean) * (value - mean) if abs(value) < endless else zero
         result[0, row], result[1, row], result[2, row] = count, above, squares
     return result
 

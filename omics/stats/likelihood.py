@@ -125,7 +125,7 @@ class PartialLikelihood(Likelihood):
         means, column = self._sets.sums(relative * self.X) * increments, np.reshape(weight, (-1, 1))
         expected = relative * self._sets.exposure(column * increments)
         score = (column * (self.X[self.events] - means)).sum(axis=0)
-        return score, (self.X * expected).T @ self.X - (column * means).T @ means
+        return score, _gram(self.X, expected) - _gram(means, column)
 
     def baseline(self, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the distinct event times and the cumulative hazard there of a patient whose terms are zero."""
@@ -157,7 +157,7 @@ class SubdistributionLikelihood(Likelihood):
         relative, hazard, means = self._risk_sets(coef)
         expected = relative * self._exposure(hazard)
         score = self.X[self.event].sum(axis=0) - (self.events * means).sum(axis=0)
-        return score, (self.X * expected).T @ self.X - (self.events * means).T @ means
+        return score, _gram(self.X, expected) - _gram(means, self.events)
 
     def covariance(self, coef: np.ndarray) -> np.ndarray:
         """Return the sandwich estimate, which allows for the weights being estimated too."""
@@ -188,6 +188,14 @@ class SubdistributionLikelihood(Likelihood):
         """Sum the times' values over each patient's weighted time at risk."""
         later = _onward(self.followed * values) - self.followed * values
         return values.cumsum(axis=0)[self.position] + self.stays * later[self.position]
+
+
+def _gram(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the weighted sum of the rows' outer products. A product of a matrix with itself takes half the time."""
+    if np.any(weights < 0):
+        return (X * weights).T @ X
+    scaled = X * np.sqrt(weights)
+    return scaled.T @ scaled
 
 
 def _onward(values: np.ndarray) -> np.ndarray:

@@ -1,14 +1,15 @@
-"""Trained encoders, which need only NumPy, and the ensemble of masked autoencoders that Keras trains as one model."""
+"""Trained encoders, and the ensemble of masked autoencoders.
+
+The ensemble is so small that NumPy trains it many times over before TensorFlow would have loaded.
+"""
 
 from dataclasses import dataclass
-from functools import cache
-from itertools import pairwise
-from typing import Any
+from itertools import cycle, pairwise
 
 import numpy as np
 from scipy.linalg import orthogonal_procrustes
 
-from omics.core.neural import Loss, backend, train
+from omics.core.kernels import kernel as compiled
 from omics.errors import InputError
 from omics.subtyping.components import WIDTH
 
@@ -20,6 +21,8 @@ _SIZES = (WIDTH, 24, LATENT, 24, WIDTH)
 _INPUT_SD = 0.5
 _WEIGHT_DECAY = 0.003
 _AGREEMENT = 2.0
+_BATCH = 512
+_DECAYS = (0.9, 0.99)
 _RATES = 0.04 * np.minimum(1, np.linspace(2, 0, 100))
 
 
@@ -82,19 +85,12 @@ def train_ensemble(components: np.ndarray, masked: np.ndarray, members: int, rng
     Weight decay on both halves fixes a code up to a rotation, and silences the directions that carry little.
     Rotating each code onto the leading components keeps its distances, and lets the codes be averaged.
     """
-    start, gain = [], _INPUT_SD / components.std(0).max()
-    for inputs, outputs in pairwise(_SIZES):
-        start += [rng.normal(0, 0.5 / np.sqrt(inputs), (members, inputs, outputs)), np.zeros((members, 1, outputs))]
-    [[weights]] = train(
-        [_reconstruction_loss(members)],
-        [start],
-        [np.vstack([components, masked]) * gain],
-        steps=len(_RATES),
-        learning_rate=_RATES,
-        betas=(0.9, 0.99),
-        weight_decay=_WEIGHT_DECAY,
-    )
-    hidden_kernel, hidden_bias, kernel, bias = (array.astype(float) for array in weights[:4])
+    gain = _INPUT_SD / components.std(0).max()
+    views = np.array([components] if np.array_equal(components, masked) else [components, masked]) * gain
+    start = [rng.normal(0, 0.5 / np.sqrt(inputs), (members, inputs, outputs)) for inputs, outputs in pairwise(_SIZES)]
+    batches = np.array_split(rng.permutation(len(components)), max(len(components) // _BATCH, 1))
+    first, second, *_ = (layer.astype(float) for layer in descend(start, [views[:, rows] for rows in batches]))
+    hidden_kernel, hidden_bias, kernel, bias = first[:, :-1], first[:, -1:], second[:, :-1], second[:, -1:]
 
     def encoders(kernel: np.ndarray, bias: np.ndarray) -> Encoders:
         return Encoders([hidden_kernel * gain, kernel], [hidden_bias, bias], [True, False])
@@ -106,34 +102,62 @@ def train_ensemble(components: np.ndarray, masked: np.ndarray, members: int, rng
     return encoders(kernel @ turns, (bias - means) @ turns)
 
 
-@cache
-def _reconstruction_loss(members: int) -> Loss:
-    keras, tf = backend()
+def descend(kernels: list[np.ndarray], batches: list[np.ndarray]) -> list[np.ndarray]:
+    """Run Adam from these kernels and zero biases. Return each layer, with its biases as the last row of its kernels.
 
-    class Ensemble(keras.Model):  # type: ignore[name-defined]
-        """Dense autoencoders side by side: each matrix product serves all members."""
+    A batch is views by patients by components, and its first view is what all must rebuild.
+    """
+    layers = [np.pad(kernel, [(0, 0), (0, 1), (0, 0)]).astype(np.float32) for kernel in kernels]
+    moments = [np.zeros((2, *layer.shape), np.float32) for layer in layers]
+    passes = [_Pass(batch, len(layers[0])) for batch in batches]
+    for step, (rate, batch) in enumerate(zip(_RATES, cycle(passes)), 1):
+        size = float(rate * np.sqrt(1 - _DECAYS[1] ** step) / (1 - _DECAYS[0] ** step))
+        for layer, gradient, (mean, square) in zip(layers, batch.gradients(layers), moments, strict=True):
+            gradient += _WEIGHT_DECAY * layer
+            mean += (1 - _DECAYS[0]) * (gradient - mean)
+            square += (1 - _DECAYS[1]) * (gradient**2 - square)
+            layer -= size * mean / (np.sqrt(square) + 1e-7)
+    return layers
 
-        def __init__(self) -> None:
-            super().__init__()
-            self.dense = [
-                [self.add_weight((members, rows, outputs), "zeros") for rows in (inputs, 1)]
-                for inputs, outputs in pairwise(_SIZES)
-            ]
-            self.built = True
 
-        def call(self, values: Any) -> list[Any]:
-            outputs = []  # The code, and what it rebuilds.
-            for (first, first_bias), (second, second_bias) in (self.dense[:2], self.dense[2:]):
-                values = tf.matmul(tf.tanh(tf.matmul(values, first) + first_bias), second) + second_bias
-                outputs.append(values)
-            return outputs
+class _Pass:
+    """One batch on its way through all members. Each layer's input has patients in columns, above a row of ones."""
 
-    model = Ensemble()
+    def __init__(self, batch: np.ndarray, members: int) -> None:
+        self.views, rows = len(batch), batch.reshape(-1, WIDTH).T
+        self.wanted = np.tile(batch[0].T, self.views).astype(np.float32, order="C")
+        shapes = [(1, WIDTH), *((members, size) for size in _SIZES[1:-1])]
+        self.inputs = [np.ones((count, size + 1, rows.shape[1]), np.float32) for count, size in shapes]
+        self.inputs[0][0, :-1] = rows
 
-    def loss(networks: list[list[Any]], data: tuple[Any, ...], step: Any, seed: Any) -> Any:
-        (codes, rebuilt), _ = model.stateless_call(networks[0], [], data[0])
-        error = tf.nn.l2_loss(rebuilt - tf.tile(tf.split(data[0], 2)[0], [2, 1]))
-        apart = tf.nn.l2_loss(tf.subtract(*tf.split(codes, 2, axis=1)))
-        return (error + _AGREEMENT * apart) / tf.cast(tf.shape(data[0])[0], tf.float32)
+    def gradients(self, layers: list[np.ndarray]) -> list[np.ndarray]:
+        """Differentiate half the mean squared error of rebuilding, plus the penalty on the views' distance."""
+        for number, layer in enumerate(layers[:-1]):
+            output = np.matmul(layer.swapaxes(1, 2), self.inputs[number], out=self.inputs[number + 1][:, :-1])
+            if number % 2 == 0:
+                np.tanh(output, out=output)
+        error, gradients = layers[-1].swapaxes(1, 2) @ self.inputs[-1], []
+        error -= self.wanted
+        for number in reversed(range(len(layers))):
+            gradients.append(self.inputs[number] @ error.swapaxes(1, 2) / error.shape[2])
+            if number:
+                error = layers[number][:, :-1] @ error
+                _pull_back(error, self.inputs[number], number % 2 == 1, self.views)
+        return gradients[::-1]
 
-    return loss
+
+@compiled()
+def _pull_back(error: np.ndarray, outputs: np.ndarray, is_tanh: bool, views: int) -> None:
+    """Carry the error through tanh, or at the code add the distance between two views."""
+    half, one, weight = error.shape[2] // 2, np.float32(1), np.float32(_AGREEMENT)
+    for member in range(len(error)):
+        for unit in range(error.shape[1]):
+            own, values = error[member, unit], outputs[member, unit]
+            if is_tanh:
+                for patient in range(len(own)):
+                    own[patient] *= one - values[patient] * values[patient]
+            elif views == 2:
+                for patient in range(half):
+                    apart = weight * (values[patient] - values[half + patient])
+                    own[patient] += apart
+                    own[half + patient] -= apart

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.linalg import eigh
+from scipy.linalg import eigh, qr
+
+from omics.core.blocks import spans
 
 WIDTH = 24
 """The number of joint components, and the most that one layer contributes."""
@@ -16,6 +18,8 @@ LEADING_LAYER = "mrna"
 
 _LEADING_SHARE = 0.8
 _NOISE_KEPT = 0.05
+_MOST_EXACT = 700  # Beyond this, the products of all pairs cost more than a search for the leading axes.
+_KRYLOV_WIDTH, _KRYLOV_STEPS = 32, 4
 # The Tracy-Widom quantile that the largest component of noise passes about once in 100 layers.
 _NOISE_QUANTILE = 2.02
 
@@ -116,7 +120,7 @@ def layer_weights(layers: Mapping[str, pd.DataFrame]) -> dict[str, float]:
 
 def _layer_loadings(values: np.ndarray) -> np.ndarray:
     """Find a layer's components, each scaled to the share of the layer's variance that it has beyond noise."""
-    (sizes, loadings), variances = _principal_axes(values), np.square(values).sum(0, dtype=float)
+    (sizes, loadings), variances = _principal_axes(values), _squares(values).astype(float)
     shares, (edge, _) = sizes / variances.sum(), _noise_edge(len(values), variances)
     kept = np.maximum(shares - edge, 0) + _NOISE_KEPT * shares
     return (loadings * np.sqrt(kept * len(values) / sizes)).astype(np.float32)
@@ -124,9 +128,11 @@ def _layer_loadings(values: np.ndarray) -> np.ndarray:
 
 def _count_signals(values: np.ndarray, scores: np.ndarray) -> int:
     """Count the components above noise, on bounded features of equal spread, so that none makes a component alone."""
-    bounded = (values / values.std(0).clip(1e-12)).clip(-2, 2)
-    bounded = (bounded - bounded.mean(0)) / bounded.std(0).clip(1e-12)
-    within = (scores / np.linalg.norm(scores, axis=0)).T @ bounded
+    units, parts = (scores / np.linalg.norm(scores, axis=0)).T, []
+    for columns in spans(*values.T.shape):
+        bounded = _standardised(values[:, columns]).clip(-2, 2)
+        parts.append(units @ _standardised(bounded - bounded.mean(0)))
+    within = np.hstack(parts)
     sizes, loadings = (part[..., : min(values.shape) // 2] for part in _principal_axes(within))
     explained = np.square(loadings) * sizes
     left = len(values) - explained.cumsum(1) + explained  # Each is tested against what the larger ones leave.
@@ -134,12 +140,33 @@ def _count_signals(values: np.ndarray, scores: np.ndarray) -> int:
     return int(np.cumprod(sizes > (edge + _NOISE_QUANTILE * spread) * left.sum(0)).sum())
 
 
+def _squares(values: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->j", values, values)
+
+
+def _standardised(centred: np.ndarray) -> np.ndarray:
+    return centred * (1 / np.sqrt(_squares(centred) / len(centred)).clip(1e-12))
+
+
 def _principal_axes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the leading sums of squares and their unit loadings, from the smaller of the two Gram matrices."""
+    if min(values.shape) > _MOST_EXACT:
+        values = _krylov_rows(values)
     if len(values) > values.shape[1]:
         return _leading((values.T @ values).astype(float))
     sizes, vectors = _leading((values @ values.T).astype(float))
     return sizes, values.T @ (vectors / np.sqrt(sizes)).astype(values.dtype)
+
+
+def _krylov_rows(values: np.ndarray) -> np.ndarray:
+    """Return a few orthogonal mixtures of the rows that keep their leading axes (block Krylov, Musco 2015)."""
+    basis, rows = np.empty((len(values), 0), values.dtype), []
+    block = values @ (np.random.default_rng(0).standard_normal((_KRYLOV_WIDTH, len(values)), np.float32) @ values).T
+    for step in range(_KRYLOV_STEPS):
+        basis = qr(np.hstack([basis, block]), mode="economic", check_finite=False)[0]
+        rows.append(basis[:, -_KRYLOV_WIDTH:].T @ values)
+        block = values @ rows[-1].T if step + 1 < _KRYLOV_STEPS else block
+    return np.vstack(rows)
 
 
 def _noise_edge(rows: ArrayLike, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -158,12 +185,17 @@ def _leading(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _side_by_side(layers: Mapping[str, pd.DataFrame], loadings: Mapping[str, np.ndarray]) -> pd.DataFrame:
     parts = [
-        pd.DataFrame(layers[name].to_numpy(float) @ loading, index=layers[name].index)
+        pd.DataFrame(_exact_product(layers[name].to_numpy(), loading), index=layers[name].index)
         if name in layers
         else pd.DataFrame(np.empty((0, loading.shape[1])), index=pd.Index([], dtype=object))
         for name, loading in loadings.items()
     ]
     return pd.concat(parts, axis=1).sort_index()
+
+
+def _exact_product(values: np.ndarray, loadings: np.ndarray) -> np.ndarray:
+    """Multiply in double precision, so that a patient's result does not depend on the others'."""
+    return np.add.reduce([values[:, part].astype(float) @ loadings[part] for part in spans(*values.T.shape)])
 
 
 def patterns(seen: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

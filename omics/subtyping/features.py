@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
 
+import numpy as np
 import pandas as pd
 
 from omics.core.cohort import Cohort
@@ -60,7 +61,8 @@ class JointFeatures:
                 f"{cohort.name} has no two batches of {MIN_BATCH} patients under '{batch}'. Name a clinical column, "
                 "or 'site' or 'plate' if the samples have TCGA barcodes that show them."
             )
-        layers = {name: scores - scores.mean() for name, scores in _corrected(layers, offsets, cohort, batch).items()}
+        corrected = _corrected(layers, offsets, cohort, batch)
+        layers |= {name: corrected[name] - corrected[name].mean() for name in offsets}
         return cls(normalizers, batch, offsets, Components.fit(layers)), layers
 
     @property
@@ -141,9 +143,10 @@ def with_layers(cohorts: Sequence[Cohort], names: Sequence[str] | None) -> list[
 
 def measured(layer: pd.DataFrame) -> pd.DataFrame:
     """Return, sorted, the rows that have enough of their values. The other patients count as lacking the layer."""
-    known = layer.notna().to_numpy()
-    enough = known.sum(1) >= max(MIN_FEATURE_SHARE * known.any(0).sum(), 1)
-    layer = layer if enough.all() else layer[enough]
+    if not layer.size or np.isnan(layer.to_numpy().max()):
+        known = layer.notna().to_numpy()
+        enough = known.sum(1) >= max(MIN_FEATURE_SHARE * known.any(0).sum(), 1)
+        layer = layer if enough.all() else layer[enough]
     return layer if layer.index.is_monotonic_increasing else layer.sort_index()
 
 

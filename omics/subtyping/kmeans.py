@@ -1,13 +1,14 @@
 """Many K-means runs at once, and splits that do more than isolate outliers."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.metrics import silhouette_score
 
+from omics.core.blocks import spans
+from omics.core.kernels import kernel
 from omics.errors import InputError
 
 MAX_SUBTYPES = 6
@@ -58,15 +59,47 @@ def nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 def refine(points: np.ndarray, centres: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Run Lloyd's algorithm from each set of centres, with a weight for each point. Leading axes broadcast."""
-    for _ in range(_ITERATIONS):
-        cost = costs(points, centres)
-        members = (cost == cost.min(-2, keepdims=True)) * weights[..., None, :]
-        sizes = members.sum(-1, keepdims=True)
-        moved = np.divide(members @ points, sizes, out=centres.copy(), where=sizes > 0)
-        if np.array_equal(moved, centres):
-            break
-        centres = moved
-    return centres
+    moved = np.array(centres, np.float32, order="C")
+    each = np.array(np.broadcast_to(weights, (*centres.shape[:-2], len(points))), np.float32, order="C")
+    _lloyd(
+        np.array(points.T, np.float32, order="C"), moved.reshape(-1, *centres.shape[-2:]), each.reshape(-1, len(points))
+    )
+    return moved
+
+
+@kernel(fastmath={"contract", "nsz"})
+def _lloyd(coordinates: np.ndarray, runs: np.ndarray, weights: np.ndarray) -> None:
+    """Move each run's centres in place. Only the points that change their group are summed anew."""
+    (dimensions, count), k = coordinates.shape, runs.shape[1]
+    distance, least, closest = np.empty(count, np.float32), np.empty(count, np.float32), np.zeros(count, np.int32)
+    for run in range(len(runs)):
+        labels, sums, sizes = np.full(count, k, np.int32), np.zeros((k + 1, dimensions)), np.zeros(k + 1)
+        for _ in range(_ITERATIONS):
+            least[:] = np.inf
+            for group in range(k):
+                distance[:] = 0
+                for axis in range(dimensions):
+                    centre = runs[run, group, axis]
+                    for point in range(count):
+                        distance[point] += (coordinates[axis, point] - centre) ** 2
+                for point in range(count):
+                    closest[point] = group if distance[point] < least[point] else closest[point]
+                    least[point] = min(distance[point], least[point])
+            moves = 0
+            for point in range(count):
+                old, new, weight = labels[point], closest[point], weights[run, point]
+                if old != new and weight:
+                    labels[point], moves = new, moves + 1
+                    sizes[old] -= weight
+                    sizes[new] += weight
+                    for axis in range(dimensions):
+                        sums[old, axis] -= weight * coordinates[axis, point]
+                        sums[new, axis] += weight * coordinates[axis, point]
+            if not moves:
+                break
+            for group in range(k):
+                for axis in range(dimensions if sizes[group] else 0):
+                    runs[run, group, axis] = sums[group, axis] / sizes[group]
 
 
 def kmeans(points: np.ndarray, k: int, engine: KMeans | None = None, restarts: int = _RESTARTS) -> np.ndarray:
@@ -114,11 +147,26 @@ def split(points: np.ndarray, k: int, engine: KMeans | None = None, restarts: in
 
 def best_split(points: np.ndarray, engine: KMeans | None = None) -> tuple[Split, dict[int, float]]:
     """Return the allowed split of widest mean silhouette, outliers aside, and the width of each number of groups."""
-    splits, widths = {}, {}
+    splits = {}
     for k in range(2, np.clip(len(points) // 10, 2, MAX_SUBTYPES) + 1):
         with suppress(NoSplitError):
-            splits[k] = found = split(points, k, engine, _RESTARTS // 3)
-            widths[k] = silhouette_score(points[found.core], found.labels[found.core])
+            splits[k] = split(points, k, engine, _RESTARTS // 3)
+    widths = dict(zip(splits, silhouettes(points, [*splits.values()]), strict=True)) if splits else {}
     return (
         splits[max(widths, key=lambda k: widths[k] - _WIDTH_OF_A_GROUP * k)] if widths else split(points, 1)
     ), widths
+
+
+def silhouettes(points: np.ndarray, splits: Sequence[Split]) -> list[float]:
+    """Return the mean silhouette width of each split's core. The distances are computed once for all."""
+    members = [np.eye(len(one.centres))[one.labels] * one.core[:, None] for one in splits]
+    joined, lengths = np.hstack(members), np.square(points).sum(1)
+    parts = (costs(points, points[rows]) + lengths for rows in spans(len(points), len(points)))
+    totals = np.vstack([np.sqrt(np.abs(part, out=part), out=part) @ joined for part in parts])
+    widths = []
+    for own, sums in zip(members, np.hsplit(totals, np.cumsum([own.shape[1] for own in members])[:-1]), strict=True):
+        means = (sums / (own.sum(0) - own))[own.any(1)]
+        is_own = own[own.any(1)] > 0
+        within, between = means[is_own], np.where(is_own, np.inf, means).min(1)
+        widths.append(float(np.mean((between - within) / np.maximum(within, between))))
+    return widths

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
 
 from omics.core.cohort import Cohort
@@ -21,7 +20,7 @@ from omics.stats.engine import BUILTIN, Engine, logrank_with
 from omics.stats.nonparametric import LogRank
 from omics.subtyping.guidance import MIN_EVENTS, Outcome, check_events, guided_split, stratified_outcome, worst_first
 from omics.subtyping.kmeans import nearest
-from omics.subtyping.subtyper import Subtyper
+from omics.subtyping.subtyper import Splitter, Subtyper
 from omics.subtyping.tables import Layers, as_cohort
 
 logger = logging.getLogger(__name__)
@@ -72,7 +71,7 @@ def out_of_fold(subtyper: Subtyper, cohort: Layers, *, permutations: int = 199, 
     folds = outcome.strata if by_cohort else assign_folds(outcome.event, folds=_FOLDS, seed=seed)[0]
     latents = []
     for fold in track(np.unique(folds), "Refitting without each fold"):
-        model = clone(subtyper).fit(cohort.subset(patients[folds != fold]))
+        model = Splitter.like(subtyper).fit(cohort.subset(patients[folds != fold]))
         latents.append(model.transform(cohort).reindex(patients, fill_value=0).to_numpy())
 
     def statistics(order: np.ndarray) -> tuple[np.ndarray, dict[str, LogRank | None]]:
@@ -157,7 +156,7 @@ def compare_methods(subtyper: Subtyper, cohort: Cohort, *, fits: int = 1) -> pd.
             labels = subtyper.labels_
         else:
             try:
-                labels = clone(subtyper).set_params(n_subtypes=subtyper.n_subtypes_, **settings).fit_predict(cohort)
+                labels = Splitter.like(subtyper, n_subtypes=subtyper.n_subtypes_, **settings).fit_predict(cohort)
             except InputError as error:
                 logger.warning("A fit of the baseline '%s' is left out. %s", method, error)
                 continue

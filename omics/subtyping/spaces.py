@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import ClassVar, Literal, Protocol
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,7 @@ class Settings(Protocol):
     keep_nuisance: bool
     max_features: int
     kmeans: KMeans | None
+    finds_programs: ClassVar[bool]
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,8 @@ def learn_programs(cohort: Cohort, settings: Settings) -> tuple[JointFeatures, S
     batch = None if _purity_if_asked(cohort, settings.batch) else settings.batch
     features, layers = JointFeatures.fit_scores(cohort, settings.max_features, batch)
     inputs = features.components.transform(layers)
-    return features, layers, inputs, find_programs(layers, inputs, features.components.n_signals)
+    count = features.components.n_signals if settings.finds_programs or settings.programs else 0
+    return features, layers, inputs, find_programs(layers, inputs, count)
 
 
 def _has_signal(points: np.ndarray, directions: int) -> bool:

@@ -94,7 +94,7 @@ def measure_stability(subtyper: Subtyper, cohort: Layers, *, resamples: int = 20
     rng, rounds = np.random.default_rng(seed), []
     for _ in track(range(resamples if k > 1 or len(subtyper.program_scores_.columns) else 0), "Resampling patients"):
         kept = rng.permutation(labels.index.sort_values())[: round(SUBSAMPLE * len(labels))]
-        rounds.append(_refit(subtyper, cohort.subset(kept), int(rng.integers(2**31))))
+        rounds.append(_refit(subtyper, cohort.subset(np.sort(kept)), int(rng.integers(2**31))))
     programs = _program_stability(subtyper.program_scores_, [scores for _, scores in rounds])
     problem = (
         None if _has_signal(subtyper, cohort) else _NOISE + " once nuisances are set aside" * bool(subtyper.set_aside_)

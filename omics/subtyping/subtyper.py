@@ -4,7 +4,7 @@ import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -93,6 +93,7 @@ class Subtyper(TransformerMixin, BaseEstimator):
 
     features_: JointFeatures | PaperFeatures
     consensus_: Consensus
+    finds_programs: ClassVar[bool] = True
 
     def __init__(
         self,
@@ -262,6 +263,17 @@ class Subtyper(TransformerMixin, BaseEstimator):
     def _latent(self, inputs: Inputs, cohort: Cohort) -> pd.DataFrame:
         latent = pd.DataFrame(self.encoders_(inputs.values).mean(0), inputs.patients, self.get_feature_names_out())
         return _in_order(latent, cohort)
+
+
+class Splitter(Subtyper):
+    """A Subtyper for refits of which only the subtypes are wanted. It spares the search for programs."""
+
+    finds_programs = False
+
+    @classmethod
+    def like(cls, subtyper: Subtyper, **changes: Any) -> Self:
+        """Return an unfitted one with the same settings, but for these."""
+        return cls(**subtyper.get_params() | changes)
 
 
 def _in_order(table: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:

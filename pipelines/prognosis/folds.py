@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
-from sklearn.base import clone
-
 from omics.clonality.drivers import DriverSelector, known_drivers
 from omics.core.cross_validation import CrossValidation
 from omics.core.neural import trains_like_a_new_process
 from omics.core.parallel import count_cores
 from omics.errors import InputError
+from omics.subtyping.subtyper import Splitter
 from omics.survival.features import CLONAL
 from omics.survival.follow_up import MIN_EVENTS
 from omics.survival.models import CLASSIFIERS, DEFAULT, WITH_CLONAL, block_models, classifier_models, cox_models
@@ -33,7 +32,7 @@ def plan_folds(plan: Plan, settings: RunSettings) -> CrossValidation:
         del models["subtype_cox"]
     else:
         if builder.subtyper and not paper:  # The autoencoders start from this split, and move few patients.
-            builder.subtyper = clone(builder.subtyper).set_params(method="pca")
+            builder.subtyper = Splitter.like(builder.subtyper, method="pca")
         feature_sets: list[tuple[str, ...]] = [(), ("subtype",), ("drivers",)] if builder.selectors else [()]
         if builder.selectors and (genes := known_drivers(cohort, settings.known, settings.preset)):
             builder.selectors = builder.selectors | {

@@ -109,8 +109,8 @@ def _add_methods(report: Report, analysis: SubtypeAnalysis) -> None:
             "Programs were found by independent component analysis of the layers' joint principal components.",
             "Hyvärinen A. IEEE Trans Neural Netw 1999;10:626",
         )
-    is_trained = len(analysis.subtyper.encoders_.kernels) > 1
-    report.method(_method(analysis), uses=["scikit-learn", *["keras"] * is_trained])
+    is_keras = analysis.subtyper.preset == "paper" and analysis.subtyper.method != "pca"
+    report.method(_method(analysis), uses=["scikit-learn", *["keras"] * is_keras])
     if len(analysis.templates):
         report.method("Published subtypes were assigned by nearest template.", "Hoshida Y. PLoS One 2010;5:e15543")
 

@@ -114,7 +114,7 @@ def test_a_saved_model_assigns_the_same_and_names_no_patient(cohort, model, tmp_
     assert "SIM-" not in json.dumps(model.to_state(), default=lambda array: array.ravel()[:5].tolist())
 
 
-def test_assigning_does_not_load_tensorflow(fitted, tmp_path):
+def test_fitting_and_assigning_do_not_load_tensorflow(fitted, tmp_path):
     save_state(tmp_path, "subtyper", fitted.to_state())
     code = """
 import sys
@@ -123,6 +123,7 @@ from omics.core.storage import load_model
 from omics.subtyping import Subtyper
 cohort = simulate_cohort(100, features={"mrna": 200})
 assert len(Subtyper.from_state(load_model(sys.argv[1], "subtyper", dict)).predict(cohort)) == 100
+assert Subtyper().fit(cohort).n_subtypes_ == 2
 assert "tensorflow" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code, tmp_path], check=True)

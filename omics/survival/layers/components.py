@@ -58,10 +58,12 @@ class Components:
     @classmethod
     def fit(cls, cohorts: Sequence[Scores], emphasis: np.ndarray) -> Self:
         """Learn from centred scores, not stretched, or the cohorts with the fewest features would set the axes."""
-        values, start = np.empty((sum(len(one.values) for one in cohorts), len(emphasis)), np.float32), 0
-        for one in cohorts:
-            rows = np.multiply(one.values, emphasis, out=values[start : (start := start + len(one.values))])
-            if np.min(one.share) < 1:
+        if len(cohorts) == 1 and min(np.min(cohorts[0].share), emphasis.min()) == 1 == emphasis.max():
+            values = cohorts[0].values
+        else:
+            values, start = np.empty((sum(len(one.values) for one in cohorts), len(emphasis)), np.float32), 0
+            for one in cohorts:
+                rows = np.multiply(one.values, emphasis, out=values[start : (start := start + len(one.values))])
                 rows *= one.share
         total = max(float(np.einsum("ij,ij->i", values, values).sum(dtype=float)), 1e-12)
         count = min(int(np.clip(len(values) // 5, 40, 100)), len(values) - 1, values.shape[1])

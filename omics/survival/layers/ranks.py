@@ -9,16 +9,17 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from omics.core.blocks import spans
 from omics.core.cohort import Scale
 from omics.core.kernels import kernel
 from omics.core.storage import State
 from omics.errors import InputError
 from omics.preprocessing.identifiers import match_features
 from omics.preprocessing.layer import select_features
+from omics.stats.ranks import doubled_ranks
 from omics.survival.layers.scaler import Scaler, Scores
 
 FEWEST_SHARED = 10
-_BLOCK_CELLS = 2_000_000
 _PROFILED = 0.3  # The share of the ranks' variance that lies between features, where those have typical levels.
 _FOLLOWS, _UNLIKE = 0.3, 0.1  # Correlations of a patient's ranks with those levels.
 
@@ -42,12 +43,8 @@ class Ranks:
     @classmethod
     def of(cls, layer: pd.DataFrame, features: pd.Index) -> Self:
         """Rank these features of a layer among themselves."""
-        values = np.ascontiguousarray(select_features(layer, features))
-        values[~np.isfinite(values)] = np.inf  # Sorted last, and much quicker than NaN.
-        doubled, step = np.empty(values.shape, np.int32), _BLOCK_CELLS // max(len(features), 1) + 1
-        for start in range(0, len(values), step):
-            block = values[start : start + step]
-            _rank_rows(block, block.argsort(axis=1), doubled[start : start + step])
+        values = layer.to_numpy(np.float32) if features.equals(layer.columns) else select_features(layer, features)
+        doubled = doubled_ranks(values)
         return cls(layer.index, doubled, (values < 0).sum(axis=1) > 0.25 * (doubled >= 0).sum(axis=1))
 
     def take(self, patients: pd.Index) -> Self:
@@ -113,10 +110,15 @@ class RankScaler(Scaler):
         zero, squares, counts = np.zeros((3, len(features)), np.float32)
         means = []
         for number in used:
-            scores, known = _normal_scores(cohorts[number].doubled, order, _grid(len(order)), zero, False)[:2]
-            count = known.sum(axis=0, dtype=np.int32)
-            mean = np.ones(len(scores), np.float32) @ scores / np.maximum(count, 1)
-            squares += np.einsum("ij,ij->j", scores, scores) - count * mean**2
+            doubled, grid = cohorts[number].doubled, _grid(len(order))
+            count, total, square = np.zeros((3, len(features)))
+            for rows in spans(*doubled.shape):
+                scores, known, _ = _normal_scores(doubled[rows], order, grid, zero, False)
+                count += known.sum(axis=0, dtype=np.int32)
+                total += scores.sum(axis=0)
+                square += np.einsum("ij,ij->j", scores, scores)
+            mean = total / np.maximum(count, 1)
+            squares += square - count * mean**2
             counts += count
             means.append(np.where(count > 0, mean, np.nan))
         centre = pd.DataFrame(np.transpose(means)).mean(axis=1).fillna(0).to_numpy(np.float32)
@@ -173,31 +175,20 @@ def _aligned(levels: list[np.ndarray]) -> np.ndarray:
     return pd.DataFrame(np.transpose(matched)).mean(axis=1).to_numpy()
 
 
-@kernel()
-def _rank_rows(values: np.ndarray, order: np.ndarray, doubled: np.ndarray) -> None:
-    for row in range(len(values)):
-        first = 0
-        while first < order.shape[1]:
-            value, stop = values[row, order[row, first]], first + 1
-            while stop < order.shape[1] and values[row, order[row, stop]] == value:
-                stop += 1
-            for place in range(first, stop):
-                doubled[row, order[row, place]] = -1 if value == np.inf else first + stop - 1
-            first = stop
-
-
 @kernel(error_model="numpy")
 def _mean_fractions(doubled: np.ndarray) -> np.ndarray:
     totals, counts = np.zeros(doubled.shape[1]), np.zeros(doubled.shape[1])
-    for row in doubled:
-        unit = 0.5 / max((row >= 0).sum(), 1)
-        for feature in range(len(row)):
-            totals[feature] += (row[feature] + 1) * unit
-            counts[feature] += row[feature] >= 0
+    for row in range(len(doubled)):
+        known = 0
+        for feature in range(len(totals)):
+            known += doubled[row, feature] >= 0
+        for feature in range(len(totals)):
+            totals[feature] += (doubled[row, feature] + 1) * (0.5 / max(known, 1))
+            counts[feature] += doubled[row, feature] >= 0
     return totals / counts
 
 
-@kernel(error_model="numpy")
+@kernel(error_model="numpy", fastmath={"reassoc", "nsz"})
 def _normal_scores(
     doubled: np.ndarray, order: np.ndarray, grid: np.ndarray, centre: np.ndarray, regress: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -205,21 +196,24 @@ def _normal_scores(
 
     The regression is each patient's own, or else the identity. The correlation is NaN if all values are tied.
     """
-    scores, known, agreement = np.zeros(doubled.shape, np.float32), doubled >= 0, np.empty(len(doubled))
-    own = np.empty_like(grid)
+    scores, known, agreement = np.empty(doubled.shape, np.float32), doubled >= 0, np.empty(len(doubled))
+    by_rank, is_whole = np.zeros(2 * len(grid) + 1, np.float32), False  # From -1, which is unknown and scores zero.
     for row in range(len(doubled)):
-        count, quantiles = known[row].sum(), grid
-        if count < len(grid):
-            quantiles, count = own, 0
-            for place, feature in enumerate(order):
-                own[count] = grid[place]
-                count += known[row, feature]
-        x = y = xx = yy = xy = 0.0
-        for feature, rank in enumerate(doubled[row]):
-            if rank >= 0:
-                score, mean = (quantiles[rank >> 1] + quantiles[(rank + 1) >> 1]) * np.float32(0.5), centre[feature]
-                scores[row, feature] = score
-                x, y, xx, yy, xy = x + score, y + mean, xx + score * score, yy + mean * mean, xy + score * mean
+        count = 0
+        for feature in range(len(grid)):
+            count += known[row, feature]
+        if count < len(grid) or not is_whole:
+            is_whole, rank = count == len(grid), 1
+            for place in range(len(grid)):
+                by_rank[rank], by_rank[rank - 1] = grid[place], (by_rank[rank - 2] + grid[place]) / 2
+                rank += 2 * known[row, order[place]]
+            by_rank[0] = 0
+        for feature in range(len(grid)):
+            scores[row, feature] = by_rank[np.uint32(doubled[row, feature] + 1)]
+        x, y, xx, yy, xy = np.zeros(5)
+        for feature in range(len(grid)):
+            score, mean = scores[row, feature], centre[feature] if known[row, feature] else np.float32(0)
+            x, y, xx, yy, xy = x + score, y + mean, xx + score * score, yy + mean * mean, xy + score * mean
         spread, levels, both = xx - x * x / count, yy - y * y / count + 1e-9, xy - x * y / count
         agreement[row] = both / np.sqrt(spread * levels) if spread > 1e-3 else np.nan
         slope = np.float32(both / levels if regress else 1.0)
