@@ -84,14 +84,14 @@ def tidy_variants(table: pd.DataFrame, source: str | Path = "The variant table")
     Where the table has them, these are ``sample``, ``patient``, ``end``, ``ref_counts``, ``alt_counts``, ``filter``,
     ``consequence`` and ``build``. A row that names a tumour but no variant is kept, with ``pos`` missing.
     """
-    fields = Fields(table.reset_index(drop=True), source)
+    fields = Fields(table.set_axis(range(len(table)), copy=False), source)
     for names in (CHROMOSOME, POSITION, REFERENCE, ALTERNATIVE):
         fields.require(*names)
     owners = {
         name: fields.text(*names) for name, names in (("sample", SAMPLE), ("patient", PATIENT)) if fields.has(*names)
     }
     sites = {"chrom": fields.text(*CHROMOSOME), "pos": read_whole_numbers(fields, POSITION)}
-    variants = pd.DataFrame(owners | sites | read_alleles(fields))
+    variants = pd.DataFrame(owners | sites | read_alleles(fields), copy=False)
     if len(unplaced := variants.index[variants["chrom"].isna() | variants["pos"].isna()]):
         said = variants.drop(columns=list(owners)).assign(gene=fields.text(*GENE)).notna().any(axis=1)
         for name, names in (("chrom", CHROMOSOME), ("pos", POSITION)):

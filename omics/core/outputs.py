@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _FORMULA = re.compile(r"'*([=@\t\r]|[+-](?![\d.]+([eE][+-]?\d+)?$).)|'+[+-]", re.DOTALL)
 _QUOTED = re.compile(r'["\t\r\n]')
 _NOT_PLAIN = r"^['=@+-]|" + _QUOTED.pattern
-_BLOCK_CELLS = 4_000_000
+_BLOCK_CELLS, _BLOCK_ROWS = 4_000_000, 30_000
 
 
 def check_not_input(out: str | Path, *inputs: str | Path | None) -> None:
@@ -86,13 +86,22 @@ def write_table(table: "pd.DataFrame", path: str | Path, *, index: bool = False)
     import pyarrow as pa
     import pyarrow.compute as pc
 
+    from omics.core.parallel import in_threads
+
     table = table.reset_index() if index else table
-    rows = 1 + _BLOCK_CELLS // max(table.shape[1], 1)
+    rows = min(1 + _BLOCK_CELLS // max(table.shape[1], 1), _BLOCK_ROWS)
+    columns = [column for _, column in table.items()]
+    words = [_cells(one.cat.categories.to_series()) if one.dtype.name == "category" else None for one in columns]
+
+    def block(start: int) -> "pa.Buffer":
+        cells = [_cells(one.iloc[start : start + rows], own) for one, own in zip(columns, words, strict=True)]
+        lines = pc.binary_join_element_wise(*cells, "\t", null_handling="replace", null_replacement="NA")
+        return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_buffer()
+
+    starts = range(0, len(table) if table.size else 0, rows)
     with _table_file(path, table.columns) as file:
-        for start in range(0, len(table) if table.size else 0, rows):
-            columns = [_cells(column) for _, column in table.iloc[start : start + rows].items()]
-            lines = pc.binary_join_element_wise(*columns, "\t", null_handling="replace", null_replacement="NA")
-            file.write(pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_buffer())
+        for text in in_threads(block, iter(starts), 2) if len(starts) > 1 else map(block, starts):
+            file.write(text)
             file.write(b"\n")
 
 
@@ -133,14 +142,14 @@ def _cell(value: object) -> str:
     return '"' + text.replace('"', '""') + '"' if _QUOTED.search(text) else text
 
 
-def _cells(column: "pd.Series") -> "pa.Array":
-    """Spell a column as `_cell` would, with nulls for missing values."""
+def _cells(column: "pd.Series", categories: "pa.Array | None" = None) -> "pa.Array":
+    """Spell a column as `_cell` would, with nulls for missing values. A categorical one comes with its words."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    if column.dtype.name == "category":
-        codes = column.cat.codes.to_numpy()
-        return _cells(column.cat.categories.to_series()).take(pa.array(codes, mask=codes < 0))
+    if categories is not None:
+        codes = column.array.codes
+        return categories.take(pa.array(codes, mask=codes < 0))
     if column.dtype.kind in "iuf":
         cells = pa.array(column, from_pandas=True).cast(pa.string())
         if column.dtype.kind == "f":  # Beside a plain 729, 1.234 could be read as a thousand.

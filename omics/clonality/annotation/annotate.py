@@ -12,7 +12,7 @@ import pandas as pd
 from omics.clonality.annotation.coding_effects import Reference
 from omics.clonality.annotation.overlaps import REGIONS, Hits, TranscriptIndex
 from omics.clonality.variants import NO_VARIANT, check_build, minimal_edits
-from omics.core.progress import track
+from omics.core.parallel import in_threads
 from omics.errors import InputError
 from omics.io.formats.consequences import NON_SILENT, PROMOTER, SEVERITY, UNTRANSLATED, consequence_term
 from omics.io.formats.gene_models import APART, GeneModel, read_gene_model as read_gene_model
@@ -28,7 +28,7 @@ _BEFORE_THE_START = [[*REGIONS].index(region) for region in ("UTR5", "upstream")
 _PROTEIN_EFFECTS = ["synonymous_variant", "missense_variant", "stop_gained", "stop_lost", "start_lost"]
 _OTHER_ALLELE, _OTHER_CHROMOSOME = "reference allele differs from the FASTA", "chromosome not in the gene model"
 _PROMOTER_BASES = 400  # Before TERT's start codon. Its two hotspots lie 124 and 146 bases before it.
-_BLOCK = 200_000  # Variants and their hits at a time, which bounds the memory.
+_BLOCK = 100_000  # Variants and their hits at a time, which bounds the memory.
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def annotate_variants(variants: pd.DataFrame, model: GeneModel, reference: str |
     >>> found[["gene", "consequence", "protein_change"]].values.tolist()
     [['GENE1', 'start_lost', 'p.M1T']]
     """
-    variants = variants.reset_index(drop=True)
+    variants = variants.set_axis(range(len(variants)), copy=False)
     if variants["pos"].isna().all():
         return Annotation.joined(variants, pd.DataFrame({"problem": NO_VARIANT}, index=variants.index))
     index = TranscriptIndex(model)
@@ -107,10 +107,10 @@ def annotate_variants(variants: pd.DataFrame, model: GeneModel, reference: str |
         )
     check_build(variants, model.build)
     order = np.argsort(chrom * APART + edits["start"].to_numpy(), kind="stable")
-    usable = edits.assign(place=chrom).iloc[order[edits["problem"].isna().to_numpy()[order]]]
+    edits["place"], edits["agrees"] = chrom, reference is not None
+    usable = edits.take(order[edits["problem"].isna().to_numpy()[order]])
     problem = edits["problem"].array.add_categories([_OTHER_ALLELE, _OTHER_CHROMOSOME])
     genome = None if reference is None else Reference(reference, index)
-    usable = usable.assign(agrees=genome is not None)
     if genome is not None:
         differing = genome.disagreements(usable)
         problem[differing], usable.loc[differing, "agrees"] = _OTHER_ALLELE, False
@@ -133,15 +133,16 @@ def _stated_effects(variants: pd.DataFrame) -> pd.Series:
 
 def _found(edits: pd.DataFrame, index: TranscriptIndex, genome: Reference | None, count: int) -> pd.DataFrame:
     """Annotate sorted edits, whose labels are their rows among ``count`` variants."""
-    owner, region, severity, offset = np.full((4, count), -1)
+    owner, region, severity, offset = np.full((4, count), -1, np.int32)
     region[edits.index], severity[edits.index] = len(REGIONS), SEVERITY["intergenic_variant"]
-    change, genes, others = np.full((3, count), np.nan, dtype=object)
+    change, genes, others = np.empty((3, count), dtype=object)
+    change.fill(np.nan)
     preference = np.argsort(np.lexsort((-index.coding_length, ~index.transcripts["canonical"].to_numpy())))
-    edits = edits[edits["place"] >= 0]
+    edits = edits.iloc[edits["place"].searchsorted(0) :]
     work = np.cumsum(index.count(*(edits[name].to_numpy() for name in ("place", "start", "end"))) + 1)
     starts = np.flatnonzero(np.diff(work // _BLOCK, prepend=-1))
-    for start, stop in track(list(pairwise([*starts, len(edits)])), "Annotating"):
-        block = edits.iloc[start:stop]
+
+    def annotate(block: pd.DataFrame) -> None:
         hits = _hits(block, index, genome)
         # What a broken or guessed codon suggests yields to what a whole one shows, even if that is silent.
         rank = np.where(hits["guessed"], 2 * SEVERITY["synonymous_variant"] + 1, 2 * hits["severity"])
@@ -155,16 +156,26 @@ def _found(edits: pd.DataFrame, index: TranscriptIndex, genome: Reference | None
         for column, wanted in ((genes, True), (others, alters)):
             runs, names = _further_genes(first, gene, wanted, index.genes.to_numpy())
             column[variant[first[runs]]] = names
+
+    blocks = [edits.iloc[start:stop] for start, stop in pairwise([*starts, len(edits)])]
+    list(in_threads(annotate, blocks, 2, "Annotating"))
     length = np.append(index.coding_length, 0)[owner]
     columns = {name: _take(index.transcripts[name], owner) for name in ("gene", "gene_id", "transcript")}
     columns |= {"region": _take([*REGIONS, "intergenic"], region), "consequence": _take(list(SEVERITY), severity)}
-    columns["coding_position"] = pd.arrays.IntegerArray(offset + 1, (owner < 0) | (region > _SPLICING))
+    columns["coding_position"] = pd.arrays.IntegerArray(offset + np.int64(1), (owner < 0) | (region > _SPLICING))
     columns["coding_length"] = pd.arrays.IntegerArray(length, length == 0)
     several = np.flatnonzero(pd.notna(genes))
     lists = np.asarray(columns["gene"][several], object) + "," + genes[several]
     columns["genes"] = columns["gene"].add_categories(pd.Index(lists).difference(columns["gene"].categories))
     columns["genes"][several] = lists
-    return pd.DataFrame(columns | {"protein_change": change, "other_genes": pd.Categorical(others)}, copy=False)
+    return pd.DataFrame(
+        columns
+        | {
+            "protein_change": change,
+            "other_genes": _take(others[several], np.where(pd.notna(genes), np.cumsum(pd.notna(genes)) - 1, -1)),
+        },
+        copy=False,
+    )
 
 
 def _take(values: Iterable[object], places: np.ndarray) -> pd.Categorical:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from string import ascii_letters
+from threading import Lock
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,7 @@ class Reference:
         self.numbers = {plain_chromosome(name): number for number, (name, _) in enumerate(self.contigs)}
         self.transcript_contigs = self._contigs(index.chromosomes)[index.chrom]
         self.mitochondrial = (index.chromosomes == "MT")[index.chrom]
-        self.mapped = _map_plain(Path(path))
+        self.mapped, self.reading = _map_plain(Path(path)), Lock()
 
     def check_genes(self, build: str | None) -> None:
         """Refuse genes of another build. They are sampled evenly, since variants seldom hit genes of the wrong one."""
@@ -140,7 +141,8 @@ class Reference:
         first = np.flatnonzero(np.diff(tiles, prepend=-APART) != 1)
         runs = zip((tiles[first] * _TILE).tolist(), (np.diff(first, append=len(tiles)) * _TILE).tolist(), strict=True)
         try:
-            text = "".join([self._fetch(start, size) for start, size in runs]).encode("ascii")
+            with self.reading:  # A compressed file has one position for all threads.
+                text = "".join([self._fetch(start, size) for start, size in runs]).encode("ascii")
         except (OSError, ValueError) as error:
             raise _damaged(self.path) from error
         return np.frombuffer(text.upper(), np.uint8)[tile * _TILE + place % _TILE]

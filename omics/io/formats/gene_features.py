@@ -81,6 +81,8 @@ def _batch(columns: list[pa.Array], path: str | Path, is_gtf: bool) -> tuple[pa.
 
 
 def _attribute(attributes: pa.Array, key: str, *others: str) -> pa.Array:
+    if others and not pc.match_substring(attributes, key).true_count:
+        return _attribute(attributes, *others)
     found = pc.struct_field(pc.extract_regex(attributes, rf'(?:^|;) ?{key}[= ]"?(?P<value>[^";]+)'), "value")
     return pc.coalesce(found, _attribute(attributes, *others)) if others and found.null_count else found
 
