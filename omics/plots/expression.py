@@ -112,7 +112,7 @@ def plot_markers(values: pd.DataFrame, subtypes: pd.Series, *, ax: Axes | None =
     values = values.loc[subtypes.index]
     values = values.clip(values.quantile(0.05), values.quantile(0.95), axis=1)
     scores = ((values - values.mean()) / values.std()).T
-    image = ax.imshow(scores, aspect="auto", cmap="RdBu_r", vmin=-_Z_LIMIT, vmax=_Z_LIMIT, interpolation="nearest")
+    image = ax.imshow(scores, aspect="auto", cmap="RdBu_r", vmin=-_Z_LIMIT, vmax=_Z_LIMIT, interpolation="none")
     ax.set_facecolor("#BBBBBB")
     sizes = subtypes.value_counts(sort=False)
     ends = sizes.cumsum() - 0.5

@@ -48,7 +48,7 @@ def plot_programs(
     order = scores.index[np.lexsort((along, pd.factorize(subtypes, sort=True)[0]))]
     tracks = pd.DataFrame(tracks).reindex(order).assign(subtype=subtypes.astype(object))
     ax = axes(ax, (9.0, 1.3 + 0.2 * (scores.shape[1] + tracks.shape[1])))
-    draw = partial(ax.imshow, aspect="auto", interpolation="nearest")
+    draw = partial(ax.imshow, aspect="auto", interpolation="none")
     image = draw(
         scores.loc[order].T, "RdBu_r", vmin=-2.5, vmax=2.5, extent=(0, len(order), scores.shape[1] - 0.5, -0.5)
     )
@@ -150,7 +150,8 @@ def plot_consensus(consensus: pd.DataFrame, subtypes: pd.Series, *, ax: Axes | N
     order = np.lexsort((-typical, group))
     total, edges = len(order), np.r_[0, sizes.cumsum()]
     ax = axes(ax, (5.4, 4.3))
-    image = ax.imshow(shares[np.ix_(order, order)], "Blues", vmin=0, vmax=1, extent=(0, total, total, 0))
+    shares = shares[np.ix_(order, order)]
+    image = ax.imshow(shares, "Blues", vmin=0, vmax=1, extent=(0, total, total, 0), interpolation="none")
     image.set_cmap(image.get_cmap().with_extremes(bad="0.85"))
     band = 0.025 * total
     for position, (start, size) in enumerate(zip(edges, sizes, strict=False)):

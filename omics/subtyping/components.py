@@ -153,8 +153,8 @@ def _principal_axes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if min(values.shape) > _MOST_EXACT:
         values = _krylov_rows(values)
     if len(values) > values.shape[1]:
-        return _leading((values.T @ values).astype(float))
-    sizes, vectors = _leading((values @ values.T).astype(float))
+        return _leading(values.T @ values)
+    sizes, vectors = _leading(values @ values.T)
     return sizes, values.T @ (vectors / np.sqrt(sizes)).astype(values.dtype)
 
 
@@ -179,7 +179,7 @@ def _leading(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the largest positive eigenvalues, and their vectors with the largest entry of each positive."""
     values, vectors = eigh(matrix, subset_by_index=(max(len(matrix) - WIDTH, 0), len(matrix) - 1))
     positive = values > 1e-5 * values[-1]
-    values, vectors = values[positive][::-1], vectors[:, positive][:, ::-1]
+    values, vectors = values[positive][::-1].astype(float), vectors[:, positive][:, ::-1]
     return values, vectors * np.sign(vectors[np.abs(vectors).argmax(0), np.arange(len(values))])
 
 

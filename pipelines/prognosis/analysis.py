@@ -102,11 +102,13 @@ def run(cohorts: Cohorts, out: str | Path, **options: Unpack[RunOptions]) -> pd.
             job.find_drivers(subtypes)
             job.explain_subtypes(subtypes)
             model.fit(plan, fitted_subtyper=subtypes.subtyper if subtypes else None).save(folder / "model")
+            nomogram = Report("", folder)
+            add_nomogram(nomogram, model, plan.cohorts[0], job.endpoints[0])
             results = folds.run(threads, test)
         repeats = {f"repeat_{number}": row + 1 for number, row in enumerate(folds.assignment, 1)}
         write_table(pd.DataFrame(repeats, job.cohort.patients), folder / "folds.tsv", index=True)
         job.compare_models(results, subtypes and subtypes.survival_groups)
-        add_nomogram(job.report, model, plan.cohorts[0], job.endpoints[0])
+        job.report.extend(nomogram)
         add_learnt(job.report, model, next(iter(results.values())), job.gene_sets)
         job.report.extend(job.appendix)
         if isinstance(versions := used.get("r_versions"), dict):

@@ -75,7 +75,8 @@ class Components:
             patients, values = len(values), basis.T @ values
         else:
             patients = len(values)
-        sizes, vectors = eigh((values @ values.T).astype(float), check_finite=False, driver="evd")
+        sizes, vectors = eigh(values @ values.T, check_finite=False, driver="evd")
+        sizes = sizes.astype(float)
         kept = np.flatnonzero(sizes > 1e-6 * max(sizes[-1], 1e-6))[::-1][:count]
         directions = (vectors[:, kept] / np.sqrt(sizes[kept] * total / patients)).T.astype(np.float32) @ values
         return cls((directions * emphasis).T, sizes[kept] / total)
