@@ -27,9 +27,9 @@ from omics.clonality import DriverSelector, with_prevalence
 from omics.core.resampling import assign_folds, percentile_interval
 from omics.preprocessing.layer import LayerNormalizer
 from omics.stats.cox import PartialLikelihood, survival_from_risk
+from omics.stats.inputs import Outcome
 from omics.stats.nonparametric import step_function
 from omics.survival import Censoring
-from omics.survival.estimators.base import Outcome
 from omics.survival.evaluation import Evaluation, HeldOut, Prediction
 from omics.survival.features import FeatureBuilder
 from omics.survival.follow_up import FollowUp

@@ -23,9 +23,9 @@ import omics
 from omics import InputError, cross_validate
 from omics.classification import Classifier
 from omics.simulation import simulate_cohort
+from omics.stats.inputs import Outcome
 from omics.subtyping import Subtyper
 from omics.survival import Adapter, CoxModel, HorizonClassifier, IntegratedCox, KaplanMeier, PrognosisModel
-from omics.survival.estimators.base import Outcome
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(150, 3)), columns=list("abc"))

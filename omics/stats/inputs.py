@@ -1,6 +1,6 @@
 """What the statistics accept: checked outcomes, and values that are matched to them by patient identifier."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,23 @@ from numpy.typing import ArrayLike
 from omics.errors import InputError
 
 MAX_GROUPS = 20
+
+
+class Outcome(NamedTuple):
+    """Each patient's time and event and, where they are known, their cohort and the time at which they entered it."""
+
+    time: np.ndarray
+    event: np.ndarray
+    stratum: np.ndarray | None = None
+    entry: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "Outcome":
+        """Return these patients' outcomes."""
+        return Outcome._make(None if values is None else values[rows] for values in self)
+
+    def structured(self) -> np.ndarray:
+        """Return the times and events as scikit-survival takes them."""
+        return np.rec.fromarrays([self.event, self.time], dtype=[("event", bool), ("time", float)]).view(np.ndarray)
 
 
 def check_outcome(time: ArrayLike, event: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,6 @@
 """What outcomes decide: the numbering of subtypes and, in the guided mode, the direction along which they are split."""
 
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ from scipy.special import chdtrc
 from omics.core.cohort import Cohort
 from omics.errors import InputError
 from omics.preprocessing.pooling import source_cohorts
+from omics.stats.inputs import Outcome
 from omics.stats.likelihood import PartialLikelihood
 from omics.subtyping.kmeans import KMeans, NoSplitError, Split, split
 
@@ -20,31 +20,18 @@ _SCREEN_LEVEL = 0.05
 _LIVE_SHARE = 0.1
 
 
-class Outcome(NamedTuple):
-    """Some patients' times (NaN if unknown), events, own cohorts and times of entry."""
+def outcome_of(cohort: Cohort, endpoint: str | None, patients: pd.Index) -> Outcome:
+    """Return some patients' outcomes, with their own cohorts as strata. An unknown time is NaN."""
+    known = pd.DataFrame(columns=["time", "event"]) if endpoint is None else cohort.outcome(endpoint)
+    event = patients.isin(known.index[known["event"].astype(bool)])
+    strata = pd.factorize(source_cohorts(cohort)[patients], sort=True)[0]
+    entry = known["entry"].reindex(patients).to_numpy(float) if "entry" in known else None
+    return Outcome(known["time"].reindex(patients).to_numpy(float), event, strata, entry)
 
-    time: np.ndarray
-    event: np.ndarray
-    strata: np.ndarray
-    entry: np.ndarray | None
 
-    @classmethod
-    def of(cls, cohort: Cohort, endpoint: str | None, patients: pd.Index) -> "Outcome":
-        """Take an endpoint from a cohort. Without one, no outcome is known."""
-        known = pd.DataFrame(columns=["time", "event"]) if endpoint is None else cohort.outcome(endpoint)
-        event = patients.isin(known.index[known["event"].astype(bool)])
-        strata = pd.factorize(source_cohorts(cohort)[patients], sort=True)[0]
-        entry = known["entry"].reindex(patients).to_numpy(float) if "entry" in known else None
-        return cls(known["time"].reindex(patients).to_numpy(float), event, strata, entry)
-
-    def take(self, rows: np.ndarray) -> "Outcome":
-        """Return these patients' outcomes."""
-        return Outcome._make(None if values is None else values[rows] for values in self)
-
-    def likelihood(self, X: np.ndarray) -> PartialLikelihood:
-        """Return that of a Cox model with a baseline for each cohort."""
-        known = np.isfinite(self.time)
-        return PartialLikelihood(X[known], *self.take(known))
+def _likelihood(X: np.ndarray, outcome: Outcome) -> PartialLikelihood:
+    known = np.isfinite(outcome.time)
+    return PartialLikelihood(X[known], *outcome.take(known))
 
 
 def stratified_outcome(cohort: Cohort, endpoint: str) -> pd.DataFrame:
@@ -57,7 +44,7 @@ def worst_first(labels: np.ndarray, k: int, outcome: Outcome) -> np.ndarray:
     """Return the groups by falling hazard, or by falling size without events."""
     if k == 1 or not outcome.event.any():
         return np.argsort(-np.bincount(labels, minlength=k), kind="stable")
-    return np.argsort(-outcome.likelihood(np.eye(k)[labels]).maximise(np.full(k, 0.01))[0], kind="stable")
+    return np.argsort(-_likelihood(np.eye(k)[labels], outcome).maximise(np.full(k, 0.01))[0], kind="stable")
 
 
 def check_events(event: np.ndarray, needed: int) -> None:
@@ -79,7 +66,7 @@ def guided_split(
     """
     spread = latent.std(0)
     is_live = spread > _LIVE_SHARE * spread.max()
-    score, information = outcome.likelihood(latent).derivatives(np.zeros(len(spread)))
+    score, information = _likelihood(latent, outcome).derivatives(np.zeros(len(spread)))
     if screen:
         p_values = np.where(is_live, chdtrc(1, score**2 / np.diag(information).clip(1e-12)), np.inf)
         axes = np.eye(len(spread))[:, p_values <= max(_SCREEN_LEVEL, p_values.min())]

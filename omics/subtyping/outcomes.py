@@ -18,7 +18,7 @@ from omics.preprocessing.pooling import source_cohorts
 from omics.stats.cox import hazard_ratios
 from omics.stats.engine import BUILTIN, Engine, logrank_with
 from omics.stats.nonparametric import LogRank
-from omics.subtyping.guidance import MIN_EVENTS, Outcome, check_events, guided_split, stratified_outcome, worst_first
+from omics.subtyping.guidance import MIN_EVENTS, check_events, guided_split, outcome_of, stratified_outcome, worst_first
 from omics.subtyping.kmeans import nearest
 from omics.subtyping.subtyper import Splitter, Subtyper
 from omics.subtyping.tables import Layers, as_cohort
@@ -65,10 +65,11 @@ def out_of_fold(subtyper: Subtyper, cohort: Layers, *, permutations: int = 199, 
     if not subtyper.guided:
         raise InputError("Only guided subtypes need testing out of fold. Use logrank_test for the others.")
     cohort, patients, k = as_cohort(cohort), subtyper.labels_.index.sort_values(), subtyper.n_subtypes_
-    outcome = Outcome.of(cohort, subtyper.endpoint_, patients)
+    outcome = outcome_of(cohort, subtyper.endpoint_, patients)
     check_events(outcome.event, 2 * MIN_EVENTS)
-    by_cohort = int((np.bincount(outcome.strata, outcome.event) >= MIN_EVENTS).sum()) > 1
-    folds = outcome.strata if by_cohort else assign_folds(outcome.event, folds=_FOLDS, seed=seed)[0]
+    strata = np.asarray(outcome.stratum)
+    by_cohort = int((np.bincount(strata, outcome.event) >= MIN_EVENTS).sum()) > 1
+    folds = strata if by_cohort else assign_folds(outcome.event, folds=_FOLDS, seed=seed)[0]
     latents = []
     for fold in track(np.unique(folds), "Refitting without each fold"):
         model = Splitter.like(subtyper).fit(cohort.subset(patients[folds != fold]))
@@ -88,8 +89,8 @@ def out_of_fold(subtyper: Subtyper, cohort: Layers, *, permutations: int = 199, 
     tests = {name: test for name, test in observed.items() if test is not None}
     as_large = dict.fromkeys(tests, 1)
     for _ in track(range(permutations), "Shuffling outcomes"):
-        for stratum in np.unique(outcome.strata):
-            rows = np.isfinite(outcome.time) & (outcome.strata == stratum)
+        for stratum in np.unique(strata):
+            rows = np.isfinite(outcome.time) & (strata == stratum)
             order[rows] = rng.permutation(order[rows])
         shuffled = statistics(order)[1]
         for name, test in tests.items():

@@ -15,9 +15,9 @@ from omics.clinical.encoding.encoder import TableEncoder
 from omics.core.cohort import Cohort
 from omics.core.columns import column_key
 from omics.stats.cox import fit_cox, hazard_ratio_table
+from omics.stats.inputs import Outcome
 from omics.stats.likelihood import PartialLikelihood
 from omics.subtyping.artefacts import batch_labels
-from omics.survival.estimators.base import Outcome
 
 _SITE = re.compile(
     r"(tissuesource|source|study|recruiting|treating|clinical|sequencing|array|scan)?"

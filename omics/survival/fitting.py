@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from omics.stats.inputs import Outcome
 from omics.survival.context import informative_columns
-from omics.survival.estimators.base import Outcome, split_outcome
+from omics.survival.estimators.base import split_outcome
 from omics.survival.features import Features
 from omics.survival.models import BASELINE, NO_PREDICTORS, OMICS, SIGNATURE, Model, cox_models
 from omics.survival.scores import Hazard, RiskScore

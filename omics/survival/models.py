@@ -9,7 +9,8 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from omics.stats.engine import Engine
-from omics.survival.estimators.base import Outcome, SurvivalEstimator
+from omics.stats.inputs import Outcome
+from omics.survival.estimators.base import SurvivalEstimator
 from omics.survival.estimators.cox import CoxModel, FixedRisk
 from omics.survival.estimators.horizon import HorizonClassifier
 from omics.survival.estimators.integrated import IntegratedCox

@@ -13,10 +13,11 @@ from omics.core.cohort import Cohort
 from omics.errors import InputError
 from omics.stats.engine import BUILTIN, Engine
 from omics.stats.horizon import weighted_rows
+from omics.stats.inputs import Outcome
 from omics.stats.metrics import Censoring
 from omics.survival.context import known_without_omics
 from omics.survival.estimators.adapter import Adapter
-from omics.survival.estimators.base import Outcome, SurvivalEstimator, split_outcome
+from omics.survival.estimators.base import SurvivalEstimator, split_outcome
 from omics.survival.estimators.horizon import HorizonClassifier, horizon_chances
 from omics.survival.evaluation import Evaluation, HeldOut, Learnt, Prediction
 from omics.survival.explanation import named_weights

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from omics.core.units import DAYS
 from omics.stats.cox import survival_from_risk
+from omics.stats.inputs import Outcome
 from omics.stats.likelihood import PartialLikelihood
-from omics.survival.estimators.base import Outcome
 
 _EVENT_DAYS_IN_PIECE = 8
 _MOST_PIECES = 24

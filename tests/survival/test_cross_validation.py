@@ -6,9 +6,9 @@ import pytest
 
 from omics.core.cross_validation import CrossValidation
 from omics.simulation import simulate_cohort
+from omics.stats.inputs import Outcome
 from omics.subtyping import Subtyper
 from omics.survival import harrell_c
-from omics.survival.estimators.base import Outcome
 from omics.survival.estimators.horizon import horizon_chances
 from omics.survival.model import PrognosisModel
 from omics.survival.models import classifier_models, cox_models

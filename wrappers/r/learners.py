@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from omics.stats.cox import fit_cox
-from omics.survival.estimators.base import Outcome, SurvivalEstimator
+from omics.stats.inputs import Outcome
+from omics.survival.estimators.base import SurvivalEstimator
 from wrappers.r.convert import RObject
 from wrappers.r.session import r_call
 

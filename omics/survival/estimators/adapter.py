@@ -6,8 +6,9 @@ from sklearn.base import BaseEstimator, clone, is_regressor
 
 from omics.errors import InputError
 from omics.stats.cox import fit_cox
+from omics.stats.inputs import Outcome
 from omics.stats.nonparametric import step_function
-from omics.survival.estimators.base import Outcome, SurvivalEstimator
+from omics.survival.estimators.base import SurvivalEstimator
 
 
 class Adapter(SurvivalEstimator):

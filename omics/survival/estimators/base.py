@@ -1,7 +1,7 @@
 """The contract of a survival estimator."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -11,21 +11,8 @@ from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from omics.errors import InputError
-from omics.stats.inputs import check_outcome
+from omics.stats.inputs import Outcome, check_outcome
 from omics.stats.metrics import harrell_c
-
-
-class Outcome(NamedTuple):
-    """Each patient's time and event and, where they are known, their cohort and the time at which they entered it."""
-
-    time: np.ndarray
-    event: np.ndarray
-    stratum: np.ndarray | None = None
-    entry: np.ndarray | None = None
-
-    def structured(self) -> np.ndarray:
-        """Return the times and events as scikit-survival takes them."""
-        return np.rec.fromarrays([self.event, self.time], dtype=[("event", bool), ("time", float)]).view(np.ndarray)
 
 
 def is_survival(y: ArrayLike) -> bool:

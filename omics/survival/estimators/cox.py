@@ -5,8 +5,9 @@ from numpy.typing import ArrayLike
 
 from omics.stats.cox import CoxFit, fit_cox
 from omics.stats.engine import Engine
+from omics.stats.inputs import Outcome
 from omics.stats.likelihood import PartialLikelihood
-from omics.survival.estimators.base import Outcome, SurvivalEstimator
+from omics.survival.estimators.base import SurvivalEstimator
 
 
 class ProportionalHazards(SurvivalEstimator):

@@ -6,8 +6,9 @@ from sklearn.base import BaseEstimator, clone
 from omics.clinical.labels import status_at
 from omics.errors import InputError
 from omics.stats.horizon import drawn_labels, event_chances
+from omics.stats.inputs import Outcome
 from omics.stats.nonparametric import kaplan_meier
-from omics.survival.estimators.base import Outcome, SurvivalEstimator
+from omics.survival.estimators.base import SurvivalEstimator
 from omics.survival.follow_up import FIVE_YEARS, FollowUp
 
 _MIN_CLASS = 3

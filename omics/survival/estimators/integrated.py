@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from scipy.linalg.lapack import dposv
 from scipy.stats import qmc
 
+from omics.stats.inputs import Outcome
 from omics.stats.likelihood import PartialLikelihood
-from omics.survival.estimators.base import Outcome
 from omics.survival.estimators.cox import ProportionalHazards, with_baseline
 
 CLINICAL_PRIOR = (0.12, 1.0)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from omics.stats.inputs import Outcome
 from omics.stats.nonparametric import kaplan_meier
-from omics.survival.estimators.base import Outcome, SurvivalEstimator
+from omics.survival.estimators.base import SurvivalEstimator
 
 
 class KaplanMeier(SurvivalEstimator):
