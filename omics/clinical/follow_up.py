@@ -10,7 +10,7 @@ from omics.clinical.findings import Findings
 from omics.clinical.labels import Outcome
 from omics.clinical.names import CONTACT, DEATH, RELAPSE, role
 from omics.clinical.outcomes import Record
-from omics.clinical.status import check_deaths, read_coding, senses
+from omics.clinical.status import check_coding, read_coding, senses
 from omics.clinical.times import read_days, time_unit
 from omics.clinical.values import category_key, require_numbers
 from omics.core.cells import is_gap
@@ -126,7 +126,7 @@ def _icgc(table: pd.DataFrame, source: str, findings: Findings) -> list[Record]:
 
 def _events(table: pd.DataFrame, status: str, source: str) -> pd.Series:
     yes, no, _ = coding = read_coding(table[status], "OS", source=source)
-    check_deaths(table, status, coding, source)
+    check_coding(table, status, coding, "OS", source, next(iter(_times(table, CONTACT)), None))
     return pd.Series(Outcome(status, yes, no, time="its times").events(table, source), table.index)
 
 

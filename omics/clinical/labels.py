@@ -9,8 +9,8 @@ import pandas as pd
 
 from omics.clinical.dates import days_since, holds_dates
 from omics.clinical.findings import OpenDecision
-from omics.clinical.names import ANY, role
-from omics.clinical.status import check_deaths, known_labels, read_coding, senses
+from omics.clinical.names import role
+from omics.clinical.status import check_coding, is_by_convention, known_labels, read_coding, senses
 from omics.clinical.times import read_days, stated_unit, time_unit
 from omics.clinical.values import categories
 from omics.core.units import Unit
@@ -18,7 +18,6 @@ from omics.errors import InputError
 
 BLANK = "(empty)"
 """The negative label of a status that is only filled in for events."""
-_BASIS = {True: "stated", False: "evident"}
 
 
 @dataclass(frozen=True)
@@ -74,14 +73,16 @@ class Outcome:
         return np.asarray(categories(table[self.column], [*self.positive, *self.negative]).isin(self.competing))
 
     def reading(self, table: pd.DataFrame, *, is_unit_given: bool = False, is_event_given: bool = False) -> str:
-        """Say how the columns are read, and whether that is stated or only evident from their values."""
-        event = f"event '{self.column}' = {' or '.join(self.positive) or 'none'} ({_BASIS[is_event_given]})"
+        """Say how the columns are read, and whether that is stated, evident from their values, or a convention."""
+        is_usual = self.time and is_by_convention(self.column, [*self.positive, *self.negative])
+        basis = "stated" if is_event_given else "by convention" if is_usual else "evident"
+        event = f"event '{self.column}' = {' or '.join(self.positive) or 'none'} ({basis})"
         event += f", competing = {' or '.join(self.competing)}" * bool(self.competing)
         if self.time is None or self.dates:
             return f"the days from '{self.dates[0]}' to '{self.dates[-1]}'; {event}" if self.dates else event
-        by_convention = self.time.lower().endswith(".time") and self.unit == "days"
-        is_stated = is_unit_given or by_convention or bool(stated_unit(table, self.time))
-        return f"'{self.time}' in {self.unit} ({_BASIS[is_stated]}); {event}"
+        basis = "by convention" if self.time.lower().endswith(".time") and self.unit == "days" else "evident"
+        basis = "stated" if is_unit_given or stated_unit(table, self.time) else basis
+        return f"'{self.time}' in {self.unit} ({basis}); {event}"
 
     def days(self, table: pd.DataFrame, events: np.ndarray, source: object) -> np.ndarray:
         """Return follow-up in days; NaN where it is missing."""
@@ -113,8 +114,8 @@ def define_outcome(
     yes, no, rivals = coding = read_coding(
         table[column], endpoint, positive, competing, timed=bool(time), source=source
     )
-    if time and not positive and endpoint in ("OS", ANY, None):
-        check_deaths(table.drop(columns=list(time[:-1])), column, coding, source, time[-1])
+    if time and not positive:
+        check_coding(table.drop(columns=list(time[:-1])), column, coding, endpoint, source, time[-1])
     blanks = (_is_empty(table[column]) & table[time[-1]].notna()).sum() if time and yes and not no else 0
     if blanks and positive:
         no = [BLANK]

@@ -52,6 +52,7 @@ _REWORDINGS = {
 }
 _OTHER_SURVIVAL = re.compile(r"(.*\b(recur|relaps|metasta|progress|fail)\w* free)( survival)?|(.* free) survival")
 _LEGEND = re.compile(r"(\d)\s*[=:]\s*([^\W\d][^\d,;)/=]*)|([^\W\d]+(?: [^\W\d]+)?)\s*=\s*(\d)")
+_BARE_LEGEND = re.compile(r"[(\[](\d)\W+([^\W\d][^\d,;/]*)[,;/ ]+(\d)\W+([^\W\d][^\d)\]]*)[)\]]")
 _VAGUE = re.compile(
     r"year of\b.*|day|week|month|year|yr|length|last|[dfrs]|df|pf|fu|css|overall|efs|ttr"
 )  # Two are genes.
@@ -99,7 +100,7 @@ def words(name: object) -> str:
 @lru_cache(maxsize=TABLE_COLUMNS)
 def role(name: str) -> Role:
     """Take a name apart: "Months of disease-specific survival" is a time of DSS, and "os_event" is about OS."""
-    said = _GLUED.sub(r"\1 \2", words(re.sub(r"[(\[][^()]*(=|\d ?:).*", "", name)))
+    said = _GLUED.sub(r"\1 \2", words(re.sub(r"[(\[][^()]*(=|\d ?:).*", "", _with_signs(name))))
     for pattern, replacement in _REWORDINGS.items():
         said = re.sub(pattern, replacement, said)
     if letter := re.fullmatch(rf"((?:{_SHORT}|survival|fu|follow ?up|time)(?: time)?) ([dwmy])", said):
@@ -120,7 +121,12 @@ def role(name: str) -> Role:
 
 def legend(name: str) -> dict[str, str]:
     """Return the codes that a name such as "status (1=dead, 0=alive)" explains."""
-    return {pair[0] or pair[3]: (pair[1] or pair[2]).strip().casefold() for pair in _LEGEND.findall(name)}
+    return {pair[0] or pair[3]: (pair[1] or pair[2]).strip().casefold() for pair in _LEGEND.findall(_with_signs(name))}
+
+
+def _with_signs(name: str) -> str:
+    """Write a legend such as "(1, dead; 0, alive)" with equals signs."""
+    return _BARE_LEGEND.sub(r"(\1=\2, \3=\4)", name)
 
 
 def is_identifier(name: str) -> bool:

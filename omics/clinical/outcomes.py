@@ -8,6 +8,7 @@ import pandas as pd
 
 from omics.clinical.findings import Findings
 from omics.clinical.times import tied
+from omics.core.units import DAYS
 
 COMPETING = 2
 UNTIMED = {False: "{} is censored but has no time", True: "{} has an event but no time"}
@@ -49,7 +50,8 @@ def settle_outcomes(records: Sequence[Record], findings: Findings) -> dict[str, 
     for name, outcome in endpoints.items():
         first = next(record for record in records if record.endpoint == name)
         reading = first.reading + ("" if first.entry is None else f"; delayed entry '{first.entry.name}'")
-        findings.reading.append(f"{name}: {reading}; {outcome['event'].sum():,} events in {len(outcome):,} patients")
+        counts = f"{outcome['event'].sum():,} events in {len(outcome):,} patients"
+        findings.reading.append(f"{name}: {reading}; {counts}, up to {outcome['time'].max() / DAYS['years']:.1f} years")
     return endpoints
 
 

@@ -15,7 +15,9 @@ from omics.errors import InputError
 
 _PREFERENCE = ("primary", "metastasis", "recurrence", "unclear", "other", "normal")
 REPLICATES = "any"
-_MOST_UNDECIDED = 0.1
+_MOST_UNDECIDED, _MOST_STRAYS = 0.1, 0.25
+# What varies between patients' names: the numbers, the words with a digit, or all of a name that has one.
+_FORMS = (re.compile(r"\d+"), re.compile(r"[^-]*\d[^-]*"), re.compile(r".*\d.*"))
 _AMPLIFIED = ("G", "W", "X")
 _NUMBER = re.compile(r"0*(?P<whole>[1-9]\d*|0)(\.0)?|\d{1,9}([.,]\d+)?e\+?\d\d?", re.ASCII)
 _PUNCTUATION = re.compile(r"[\W_]")
@@ -111,6 +113,27 @@ class Registry:
             for n in (n for n in strangers if not samples[n].is_named):
                 samples[n] = self._stranger(names[n], stems)
         return self.as_wanted(samples)
+
+    def strays(self, samples: Sequence[Sample]) -> list[str]:
+        """Return the few that no table lists and that are not named as the others are, such as pools and blanks."""
+        tumours = [one.patient for one in samples if one.kind == "primary"]
+        unlisted = [name for name in tumours if name not in self._patients and not parse_barcode(name)]
+        # Without a table, an odd name may be another centre's, so only one that bears no number stands out.
+        known, patterns = ([*self._patients, *self._samples], _FORMS) if self._patients else (tumours, _FORMS[-1:])
+        for pattern in patterns if unlisted else ():
+            forms = Counter(pattern.sub("0", _loose(name)) for name in known)
+            if sum(count == 1 for count in forms.values()) <= _MOST_STRAYS * len(known):
+                strays = [name for name in unlisted if forms[pattern.sub("0", _loose(name))] <= (known is tumours)]
+                return strays if len(strays) <= _MOST_STRAYS * len(samples) else []
+        return []
+
+    def oddly_named(self, samples: Sequence[Sample]) -> list[str]:
+        """Where no table lists the patients, return the few whose names differ from the others' in more than digits."""
+        names = [] if self._patients else [one.patient for one in samples if not parse_barcode(one.name)]
+        forms = [_FORMS[0].sub("0", _loose(name)) for name in names]
+        usual = Counter(forms).most_common(1)
+        odd = [name for name, form in zip(names, forms, strict=True) if form != usual[0][0]]
+        return odd if len(odd) <= _MOST_UNDECIDED * len(names) else []
 
     def as_wanted(self, samples: list[Sample]) -> list[Sample]:
         """Let the user's choice overrule the kinds of a file's samples, if any of them has a wanted label."""

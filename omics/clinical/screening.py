@@ -16,8 +16,9 @@ from omics.stats.binary import auc
 
 # The AUC of a column alone from which it is a copy of the outcome, too good to be true, or so if no other comes near.
 _COPY, _IMPLAUSIBLE, _DOUBTFUL, _FAR_AHEAD = 0.999, 0.98, 0.95, 0.1
-_DOUBTFUL_TIME = 0.7
-_MOST_PAIRED = 200
+_DOUBTFUL_TIME, _WEAKEST_TIME = 0.7, 0.57
+_WITH_CENSORING = 0.6
+_MOST_PAIRED, _MOST_RANKED = 200, 5000
 _ROW_NAMES = re.compile(r"column 1|x|v1|1|unnamed 0|row ?names?")
 _NOTHING = re.compile(r"none|no|n/?a|not applicable|nil|-|0")
 _PERSONAL = re.compile(
@@ -70,6 +71,8 @@ def screen_columns(
         reasons |= {name: reason for name, reason in (_ends(table, days) | others).items() if not reasons[name]}
     strengths = {name: strength for name, strength in strengths.items() if not reasons[name]}
     times = _like_follow_up(table, outcomes[0], strengths) if days is None and outcomes else []
+    if days is not None and outcomes:
+        doubts |= _along_censoring(table[list(strengths)], days, ~outcomes[-1])
     for name, strength in strengths.items():
         if name in times:
             doubts[name] = f"is short for those with the outcome, as a follow-up time is (AUC {strength:.2f} alone)"
@@ -193,30 +196,55 @@ def _other_endpoints(
 def _early_rows(values: np.ndarray, days: np.ndarray) -> np.ndarray | None:
     """Return the rows in which a column is an earlier time than ``days``, or None if it is no time of the patients'."""
     known = ~np.isnan(values)
-    own, ordered = days[known], np.sort(days[known])
+    own, ordered, everyone = days[known], np.sort(days[known]), np.sort(days)
     found = {}
     for length in DAYS.values() if known.any() else ():
         times, slack = values[known] * length, length * (1 if (values[known] % 1 == 0).all() else 0.1) + 1
-        later = (times > own + slack).sum(), np.searchsorted(ordered, times - slack).mean()
+        # Those who did not live to a time, such as that of a response, have none, so they count too.
+        later = (times > own + slack).sum(), np.searchsorted(everyone, times - slack).mean() * known.mean()
         earlier = (times < own - slack).sum(), (len(own) - np.searchsorted(ordered, times + slack, "right")).mean()
         if _is_too_few(*later) or _is_too_few(*earlier):
             found[(abs(times - own) <= slack).sum(), min(later[1], earlier[1])] = values * length < days - slack
     return found[max(found)] if found else None  # In the unit in which the two agree best.
 
 
+def _along_censoring(table: pd.DataFrame, days: np.ndarray, is_censored: np.ndarray) -> dict[str, str]:
+    """Find what keeps pace with the follow-up of those without the event, as a count of visits or a calendar does."""
+    numbers = table.iloc[is_censored, :_MOST_PAIRED].select_dtypes("number").iloc[:_MOST_RANKED]
+    ranks = numbers.loc[:, numbers.nunique() > 5].rank()
+    own = pd.Series(days[is_censored][:_MOST_RANKED], ranks.index).rank()
+    if own.nunique() <= 5:
+        return {}
+    links = ranks.corrwith(own)
+    is_close = (links.abs() >= _WITH_CENSORING) & (links**2 * ranks.count() > 16)
+    return {
+        str(name): f"keeps pace with the follow-up of those without the event (rank correlation {link:.2f})"
+        for name, link in links[is_close].items()
+    }
+
+
 def _like_follow_up(table: pd.DataFrame, y: np.ndarray, strengths: dict[str, float]) -> list[str]:
-    """Return the one or two best predictors, if they start near zero for cases and are longer and even for the rest."""
-    found: list[str] = []
-    for name in sorted(strengths, key=lambda name: -strengths[name])[:3]:
+    """Return the one or two columns that start near zero for cases, and are longer and even for the rest.
+
+    The best predictors need that shape only roughly. A table with more such columns is one of measurements.
+    """
+    ranked = sorted((name for name in strengths if strengths[name] >= _WEAKEST_TIME), key=lambda name: -strengths[name])
+    shaped, found = list[str](), list[str]()
+    for place, name in enumerate(ranked[:_MOST_PAIRED]):
         column = pd.Series(parse_numbers(table[name]))
         cases, others = column[y], column[~y]
-        is_spread = column.nunique() >= 25 and (column <= 0).mean() <= 0.05 and others.skew() < 1.5
-        is_short = cases.median() < others.median() and cases.quantile(0.05) < others.median() / 4
-        if not (strengths[name] >= _DOUBTFUL_TIME and is_spread and is_short):
-            is_ahead = found and strengths[name] < strengths[found[0]] - _FAR_AHEAD / 3
-            return found if is_ahead else []
-        found.append(name)
-    return found if len(found) < 3 else []
+        is_short = cases.median() < others.median() and (start := cases.quantile(0.05) / others.median()) < 1 / 4
+        is_spread = is_short and column.nunique() >= 25 and (column <= 0).mean() <= 0.05
+        if not (is_spread and others.clip(upper=others.quantile(0.95)).skew() < 1.5):
+            continue
+        shaped.append(name)
+        is_best = place == len(found) and strengths[name] >= _DOUBTFUL_TIME
+        # Follow-up thins out towards its end, where a share or a serial number is spread evenly.
+        is_even = (column.rank(pct=True) - column / column.max()).abs().max() < 1.6 / np.sqrt(column.count())
+        if is_best or (start < 1 / 6 and others.skew() < 0.9 and not is_even):
+            found.append(name)
+    near = [name for name in shaped if found and strengths[name] > strengths[found[0]] - _FAR_AHEAD]
+    return found if len(near) < 3 else []
 
 
 def _is_far_ahead(table: pd.DataFrame, name: str, strengths: dict[str, float]) -> bool:

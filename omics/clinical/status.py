@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from omics.clinical.barcodes import parse_barcode
 from omics.clinical.findings import OpenDecision
 from omics.clinical.names import ANY, RELAPSE, legend, role, words
 from omics.clinical.values import categories, category_key, parse_numbers
@@ -35,12 +36,17 @@ _SENSES: dict[Sense, re.Pattern[str]] = {
     "no": re.compile(r"^(no?|none|false|f|unchecked|neg(ative)?|controls?|normal|healthy|benign)$"),
 }
 _DIGIT = re.compile(r"(-?\d+)([.,]0*)?(e[+-]?0+)?(\s*[:=]|\s*[-.)]?\s+(?=[a-z])|[-_](?=[a-z])|$)")
-_REVERSED = re.compile(r"\b(alive|living|survived|survivor|censored|censorship|cnsr)\b|^(no|not|without) ")
+_REVERSED = re.compile(
+    r"(?<![a-z])(alive|living|surviv(ed|or|ing)|censored|censorship|cnsr)(?![a-z])|^(no|not|without) "
+)
 _TWO_WAYS = re.compile(r"\b(cens|censor|censoring)\b|(\bsurv(ival)?|free)( \d.*)?$")
+_TELLING = re.compile(r"event|dea[dt]|died|deceased|mortal|exitus|fail|(recur|relaps|progress|metasta)(?!\w* ?free)")
+_STATE, _SURVIVAL_STATUS = re.compile(r"vital|surv|free|patient|follow|life"), re.compile(r"(surv(ival)?|free) ?stat")
 _KIN = "famil|history|[fm][ao]ther|parent|spouse|partner"
 _ABOUT_DEATH = re.compile(rf"^(?!.*({_KIN})).*\b(dea[dt]h?|died|deceased|exitus|alive|vital)\b")
 _MOST_READINGS, _MOST_AT_ODDS = 6, 0.2
-_FEWEST_COMPARED, _FAR_LONGER = 15, 0.2  # The second is a gap in mean rank, which makes an AUC of 0.7.
+# Gaps in mean rank, and their z-score. In TCGA's 33 cancers, the dead lead the living by 0.12 at most.
+_FAR, _CLEAR, _SURE = 0.2, 0.15, 2.5
 
 
 class Coding(NamedTuple):
@@ -133,34 +139,58 @@ def is_vital_status(column: pd.Series) -> bool:
     return all(found) and {"alive", "death"} <= set().union(*found)
 
 
-def check_deaths(table: pd.DataFrame, status: str, coding: Coding, source: object, time: str | None = None) -> None:
-    """Ask about a status of death that has no telling words, if another column or its ``time`` speaks against it."""
+def is_by_convention(status: str, labels: Sequence[str]) -> bool:
+    """Tell whether neither a status's name nor its labels say which of them is the event."""
+    is_worded = any(senses(label) - {"yes", "no"} for label in labels)
+    return not (is_worded or legend(status) or _TELLING.search(words(status)) or _REVERSED.search(words(status)))
+
+
+def check_coding(
+    table: pd.DataFrame, status: str, coding: Coding, endpoint: str | None, source: object, time: str | None = None
+) -> None:
+    """Ask about a status without telling words if the table speaks against its coding, or nothing speaks for it.
+
+    1 is the event in R's ``status``, TCGA's ``OS`` and cBioPortal's ``OS_STATUS``. A patient's state has no one
+    convention: registries write a vital status of 1 for the living (NAACCR item 1760), and most others for the dead.
+    """
     labels = known_labels(table[status], timed=True)
-    if role(status).endpoint not in ("OS", ANY) or any(senses(label) - {"yes", "no"} for label in labels.categories):
+    if any(senses(label) - {"yes", "no"} for label in labels.categories):
         return
-    others = {
+    is_death = endpoint in ("OS", ANY, None) and role(status).endpoint in ("OS", ANY)
+    events, others = labels.isin(coding.positive), labels.isin(coding.negative)
+    deaths = {
         name: _says_dead(table[name])
         for name in table.columns.drop([status, *filter(None, [time])])
-        if _ABOUT_DEATH.search(words(name))
+        if is_death and _ABOUT_DEATH.search(words(name))
     }
     problems = [
         f"would censor {count} patients who died according to '{name}'"
-        for name, died in others.items()
-        if (count := (died & labels.isin(coding.negative)).sum()) > max(2, _MOST_AT_ODDS * died.sum())
+        for name, died in deaths.items()
+        if (count := (died & others).sum()) > max(2, _MOST_AT_ODDS * died.sum())
     ]
-    # Cancer registries write a vital status of 1 for the living (NAACCR item 1760), and most others for the dead.
-    if time and "vital" in words(status) and not legend(status) and not any(map(np.any, others.values())):
-        ranks = pd.Series(parse_numbers(table[time])).rank(pct=True)
-        dead, living = (ranks[labels.isin(own)].dropna() for own in coding[:2])
-        if min(len(dead), len(living)) >= _FEWEST_COMPARED and dead.mean() - living.mean() > _FAR_LONGER:
-            problems.append("would have the dead followed for far longer than the living")
+    is_confirmed = any((died & events).sum() > 2 * (died & others).sum() for died in deaths.values())
+    is_curated = time == f"{status}.time" and parse_barcode(str(next(iter(table.index), "")))
+    if is_by_convention(status, list(labels.categories)) and not (is_confirmed or is_curated):
+        lead, error = _lead_in_follow_up(table[time], events, others) if time else (0, 1)
+        is_spelt = _SURVIVAL_STATUS.search(words(status))  # As cBioPortal and GEO have it. Less doubt is enough.
+        if lead > (max(_CLEAR, 1.645 * error) if is_spelt else max(_FAR, _SURE * error)):
+            problems.append("would have those with the event followed for longer than the others")
+        elif _STATE.search(words(status)) and not is_spelt and lead > -max(_CLEAR, _SURE * error):
+            problems.append("does not say which code is the event, and such columns are coded both ways")
     if problems:
-        codings = [{"positive": own} for own in (coding.negative, coding.positive) if own]
         readings = {
-            f"{one['positive'][0]}: {labels.isin(one['positive']).sum()} events of {len(table)}": one for one in codings
+            f"{own[0]}: {labels.isin(own).sum()} events of {len(table)}": {"positive": own} for own in coding[:2] if own
         }
-        problem = f"{source}: column '{status}' {problems[0]}."
-        raise OpenDecision(f"{problem} It may be coded the other way, or be about something else.", readings)
+        raise OpenDecision(f"{source}: column '{status}' {problems[0]}.", readings)
+
+
+def _lead_in_follow_up(times: pd.Series, events: np.ndarray, others: np.ndarray) -> tuple[float, float]:
+    """Return by how much the events' mean rank in time exceeds the others', and the standard error of that."""
+    ranks = pd.Series(parse_numbers(times)).where(events | others).rank(pct=True)
+    one, other = ranks[events].dropna(), ranks[others].dropna()
+    if not (len(one) and len(other)):
+        return 0, 1
+    return one.mean() - other.mean(), np.sqrt((1 / len(one) + 1 / len(other)) / 12)
 
 
 def _says_dead(column: pd.Series) -> np.ndarray:
@@ -246,7 +276,7 @@ def _yes_is_event(name: str, timed: bool, *, is_word: bool) -> bool | None:
     if not timed:
         return True
     if _REVERSED.search(said):
-        return None if re.search(r"\b(status|event|dead|died)\b", said) else False
+        return None if re.search(r"status|event|dead|died", said) else False
     is_survival = role(name).endpoint not in (None, ANY) and not re.search(r"event|dea[dt]|died|deceased|mortal", said)
     is_survival &= "free" in said or not _SENSES["relapse"].search(said)
     return None if _TWO_WAYS.search(said) or (is_word and (is_survival or said == "status")) else True

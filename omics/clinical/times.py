@@ -11,7 +11,7 @@ import pandas as pd
 from omics.clinical.covariates import Covariate
 from omics.clinical.dates import days_since, holds_dates
 from omics.clinical.findings import OpenDecision
-from omics.clinical.names import is_follow_up, role, words
+from omics.clinical.names import ANY, DEATH, is_follow_up, role, words
 from omics.clinical.values import parse_numbers, require_numbers
 from omics.core.columns import column_key
 from omics.core.units import DAYS, Unit
@@ -21,7 +21,9 @@ logger = logging.getLogger(__name__)
 # Read as months, these would be 33 and 15 years, which few cohorts reach.
 _LONGEST_MONTHS, _MEDIAN_MONTHS = 400, 180
 _LONGEST_WHOLE_MONTHS = 240  # Days are whole numbers, and months seldom are.
-_FEWEST_TO_DOUBT = 10
+_LONGEST_WEEKS = 730  # 14 years.
+_LENGTHS = (("weeks", 7), *(("months", days) for days in (30, 30.4, 365 / 12, 30.4375, 30.44)))
+_FEWEST_TO_DOUBT, _CHANCE = 10, 1e-3
 # Years: what nobody is followed for or lives to, and what a tenth of a cohort passes seldom, and never in weeks.
 _IMPOSSIBLE, _OLDEST, _UNLIKELY, _UNLIKELY_IN_WEEKS = 100, 120, 40, 20
 _MOST_SLIPS, _MOST_DATES = 0.02, 4
@@ -64,8 +66,29 @@ def stated_unit(table: pd.DataFrame, column: str) -> Unit | None:
     return role(column).unit or next((unit for unit in DAYS if below and unit.startswith(below)), role(below).unit)
 
 
-def may_be_months(times: pd.Series) -> bool:
-    """Say whether times are too short to be taken for days on the strength of a name such as ``OS.time``."""
+def needs_unit(days: pd.Series) -> bool:
+    """Say whether these days would not be taken for days on the strength of a name such as ``OS.time``."""
+    return _may_be_months(days) or bool(_against_days(days))
+
+
+def _against_days(times: pd.Series) -> str | None:
+    """Say what speaks against days. They are whole numbers, unless they were worked out from a longer unit."""
+    if times.count() >= _FEWEST_TO_DOUBT and times.dropna().isin(range(1950, 2100)).all() and times.nunique() > 1:
+        return "looks like calendar years"
+    parts = np.unique(times[times % 1 > 0])
+    if len(parts) < _FEWEST_TO_DOUBT // 2 or (times % 1 > 0).sum() < times.count() / 2:
+        return None
+    digits = next((digits for digits in range(1, 4) if np.allclose(parts.round(digits), parts, 0, 1e-6)), 4)
+    for unit, length in _LENGTHS:
+        slack = length * 10.0**-digits / 2  # Twice this share of any numbers would pass.
+        is_exact = (abs(parts * length - np.round(parts * length)) <= slack + 1e-9).all()
+        if is_exact and min(2 * slack, 1) ** len(parts) < _CHANCE:
+            return f"its fractions are those of whole days counted in {unit}"
+    is_short = times.quantile(1 - _MOST_SLIPS, "higher") < _LONGEST_WEEKS and times.median() < _MEDIAN_MONTHS
+    return "is short and has fractions, as weeks and months do" if is_short else None
+
+
+def _may_be_months(times: pd.Series) -> bool:
     is_whole = (times.dropna() % 1 > 0).mean() <= 0.05
     longest, fewest = (
         (_LONGEST_WHOLE_MONTHS, _FEWEST_TO_DOUBT) if is_whole else (_LONGEST_MONTHS, _FEWEST_TO_DOUBT // 2)
@@ -84,15 +107,22 @@ def time_unit(table: pd.DataFrame, column: str, source: object, given: str | Non
     times = pd.Series(require_numbers(table[column], source))
     times = times.mask(times.isin(unknown_codes(times)))
     stated = next((unit for unit in DAYS if unit == given), stated_unit(table, column))
-    agreeing = None if given else _agreeing_unit(table, column, times)
+    others = {} if given else _known_days(table, column)
+    agreeing = None if given else _agreeing_unit(table, column, times, others)
     unit = stated or agreeing or _days_if_evident(table, column, times)
     if unit is None:
         problem = "states no unit"
     elif agreeing not in (None, unit):
         problem = f"is said to be in {unit}, but equals the patients' other times if it is in {agreeing}"
+    elif not given and unit == "days" and not agreeing and (doubt := _against_days(times)):
+        problem = f"should be in days, but {doubt}"
+    elif later := _outlasting(column, times * DAYS[unit], others):
+        problem = f"would end long before '{later}' in most patients if it were in {unit}"
     elif not _is_possible(table, times, unit, is_given=bool(given)):
         problem = f"would reach {times.max() * DAYS[unit] / DAYS['years']:.0f} years of follow-up if it were in {unit}"
     else:
+        if not given and times.count() >= 2 * _FEWEST_TO_DOUBT and times.max() * DAYS[unit] < _LONGEST_WHOLE_MONTHS:
+            logger.warning("%s, column '%s' ends by %g %s. Check that unit.", source, column, times.max(), unit)
         return unit
     readings = {
         f"median {times.median() * days / DAYS['years']:.3g} years, longest {times.max() * days / DAYS['years']:.3g}": {
@@ -141,16 +171,21 @@ def _days_if_evident(table: pd.DataFrame, column: str, times: pd.Series) -> Unit
     alike = (
         pd.Series(parse_numbers(table[name])) for name in table if name != column and name.lower().endswith(".time")
     )
-    return "days" if not may_be_months(times) or any(one.quantile(0.9) >= _LONGEST_MONTHS for one in alike) else None
+    return "days" if not _may_be_months(times) or any(one.quantile(0.9) >= _LONGEST_MONTHS for one in alike) else None
 
 
-def _agreeing_unit(table: pd.DataFrame, column: str, times: pd.Series) -> Unit | None:
-    """Return the unit in which a third of the times are also another time of the same patient, whose unit is known."""
+def _known_days(table: pd.DataFrame, column: str) -> dict[str, pd.Series]:
+    """Return, in days, the table's other follow-up times whose unit is known."""
     others = {name: pd.Series(parse_numbers(table[name])) for name in follow_up_columns(table) if name != column}
     units = {name: stated_unit(table, name) or _days_if_evident(table, name, one) for name, one in others.items()}
-    known = [others[name] * DAYS[unit] for name, unit in units.items() if unit]
+    return {name: others[name] * DAYS[unit] for name, unit in units.items() if unit}
+
+
+def _agreeing_unit(table: pd.DataFrame, column: str, times: pd.Series, others: dict[str, pd.Series]) -> Unit | None:
+    """Return the unit in which a third of the times are also another time of the same patient, whose unit is known."""
+    known = list(others.values())
     dated = [name for name in table if role(name).is_date and holds_dates(table[name])][:_MOST_DATES]
-    for start, end in permutations(dated if not stated_unit(table, column) else (), 2):
+    for start, end in permutations(dated, 2):
         with suppress(InputError):
             known.append(days_since(table, start, [end], "")[0].reset_index(drop=True))
     for unit, length in DAYS.items():
@@ -158,6 +193,16 @@ def _agreeing_unit(table: pd.DataFrame, column: str, times: pd.Series) -> Unit |
         if np.sum(np.any(agree, axis=0)) > times.count() / 3:
             return unit
     return None
+
+
+def _outlasting(column: str, days: pd.Series, others: dict[str, pd.Series]) -> str | None:
+    """Return another endpoint's time that mostly ends far later than this time of survival, as none can."""
+    if role(column).endpoint != "OS" or role(column).is_about(DEATH):
+        return None
+    ratios = {
+        name: (one / days).dropna() for name, one in others.items() if role(name).endpoint not in ("OS", ANY, None)
+    }
+    return next((name for name, ratio in ratios.items() if len(ratio) >= 5 and ratio.median() > 1.5), None)
 
 
 def _is_possible(table: pd.DataFrame, times: pd.Series, unit: Unit, *, is_given: bool) -> bool:

@@ -7,7 +7,7 @@ import pandas as pd
 import yaml
 
 from omics.clinical.barcodes import patient_id
-from omics.clinical.times import may_be_months
+from omics.clinical.times import needs_unit
 from omics.core.cohort import GENOMIC, Cohort
 from omics.core.outputs import check_not_input, output_folder, write_table
 from omics.io.files import Patterns, entries, match_roles
@@ -61,7 +61,7 @@ def write_cohort(cohort: Cohort, folder: str | Path) -> None:
     scales = {name: cohort.scales[name] for name in cohort.layers if name in cohort.scales}
     if declared := {name: scale for name, scale in scales.items() if scale != evident_scale(name, cohort.layers[name])}:
         description["scales"] = declared
-    if short := [name for name, outcome in cohort.endpoints.items() if may_be_months(outcome["time"])]:
+    if short := [name for name, outcome in cohort.endpoints.items() if needs_unit(outcome["time"])]:
         description["endpoints"] = {name: {"time": f"{name}.time", "event": name, "unit": "days"} for name in short}
     with output_folder(folder, "cohort") as staging:
         write_table(cohort.with_outcomes(), staging / "clinical.tsv", index=True)

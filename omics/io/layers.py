@@ -13,8 +13,8 @@ from omics.core.columns import column_key
 from omics.errors import InputError
 from omics.io.genes import Genes, restore_symbols
 from omics.io.matrices import SAMPLE_LABELS
-from omics.preprocessing.depth import SEQUENCED_LAYERS
-from omics.preprocessing.scales import settle_scale
+from omics.preprocessing.depth import SEQUENCED_LAYERS, as_counts
+from omics.preprocessing.scales import LARGEST_LOG, settle_scale
 
 _COUNTER_TOTALS = re.compile(
     r"X?__\w+|unassigned[_ ]\w+|(N_)?(unmapped|multimapping|no_?feature|ambiguous|too_low_aQual|not_aligned)"
@@ -28,6 +28,8 @@ _STATISTICS = re.compile(
 )
 _GAP_CODES = (-99, -999, -9999, -99999)
 _MIN_FEATURES_OF_BLANK = 50
+_SUMMED_SAMPLES, _MOST_TALLIES = 8, 16
+_WORDS = re.compile(r"\D{5,}")
 _RADIOMIC = re.compile(r"(?!diagnostics).*(^|[_. ])(firstorder|shape(2d)?|gl(c|rl|sz|d)m|ngtdm)[_. ]", re.IGNORECASE)
 
 
@@ -119,6 +121,14 @@ def build_layer(
         raise InputError(f"{source} has a row of values without an identifier. Name it or remove it.")
     values, features = matrix.to_numpy(), matrix.columns
     samples = registry.identify(list(matrix.index))
+    if strays := registry.strays(samples):
+        findings.warn(
+            f"{name}: {len(strays)} samples, such as {', '.join(strays[:5])}, are not named as the patients are, and "
+            "are left out. To keep one, give it a row in the clinical table."
+        )
+        findings.exclude(strays, "is in no table, and is not named as the patients are", name)
+    elif odd := registry.oddly_named(samples):
+        findings.warn(f"{name}: check that these are patients, or `exclude` them: {', '.join(odd[:5])}.")
     high, low = np.fmax.reduce(values, axis=1), np.fmin.reduce(values, axis=1)
     code = np.fmin.reduce(low, initial=0)
     is_code = code in _GAP_CODES and not ((values > code) & (values < code / 2)).any()
@@ -134,7 +144,7 @@ def build_layer(
     for fault, is_faulty in (("has no values", ~has_values), ("has only zeros", is_blank)):
         for position in np.flatnonzero(is_faulty):
             findings.exclude([samples[position].patient], f"sample {samples[position].name} {fault}", name)
-    filled = np.flatnonzero(has_values & ~is_blank)
+    filled = np.flatnonzero(has_values & ~is_blank & ~matrix.index.str.strip().isin(strays))
     chosen = filled[list(choose_samples([samples[n] for n in filled], name, source, findings).values())]
     normal = list({samples[n].name: n for n in filled[::-1] if samples[n].kind == "normal"}.values())[::-1]
     features = _own_features(name, features, values, findings)
@@ -209,14 +219,32 @@ def _without_statistics(name: str, matrix: pd.DataFrame, registry: Registry, fin
 
 
 def _totals(name: str, values: np.ndarray, features: pd.Index) -> list[str]:
-    """Name the tallies that counting tools list among the features, and a feature that is the sum of the others."""
-    totals = [*filter(_COUNTER_TOTALS.fullmatch, features.tolist())]
-    first = np.nan_to_num(values[:5]).astype(float)
-    largest = int(first.sum(axis=0).argmax())
-    is_sum = first.any() and np.allclose(2 * first[:, largest], first.sum(axis=1), rtol=1e-4)
-    if name in LAYERS and len(features) >= 10 and is_sum:
-        totals.append(features[largest])
-    return [*dict.fromkeys(totals)]
+    """Name the tallies among the features: as counting tools call them, or as they add up."""
+    is_tally = np.array([bool(_COUNTER_TOTALS.fullmatch(feature)) for feature in features.tolist()], bool)
+    first = np.nan_to_num(values[:_SUMMED_SAMPLES]).astype(float)
+    if name not in LAYERS or len(features) < 10 or not first.any():
+        return [*features[is_tally].unique()]
+    counts = as_counts(first, "log" if first.max() <= LARGEST_LOG and (first % 1).any() else "counts")
+    rest = np.flatnonzero(~is_tally)
+    largest = rest[np.argsort(-counts.sum(axis=0)[rest], kind="stable")]
+    # Tallies stand at the top, at the bottom or above all features in size, and one of them is the sum of the rest.
+    for order in (largest, rest, rest[::-1]):
+        block = counts[:, order[: min(_MOST_TALLIES, len(rest) // 4)]]
+        remaining = counts[:, rest].sum(axis=1, keepdims=True) - block.cumsum(axis=1)
+        with_named = remaining + counts[:, is_tally].sum(axis=1, keepdims=True)
+        for sums in (remaining, with_named):
+            is_sum = np.isclose(block[:, :, None], sums[:, None], rtol=1e-3).all(axis=0) & sums.any(axis=0)
+            if len(ends := np.flatnonzero(np.triu(is_sum).any(axis=0))):
+                is_tally[order[: ends[0] + 1]] = True
+    # Where features were filtered, their total exceeds their sum. A gene that does has a symbol, or stands among them.
+    for edge in (0, -1):
+        while (rest := np.flatnonzero(~is_tally)).size >= _MIN_FEATURES_OF_BLANK and _WORDS.fullmatch(
+            features[rest[edge]]
+        ):
+            if not (2 * counts[:, rest[edge]] > counts[:, rest].sum(axis=1)).all():
+                break
+            is_tally[rest[edge]] = True
+    return [*features[is_tally].unique()]
 
 
 def _has_samples_in_rows(matrix: pd.DataFrame, registry: Registry) -> bool:

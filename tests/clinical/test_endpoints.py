@@ -135,7 +135,7 @@ def test_poor_survival_in_whole_days_is_read_as_days(write):
     assert sorted(cohort.outcome("OS")["time"]) == days
 
 
-@pytest.mark.parametrize("columns", ["status,time", "OS_event,OS_time", "vital_status,survival_time"])
+@pytest.mark.parametrize("columns", ["status,time", "OS_event,OS_time", "died,survival_time"])
 def test_decades_in_whole_months_are_not_read_as_days(columns, write):
     rows = "".join(f"P{n},{n % 2},{round(months)}\n" for n, months in enumerate(MONTHS))
     with pytest.raises(InputError, match="states no unit"):

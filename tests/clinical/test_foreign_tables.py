@@ -68,7 +68,7 @@ def test_time_may_name_the_event_and_the_last_contact():
 
 def test_a_registrys_1_for_alive_is_asked_about():
     is_alive = DAYS * RNG.uniform(0.5, 2, ROWS) > 500
-    with pytest.raises(OpenDecision, match="far longer"):
+    with pytest.raises(OpenDecision, match="followed for longer"):
         assemble_cohort(table(os_days=DAYS, vital_status=is_alive * 1))
     assert assemble_cohort(table(os_days=DAYS, vital_status=~is_alive * 1)).outcome("OS")["event"].sum() == sum(
         ~is_alive

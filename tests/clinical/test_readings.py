@@ -26,6 +26,8 @@ STATUSES = [
     ("status", "not alive", "not dead", True),
     ("Status (0=dead, 1=alive)", 0, 1, True),
     ("Censor (alive=0; dead=1)", 1, 0, True),
+    ("Survival status (0, dead; 1, alive)", 0, 1, True),
+    ("status (1-alive, 2-dead)", 2, 1, True),
     ("is_dead", True, False, True),
     ("patient_died", "Y", "N", True),
     ("alive", 0, 1, True),
@@ -37,6 +39,8 @@ STATUSES = [
     ("status", "Positive", "Negative", False),
     ("survival", "No", "Yes", False),
     ("overall_survival", 0, 1, False),
+    ("vital_status", 0, 1, False),
+    ("patient_status", 0, 1, False),
     ("OS", "No", "Yes", False),
     ("alive_status", 0, 1, False),
     ("cens", 0, 1, False),
@@ -59,7 +63,8 @@ TIMES = [
         for name in ("OS_MONTHS", "os_m", "FU (mo)", "Months of overall survival", "overall survival (os; months)")
     ),
     *((name, unit, False) for name in ("time", "futime", "OS_time") for unit in DAYS),
-    *(("OS.time", unit, False) for unit in ("months", "years")),
+    *(("OS.time", unit, False) for unit in ("weeks", "months", "years")),
+    *(("os_days", unit, False) for unit in ("weeks", "months")),
     ("surv_yrs", "years", True),
     ("follow-up weeks", "weeks", True),
     ("OS_MONTHS", "days", False),
@@ -107,7 +112,7 @@ def readings(folder):
             yield from readings(folder)
 
 
-@pytest.mark.parametrize("seed", range(66))
+@pytest.mark.parametrize("seed", range(74))
 def test_any_encoding_of_a_cohort_is_read_right_or_asked_about(write, seed):
     rng = np.random.default_rng(seed)
     (status, dead, alive, is_plain), (time, unit, is_stated) = (
@@ -161,6 +166,7 @@ def test_the_reading_is_printed_and_kept(write, cli, tmp_path):
         clinical(age=range(40, 80), vital=np.where(DIED, "Dead", "Alive"), os_m=DAYS_LIVED / 30).to_csv(index=False),
     )
     line = f"OS: 'os_m' in months (stated); event 'vital' = dead (evident); {DIED.sum()} events in 40 patients"
+    line += f", up to {DAYS_LIVED.max() / 30 / 12:.1f} years"
     assert line in json.loads(cli("inspect", path, "--json").out)["reading"]
     assert line in cli("inspect", path).out
     assert line in cli("run", path.parent, "--repeats", 1, "--out", tmp_path / "out").err
@@ -222,6 +228,54 @@ def test_digits_are_checked_against_the_tables_other_signs_of_death(witness):
     assert is_right(assemble_cohort(clinical(OS=DIED * 1, os_days=DAYS_LIVED, **witness)))
     with pytest.raises(OpenDecision, match=f"would censor {DIED.sum()} patients who died"):
         assemble_cohort(clinical(OS=1 - DIED, os_days=DAYS_LIVED, **witness))
+
+
+@pytest.mark.parametrize("status", ["vital_status", "status", "OS", "DFS_STATUS"])
+def test_digits_are_checked_against_the_length_of_follow_up(status):
+    death, loss = np.random.default_rng(0).exponential(1000, 200), np.random.default_rng(1).uniform(900, 2500, 200)
+    table = pd.DataFrame({status: (death < loss) * 1, "days": np.fmin(death, loss).round()})
+    cohort = with_endpoints(table_cohort(table), time="days", event=status)
+    assert f"= 1 (by convention); {(death < loss).sum()} events" in cohort.reading[-1]
+    with pytest.raises(OpenDecision, match="followed for longer"):
+        with_endpoints(table_cohort(table.assign(**{status: 1 - table[status]})), time="days", event=status)
+
+
+def test_a_vital_status_in_digits_needs_support():
+    table = clinical(vital_status=DIED * 1, os_days=DAYS_LIVED)
+    with pytest.raises(OpenDecision, match="does not say which code is the event"):
+        assemble_cohort(table)
+    assert is_right(assemble_cohort(table.assign(cause_of_death=np.where(DIED, "cancer", None))))
+
+
+@pytest.mark.parametrize("digits", [1, 2, 6])
+def test_long_weeks_show_in_their_fractions(digits):
+    with pytest.raises(OpenDecision, match="whole days counted in weeks"):
+        assemble_cohort(clinical(OS=DIED * 1, **{"OS.time": (DAYS_LIVED * 3 / 7).round(digits)}))
+    days = (DAYS_LIVED / 30).round(digits) * 30.4375
+    assert np.allclose(assemble_cohort(clinical(OS=DIED * 1, **{"OS.time": days})).outcome("OS")["time"], days)
+
+
+def test_a_stated_unit_is_checked_against_dates_and_years_are_no_times(caplog):
+    start, months = pd.Timestamp("2010-01-01"), (DAYS_LIVED / 30.4375).round()
+    table = clinical(death=DIED * 1, os_days=months)
+    assemble_cohort(table)
+    assert f"ends by {months.max():g} days" in caplog.text
+    dates = {"diagnosis_date": start, "last_contact_date": start + pd.to_timedelta(DAYS_LIVED, "D")}
+    with pytest.raises(OpenDecision, match="if it is in months"):
+        assemble_cohort(table.assign(**dates))
+    with pytest.raises(OpenDecision, match="calendar years"):
+        assemble_cohort(clinical(death=DIED * 1, time=2010 + DAYS_LIVED // 365))
+
+
+def test_without_a_table_an_odd_name_is_pointed_out():
+    layer = pd.DataFrame(np.arange(41.0)[:, None] + [0.5, 1], [*PATIENTS, "Pool_1"], ["KRAS", "TP53"])
+    assert "them: Pool_1." in assemble_cohort(None, {"mrna": layer.rename_axis("sample")}).notes[0]
+
+
+def test_survival_cannot_end_long_before_progression():
+    table = clinical(OS=DIED * 1, **{"OS.time": DAYS_LIVED}, PFS=1, pfs_days=DAYS_LIVED * np.linspace(2, 5, ROWS))
+    with pytest.raises(OpenDecision, match="long before 'pfs_days'"):
+        assemble_cohort(table)
 
 
 @pytest.mark.parametrize(
@@ -318,6 +372,29 @@ def test_columns_that_are_no_patients_stay_out():
     assert list(cohort.layers["mrna"].index) == [*PATIENTS[:3], "P999"]
     assert list(cohort.normals["mrna"].index) == ["Normal_7"]
     assert len(cohort.exclusions) == 2
+
+
+@pytest.mark.parametrize("form", ["P{:03d}", "{}", "X{:02d}CO-a{}b", "TCGA-AB-{:04d}"])
+@pytest.mark.parametrize("has_table", [True, False])
+def test_samples_that_are_not_named_as_patients_stay_out(form, has_table):
+    names, strays = [form.format(n, n % 7) for n in range(1, 31)], ["Pool", "UHRR", *["QC_1", "Ref2"] * has_table]
+    layer = pd.DataFrame(np.arange(100 * (30 + len(strays))).reshape(100, -1) + 0.5, columns=names + strays)
+    table = pd.DataFrame({"patient": names[:-2], "age": 50}) if has_table else None
+    cohort = assemble_cohort(table, {"mrna": layer.rename(index="G{}".format).rename_axis("gene")})
+    assert (set(cohort.patients), list(cohort.exclusions["patient"])) == (set(names), strays)
+
+
+@pytest.mark.parametrize("place", ["top", "bottom"])
+@pytest.mark.parametrize("form", [np.asarray, lambda counts: np.log2(counts + 1).round(4)])
+@pytest.mark.parametrize(
+    "tallies", [["Assigned"], ["Assigned", "Unassigned_NoFeatures"], ["rest", "Assigned", "all"], ["Mapped reads"]]
+)
+def test_tallies_are_told_by_how_they_add_up(tallies, form, place):
+    genes = pd.DataFrame(np.random.default_rng(0).poisson(200, (80, ROWS)), columns=PATIENTS).rename(index="G{}".format)
+    shares = {"Assigned": 1, "all": 1.3, "Mapped reads": 1.7}
+    rows = pd.DataFrame({name: (genes.sum() * shares.get(name, 0.3)).round() for name in tallies}).T
+    matrix = pd.concat([rows, genes] if place == "top" else [genes, rows[::-1]]).transform(form)
+    assert list(assemble_cohort(clinical(age=50), {"mrna": matrix}).layers["mrna"]) == list(genes.index)
 
 
 def test_rows_of_normal_samples_are_no_patients():

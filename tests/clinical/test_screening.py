@@ -44,6 +44,26 @@ def test_a_follow_up_time_without_a_horizon_is_asked_about(patients):
     assert "edx" in prepare_task(table, "died", **keeping).features
 
 
+def test_a_weak_follow_up_time_is_asked_about_and_an_even_marker_is_not():
+    rng = np.random.default_rng(0)
+    marker, loss = rng.uniform(0, 100, 2000), rng.uniform(0, 3000, 2000)
+    death = rng.exponential(3000 * np.exp(marker / 50))
+    table = pd.DataFrame({"marker": marker, "q": np.fmin(death, loss).round(), "y": death < loss})
+    with pytest.raises(OpenDecision, match=r"table: 'q' is short .* 0\.6\d alone\)\. If"):
+        prepare_task(table, "y")
+
+
+def test_what_accrues_with_follow_up_is_asked_about(patients):
+    scans = np.random.default_rng(0).poisson(patients["os_days"] / 70 + 15 * patients["died"]) ** 0.5 + 40
+    with pytest.raises(OpenDecision, match="'q' keeps pace"):
+        prepare_task(patients[["age", "died", "os_days"]].assign(q=scans), "died", horizon=1200)
+
+
+def test_a_time_that_only_survivors_reach_is_caught(shared):
+    task = prepare_task(read_table(shared / "tabular/r_survival/myeloid.csv"), "death", time="futime", horizon=700)
+    assert list(task.features) == ["trt", "sex", "flt3"]
+
+
 def test_one_column_that_predicts_too_well_is_asked_about_and_several_are_believed(patients):
     rng, table = np.random.default_rng(1), patients[["age", "died"]]
     markers = {name: table["died"] * 2.6 + rng.normal(size=len(table)) for name in ("u", "v")}
