@@ -23,7 +23,7 @@ _LONGEST_MONTHS, _MEDIAN_MONTHS = 400, 180
 _LONGEST_WHOLE_MONTHS = 240  # Days are whole numbers, and months seldom are.
 _LONGEST_WEEKS = 730  # 14 years.
 _LENGTHS = (("weeks", 7), *(("months", days) for days in (30, 30.4, 365 / 12, 30.4375, 30.44)))
-_FEWEST_TO_DOUBT, _CHANCE = 10, 1e-3
+_FEWEST_TO_DOUBT, _FEWEST_FRACTIONS, _CHANCE = 10, 4, 1e-3
 # Years: what nobody is followed for or lives to, and what a tenth of a cohort passes seldom, and never in weeks.
 _IMPOSSIBLE, _OLDEST, _UNLIKELY, _UNLIKELY_IN_WEEKS = 100, 120, 40, 20
 _MOST_SLIPS, _MOST_DATES = 0.02, 4
@@ -76,7 +76,7 @@ def _against_days(times: pd.Series) -> str | None:
     if times.count() >= _FEWEST_TO_DOUBT and times.dropna().isin(range(1950, 2100)).all() and times.nunique() > 1:
         return "looks like calendar years"
     parts = np.unique(times[times % 1 > 0])
-    if len(parts) < _FEWEST_TO_DOUBT // 2 or (times % 1 > 0).sum() < times.count() / 2:
+    if len(np.unique((parts % 1).round(6))) < _FEWEST_FRACTIONS or (times % 1 > 0).sum() < times.count() / 2:
         return None
     digits = next((digits for digits in range(1, 4) if np.allclose(parts.round(digits), parts, 0, 1e-6)), 4)
     for unit, length in _LENGTHS:
