@@ -15,6 +15,7 @@ from omics.core.units import DAYS, Unit
 from omics.errors import InputError
 from omics.plots.style import COLORS, GREY, axes, color, literal
 from omics.plots.words import format_p, format_ratio, in_words
+from omics.preprocessing.pooling import stratified_outcome
 from omics.stats.competing import cumulative_incidence, gray_test
 from omics.stats.cox import hazard_ratios
 from omics.stats.groups import overall_test
@@ -59,7 +60,7 @@ def plot_survival(
         Each patient's group, indexed by patient, or the names of one or more columns. Patients without a group or an
         outcome are left out. A categorical Series keeps its order.
     endpoint
-        Of a Cohort.
+        Of a Cohort. If it was pooled, tests and hazard ratios compare patients within their own cohorts.
     time, event, entry, time_unit
         Of a table: its columns of times, of events (1, or 0 if censored) and of delayed entry, and the unit of its
         times. Beside ``time``, columns named ``entry`` and ``competing`` are used, as a Cohort's are.
@@ -90,7 +91,12 @@ def plot_survival(
             raise InputError(
                 "A Cohort's outcome is chosen with `endpoint`. `time`, `event` and `time_unit` are for tables."
             )
-        table, outcome, time_unit, unit = cohort.clinical, cohort.outcome(endpoint), "days", unit or "months"
+        table, outcome, time_unit, unit = (
+            cohort.clinical,
+            stratified_outcome(cohort, endpoint),
+            "days",
+            unit or "months",
+        )
         outcome_name = in_words(cohort.endpoint_name(endpoint))
     elif isinstance(cohort, pd.DataFrame) and endpoint == "OS":
         table = cohort if isinstance(groups, pd.Series | pd.DataFrame | Mapping) else cohort.reset_index(drop=True)

@@ -165,3 +165,9 @@ def _prefixed(cohort: Cohort) -> Cohort:
         endpoints={name: outcome.rename(index=rename) for name, outcome in cohort.endpoints.items()},
         **{kind: table.assign(patient=table["patient"].map(rename)) for kind, table in records.items()},
     )
+
+
+def stratified_outcome(cohort: Cohort, endpoint: str) -> pd.DataFrame:
+    """Return an endpoint, with each patient's own cohort as ``stratum`` if several were pooled."""
+    outcome, sources = cohort.outcome(endpoint), source_cohorts(cohort)
+    return outcome.assign(stratum=sources) if sources.nunique() > 1 else outcome

@@ -34,12 +34,6 @@ def _likelihood(X: np.ndarray, outcome: Outcome) -> PartialLikelihood:
     return PartialLikelihood(X[known], *outcome.take(known))
 
 
-def stratified_outcome(cohort: Cohort, endpoint: str) -> pd.DataFrame:
-    """Return an endpoint, with each patient's own cohort as ``stratum`` if several were pooled."""
-    outcome, sources = cohort.outcome(endpoint), source_cohorts(cohort)
-    return outcome.assign(stratum=sources) if sources.nunique() > 1 else outcome
-
-
 def worst_first(labels: np.ndarray, k: int, outcome: Outcome) -> np.ndarray:
     """Return the groups by falling hazard, or by falling size without events."""
     if k == 1 or not outcome.event.any():

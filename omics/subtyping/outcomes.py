@@ -14,11 +14,11 @@ from omics.core.cohort import Cohort
 from omics.core.progress import track
 from omics.core.resampling import assign_folds
 from omics.errors import InputError
-from omics.preprocessing.pooling import source_cohorts
+from omics.preprocessing.pooling import source_cohorts, stratified_outcome
 from omics.stats.cox import hazard_ratios
 from omics.stats.engine import BUILTIN, Engine, logrank_with
 from omics.stats.nonparametric import LogRank
-from omics.subtyping.guidance import MIN_EVENTS, check_events, guided_split, outcome_of, stratified_outcome, worst_first
+from omics.subtyping.guidance import MIN_EVENTS, check_events, guided_split, outcome_of, worst_first
 from omics.subtyping.kmeans import nearest
 from omics.subtyping.subtyper import Splitter, Subtyper
 from omics.subtyping.tables import Layers, as_cohort

@@ -97,10 +97,10 @@ def outcome_of(cohorts: Sequence[Cohort], endpoint: str) -> pd.DataFrame:
 
 
 def choose_endpoints(cohorts: Sequence[Cohort], names: Sequence[str] | None = None) -> tuple[list[str], list[str]]:
-    """Return the endpoints to model, by default shared ones and OS first, and a sentence on each one left out."""
+    """Return the endpoints to model, those of most cohorts and OS first, and a sentence on each one left out."""
     spelt = {name.casefold(): name for cohort in reversed(cohorts) for name in cohort.endpoints}
     having = Counter(name.casefold() for cohort in cohorts for name in cohort.endpoints)
-    every = sorted(having, key=lambda name: (having[name] == 1, name != "os"))  # One cohort cannot be left out.
+    every = sorted(having, key=lambda name: (-having[name], name != "os"))
     wanted = [spelt.get(name.casefold(), name) for name in names or every]
     events = {name: int(outcome_of(cohorts, name)["event"].sum()) for name in wanted}
     notes = [

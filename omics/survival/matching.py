@@ -9,6 +9,7 @@ import pandas as pd
 from omics.clinical.covariates import readable_clinical
 from omics.core.cohort import Cohort
 from omics.errors import InputError
+from omics.preprocessing.identifiers import match_features
 from omics.preprocessing.layer import MIN_PATIENTS_TO_ADAPT, ScaleMismatchError
 from omics.subtyping import Subtyper
 from omics.survival.cohorts import with_covariates
@@ -83,9 +84,8 @@ def match(builder: FeatureBuilder, cohort: Cohort, *, adapt: bool = False, stric
     matched = Matched(cohort, inputs, scores, notes, builder.subtyper_)
     if builder.subtyper_ is not None and (adapt or _lacks_subtypes(matched)):
         if strict and not adapt:
-            notes.append(
-                "Subtypes and programs are missing, as the platform is another. `adapt` gives them for a cohort."
-            )
+            note = "Subtypes and programs are missing, as the platform is another. `adapt` gives them for a cohort."
+            notes += [note] * bool(matched.has_omics.any())
             return matched
         try:
             matched = replace(matched, subtyper=builder.subtyper_.adapted(cohort))
@@ -118,11 +118,15 @@ def _scores(name: str, scaler: Scaler, cohort: Cohort, notes: list[str], *, adap
     scores = scaler.scores(layer, scale)
     present, size = int(scores.known.any(axis=0).sum()), len(scaler.features)
     if not scores.usable.any() and not scores.unlike.any():
-        examples = f"The model has names like '{scaler.features[0]}', the cohort like '{layer.columns[0]}'."
-        if examples.count("ENSG") == 1:
-            examples += " To give Ensembl identifiers their symbols, name a table under 'genes' in cohort.yaml."
-        count = f"{present:,} of {size:,}"
-        notes.append(f"{cohort.name} has too few of the model's {name} features to use the layer: {count}. {examples}")
+        present = int((match_features(scaler.features, layer.columns) >= 0).sum())
+        notes.append(
+            f"{cohort.name} has too few of the model's {name} features to use the layer: {present:,} of {size:,}, "
+            f"where each patient needs values of {scaler.fewest:,}."
+        )
+        if present < min(size, layer.shape[1]) / 2:
+            notes[-1] += f" The model has names like '{scaler.features[0]}', the cohort like '{layer.columns[0]}'."
+        if notes[-1].count("ENSG") == 1:
+            notes[-1] += " To give Ensembl identifiers their symbols, name a table under 'genes' in cohort.yaml."
         return scores
     if present < size:
         notes.append(

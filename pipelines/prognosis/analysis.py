@@ -103,7 +103,7 @@ def run(cohorts: Cohorts, out: str | Path, **options: Unpack[RunOptions]) -> pd.
             job.explain_subtypes(subtypes)
             model.fit(plan, fitted_subtyper=subtypes.subtyper if subtypes else None).save(folder / "model")
             nomogram = Report("", folder)
-            add_nomogram(nomogram, model, plan.cohorts[0], job.endpoints[0])
+            add_nomogram(nomogram, model, plan.cohorts, job.endpoints[0])
             results = folds.run(threads, test)
         repeats = {f"repeat_{number}": row + 1 for number, row in enumerate(folds.assignment, 1)}
         write_table(pd.DataFrame(repeats, job.cohort.patients), folder / "folds.tsv", index=True)

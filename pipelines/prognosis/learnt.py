@@ -57,7 +57,8 @@ def add_learnt(
     write_table(signature.round(6), report.folder / "signature.tsv")
     if len(signature) and all(SIGNATURE in one.models for one in by_cohort.values()):
         section.table(signature, "The signature: the sum of weight × (rank / (n + 1) − centre)", folded=True)
-        _answer_signature(report, by_cohort, signature)
+        if len(signature) < (weights["layer"] == signature["layer"].iloc[0]).sum():  # Else random ones are the same.
+            _answer_signature(report, by_cohort, signature)
 
 
 def _with_stability(weights: pd.DataFrame, folds: Sequence[Learnt]) -> pd.DataFrame:

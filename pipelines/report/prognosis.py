@@ -1,10 +1,11 @@
 """The report's sections on prognostic models."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
+from omics.clinical.covariates import covariate_table
 from omics.core.cohort import Cohort
 from omics.plots.evaluation import (
     plot_auc_over_time,
@@ -96,8 +97,13 @@ def endpoint_sections(report: Report, results: Results) -> dict[str, Section]:
     return {endpoint: sections.get(endpoint, report.sections[-1]) for endpoint in results}
 
 
-def add_nomogram(report: Report, model: PrognosisModel, cohort: Cohort | Matched, endpoint: str) -> None:
-    """Draw the saved model as a nomogram, over the values of this cohort."""
+def add_nomogram(report: Report, model: PrognosisModel, cohorts: Iterable[Cohort | Matched], endpoint: str) -> None:
+    """Draw the saved model as a nomogram, over the values of the cohort that has most of its covariates."""
+
+    def fullness(cohort: Cohort | Matched) -> tuple[int, int]:
+        clinical = (cohort.cohort if isinstance(cohort, Matched) else cohort).clinical
+        return covariate_table(clinical, model.features_.covariates).notna().any().sum(), len(clinical)
+
     caption = (
         f"The saved model of {endpoint}. Add each term's points, and read the risks below the total. 'predict' gives "
         "each patient's omics contribution, and the exact risks."
@@ -107,7 +113,7 @@ def add_nomogram(report: Report, model: PrognosisModel, cohort: Cohort | Matched
         report.method(
             "Absolute risks allowed for the competing event, by a cause-specific Cox model of the covariates."
         )
-    if len(marks := model.nomogram(cohort, endpoint)):
+    if len(marks := model.nomogram(max(cohorts, key=fullness), endpoint)):
         report.section("Nomogram").figure(plot_nomogram(marks), f"nomogram_{endpoint}", caption)
 
 

@@ -57,6 +57,6 @@ def write_validation_report(
                 answer_groups(report, question, tests[-1], is_clinical=kind in risk and not adds)
     if len(table := pd.concat(tests)):
         write_table(table.infer_objects().round(6), folder / "groups.tsv")
-    add_nomogram(report, model, next(iter(matched.values())), next(iter(results)))
+    add_nomogram(report, model, matched.values(), next(iter(results)))
     add_cohort(report, whole, [covariate.column for covariate in model.features_.covariates], notes)
     report.write()

@@ -17,6 +17,7 @@ from omics.survival.cohorts import choose_endpoints
 from omics.survival.layers.ranks import Ranks
 from omics.survival.meta_analysis import random_effects
 from omics.survival.overlap import Marks
+from pipelines.prognosis import run
 
 EVERYONE = simulate_cohort(480, features={"mrna": 400}, hazard_ratio=5, seed=2)
 GENES = EVERYONE.layers["mrna"].columns
@@ -172,3 +173,20 @@ def test_an_endpoint_that_the_cohorts_share_leads():
     second = replace(second, endpoints={"DFS": second.outcome("DFS")})
     assert choose_endpoints([first])[0] == ["OS", "DFS"]
     assert choose_endpoints([first, second])[0] == ["DFS", "OS"]
+    assert choose_endpoints([first, second, hospital(2)])[0] == ["DFS", "OS"]
+
+
+def test_the_report_of_unlike_cohorts_draws_every_term_and_one_hazard_ratio(tmp_path):
+    bare, full = (simulate_cohort(80, features={"mrna": 100}, seed=seed) for seed in (0, 1))
+    slow = bare.outcome("OS").assign(time=lambda table: table["time"] * 10)
+    run([replace(bare, clinical=bare.clinical[[]], endpoints={"OS": slow}), full], tmp_path, endpoints=["OS"], k=2)
+    assert ">Age<" in (tmp_path / "figures/nomogram_OS.svg").read_text()
+    ratio = pd.read_csv(tmp_path / "subtype_hazard_ratios.tsv", sep="\t").query("cohort == 'all' and endpoint == 'OS'")
+    assert f"HR {ratio['hazard_ratio'].item():.2f}" in (tmp_path / "figures/survival_OS.svg").read_text()
+
+
+def test_a_panel_that_is_too_short_is_told_how_many_features_it_has_and_needs():
+    cohort = simulate_cohort(60, features={"mrna": 2000})
+    panel = replace(cohort, layers={"mrna": cohort.layers["mrna"].iloc[:, :70]})
+    with pytest.raises(InputError, match=r"70 of 2,000, where each patient needs values of 100\. Give"):
+        PrognosisModel(["OS"]).fit(cohort).predict(panel)

@@ -1,5 +1,6 @@
 """What the two ways of scoring a layer share: judging each patient alone, and making up for absent features."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Self
@@ -69,6 +70,12 @@ class Scaler(ABC):
         """Whether each feature varies, and is among those that the most training cohorts have."""
         return self.spread > 0
 
+    @property
+    def fewest(self) -> int:
+        """The number of features that a patient needs."""
+        size = len(self.features)
+        return math.ceil(max(min(FEWEST_FEATURES, size / 2), min(LEAST_SHARE * size, AMPLE_FEATURES)))
+
     @abstractmethod
     def scores(self, layer: pd.DataFrame, scale: Scale) -> Scores:
         """Score each patient, without reference to the others."""
@@ -80,9 +87,7 @@ class Scaler(ABC):
     def _completed(self, scores: Scores) -> Scores:
         """Set aside the patients who have too few features, and stretch the others' scores to make up for theirs."""
         counts, size = np.array([np.count_nonzero(row) for row in scores.known]), len(self.features)
-        usable = scores.usable & (
-            counts >= max(min(FEWEST_FEATURES, size / 2), min(LEAST_SHARE * size, AMPLE_FEATURES))
-        )
+        usable = scores.usable & (counts >= self.fewest)
         share = np.ones((len(counts), 1), np.float32)
         if len(partial := np.flatnonzero(counts < size)):
             variance = np.square(self.spread * self.emphasis, dtype=float)
