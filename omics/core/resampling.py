@@ -1,7 +1,5 @@
 """Cross-validation folds and bootstrap resamples. Both move whole patients, never single rows of a patient."""
 
-import warnings
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -37,15 +35,13 @@ def assign_folds(
 
 
 def _split_rows(counts: np.ndarray, folds: int, seed: int) -> np.ndarray:
-    from sklearn.model_selection import StratifiedKFold
-
-    classes, assignment = counts.argmax(axis=1), np.empty(len(counts), dtype=np.int64)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")
-        for fold, (_, test) in enumerate(
-            StratifiedKFold(folds, shuffle=True, random_state=seed).split(classes, classes)
-        ):
-            assignment[test] = fold
+    """Give the folds of scikit-learn's shuffled StratifiedKFold, whose import takes longer than some commands."""
+    classes, assignment, rng = counts.argmax(axis=1), np.empty(len(counts), dtype=np.int64), np.random.RandomState(seed)
+    start = 0
+    for first in np.sort(np.unique(classes, return_index=True)[1]):
+        rows = np.flatnonzero(classes == classes[first])
+        assignment[rows] = rng.permutation(np.sort(np.arange(start, start + len(rows)) % folds))
+        start += len(rows)
     return assignment
 
 

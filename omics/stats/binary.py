@@ -176,7 +176,7 @@ def logistic_fit(
     weights: np.ndarray | float = 1.0,
     *,
     offset: np.ndarray | float = 0.0,
-    ridge: float = 0.0,
+    ridge: np.ndarray | float = 0.0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return maximum-likelihood coefficients and fitted probabilities; NaN where there is no finite solution."""
     beta = np.zeros(design.shape[1])

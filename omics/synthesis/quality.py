@@ -6,28 +6,29 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import f1_score
-from sklearn.pipeline import make_pipeline
+from scipy.special import expit
 
 from omics.classification import make_classifier
 from omics.clinical.encoding.encoder import TableEncoder
 from omics.core.display import Displayed
 from omics.core.resampling import assign_folds
 from omics.stats import delong_test
-from omics.stats.binary import auc
+from omics.stats.binary import auc, logistic_fit
 from omics.stats.delong import AucDifference
 from omics.stats.nonparametric import SurvivalCurve, kaplan_meier
 from omics.synthesis.discovery import discover_rules
 from omics.synthesis.effects import Roles, compare_effects
 from omics.synthesis.gower import Gower, nearest
+from omics.synthesis.growing import forest_risks
 from omics.synthesis.rules import parse_rule, violations
 from omics.synthesis.schema import ColumnType, row_keys
 from omics.synthesis.scores import Fidelity, fidelity
 
 _MOST_PROBES = 2000
 MOST_TRAINING_ROWS = 10_000
-_MODELS: dict[str, dict[str, Any]] = {"logistic": {}, "random_forest": {"n_estimators": 50, "min_samples_leaf": 10}}
-_PAPER_MODELS: dict[str, dict[str, Any]] = {"decision_tree": {}, "random_forest": {}, "xgboost": {}, "lightgbm": {}}
+_MOST_NEWTON_TERMS = 100
+_MODELS = ("logistic", "random_forest")
+_PAPER_MODELS = ("decision_tree", "random_forest", "xgboost", "lightgbm")
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,24 +180,40 @@ def utility(
         ``model``, ``trained_on``, ``auc``, DeLong's paired ``difference`` from the reference, ``lower`` to ``upper``,
         ``f1``, and the standard deviations of the AUC and of F1 over the fits.
     """
-    lines, repeats = [], range(5 if paper else 1)
-    for model, settings in (_PAPER_MODELS if paper else _MODELS).items():
-        risks = {}
-        for name, (features, labels) in training_sets.items():
-            rows = _at_most(pd.DataFrame(index=range(len(labels))), MOST_TRAINING_ROWS, seed).index
-            risks[name] = np.zeros((len(repeats), len(y)))
-            for repeat in repeats if len(set(labels[rows])) > 1 else ():
-                pipeline = make_pipeline(TableEncoder(), make_classifier(model, seed=seed + repeat, **settings))
-                risks[name][repeat] = pipeline.fit(features.iloc[rows], labels[rows]).predict_proba(test)[:, 1]
+    lines, models, seeds = [], _PAPER_MODELS if paper else _MODELS, range(seed, seed + (5 if paper else 1))
+    fitted = {name: np.zeros((len(models), len(seeds), len(y))) for name in training_sets}
+    for name, (features, labels) in training_sets.items():
+        rows = _at_most(pd.DataFrame(index=range(len(labels))), MOST_TRAINING_ROWS, seed).index
+        if len(set(labels[rows])) > 1:
+            X = (encoder := TableEncoder()).fit_transform(features.iloc[rows])
+            new = encoder.transform(test)
+            fitted[name][:] = [[_risks(model, X, labels[rows], new, one, paper) for one in seeds] for model in models]
+    for position, model in enumerate(models):
+        risks = {name: own[position] for name, own in fitted.items()}
+        for name in risks:
             gap = delong_test(y, risks[name], next(iter(risks.values())), groups=groups, weights=weights)
             areas = pd.Series([auc(y, risk, weights) for risk in risks[name]])
-            f1 = pd.Series([f1_score(y, risk >= 0.5, sample_weight=weights) for risk in risks[name]])
+            f1 = pd.Series([_f1(y, risk >= 0.5, weights) for risk in risks[name]])
             lines.append(
                 (model, name, areas.mean(), gap.difference, gap.low, gap.high, f1.mean(), areas.std(), f1.std())
             )
     return pd.DataFrame(
         lines, columns=["model", "trained_on", "auc", "difference", "lower", "upper", "f1", "auc_sd", "f1_sd"]
     )
+
+
+def _risks(model: str, X: np.ndarray, y: np.ndarray, new: np.ndarray, seed: int, paper: bool) -> np.ndarray:
+    """Fit a model and apply it. The usual two do without scikit-learn, whose import takes longer than they do."""
+    if model == "random_forest" and not paper:
+        return forest_risks(X, y, new, 10, seed)
+    if model == "logistic" and X.shape[1] <= _MOST_NEWTON_TERMS:
+        beta, _ = logistic_fit(np.c_[X, np.ones(len(X))], y, ridge=np.r_[np.ones(X.shape[1]), 0])
+        return expit(new @ beta[:-1] + beta[-1])
+    return make_classifier(model, seed=seed).fit(X, y).predict_proba(new)[:, 1]
+
+
+def _f1(y: np.ndarray, called: np.ndarray, weights: np.ndarray | None) -> float:
+    return float(2 * np.average(y * called, weights=weights) / np.average(1.0 * y + called, weights=weights))
 
 
 def _at_most(table: pd.DataFrame, rows: int, seed: int) -> pd.DataFrame:
@@ -212,6 +229,5 @@ def _detect(real: np.ndarray, synthetic: np.ndarray, seed: int) -> float:
     ranks, is_synthetic = rows.rank(method="dense").fillna(0).to_numpy(), np.repeat([0, 1], size)
     folds, scores = assign_folds(is_synthetic, folds=2, seed=seed)[0], np.empty(2 * size)
     for test in (folds == 0, folds == 1):
-        forest = make_classifier("random_forest", seed=seed, n_estimators=50, min_samples_leaf=5)
-        scores[test] = forest.fit(ranks[~test], is_synthetic[~test]).decision_function(ranks[test])
+        scores[test] = forest_risks(ranks[~test], is_synthetic[~test], ranks[test], 8, seed)
     return auc(is_synthetic, scores)

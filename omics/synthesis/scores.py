@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy.stats import chi2_contingency, kstwo
+from scipy.special import chdtrc, kolmogorov, smirnov
 
 from omics.synthesis.discovery import cramers_v, crosstab
 from omics.synthesis.marginals import level_codes
@@ -87,10 +87,13 @@ def _shape(real: np.ndarray, synthetic: np.ndarray, numeric: bool) -> tuple[floa
     counts = crosstab(np.repeat([0, 1], [len(real), len(synthetic)]), level_codes(np.concatenate([real, synthetic])))
     gap = counts[0] / len(real) - counts[1] / len(synthetic)
     if not numeric:
-        return 1 - np.abs(gap).sum() / 2, test, chi2_contingency(counts).pvalue
-    statistic = np.abs(gap.cumsum()).max()
-    size = max(round(len(real) * len(synthetic) / (len(real) + len(synthetic))), 1)
-    return 1 - statistic, test, kstwo.sf(statistic, size)
+        expected, freedom = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum(), len(gap) - 1
+        excess = np.maximum(np.abs(counts - expected) - 0.5 * (freedom == 1), 0)  # Yates's correction.
+        return 1 - np.abs(gap).sum() / 2, test, chdtrc(max(freedom, 1), (excess**2 / expected).sum())
+    statistic, size = np.abs(gap.cumsum()).max(), len(real) * len(synthetic) / (len(real) + len(synthetic))
+    limit = statistic * size**0.5  # Vrbik's correction for small samples, and in the tail the exact one-sided test.
+    p_value = kolmogorov(limit + 1 / (6 * size**0.5) + (limit - 1) / (4 * size))
+    return 1 - statistic, test, p_value if p_value > 0.05 else 2 * smirnov(max(round(size), 1), statistic)
 
 
 def _bins(column: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, strategies as st
+from sklearn.model_selection import StratifiedKFold
 
 from omics import InputError
 from omics.core.resampling import assign_folds, bootstrap_weights
@@ -42,3 +43,11 @@ def test_too_few_groups_are_called_groups():
         assign_folds(site == 0, groups=site)
     with pytest.raises(InputError, match="1 to 1,000 times"):
         assign_folds(site, repeats=10**12)
+
+
+@given(st.lists(st.integers(0, 3), min_size=20), st.integers(2, 5))
+@pytest.mark.filterwarnings("ignore:The least populated class")
+def test_folds_of_single_rows_are_scikit_learn_s(strata, folds):
+    [state], [found] = np.random.SeedSequence(3).generate_state(1), assign_folds(strata, folds=folds, seed=3)
+    for fold, (_, test) in enumerate(StratifiedKFold(folds, shuffle=True, random_state=state).split(strata, strata)):
+        assert np.flatnonzero(found == fold).tolist() == test.tolist()

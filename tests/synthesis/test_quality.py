@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import ks_2samp
+from scipy.stats import chi2_contingency, ks_2samp
 
 from omics.synthesis import assess, make_generator
 from omics.synthesis.quality import neighbour_distances
@@ -28,6 +28,17 @@ def test_ks_test_equals_scipys(lung):
     expected = ks_2samp(first["marker"].dropna(), second["marker"].dropna(), method="asymp")
     line = fidelity(first, second).columns.iloc[0]
     assert (1 - line["score"], line["p_value"]) == pytest.approx((expected.statistic, expected.pvalue))
+
+
+@pytest.mark.parametrize("column", ["age", "marker", "smoker", "stage"])
+def test_large_p_values_equal_scipys(lung, column):
+    first, second = lung[column].head(40), lung[column].tail(40)
+    if is_label := column in ("smoker", "stage"):
+        expected = chi2_contingency(pd.crosstab(np.arange(80) < 40, pd.concat([first, second]).to_numpy()))
+    else:
+        expected = ks_2samp(first.dropna(), second.dropna(), method="asymp")
+    [found] = fidelity(first.to_frame(), second.to_frame(), categorical=(column,) * is_label).columns["p_value"]
+    assert found == pytest.approx(expected.pvalue, abs=1e-9 if is_label else 0.02)
 
 
 def test_copies_broken_rules_and_fakes_are_caught(lung):

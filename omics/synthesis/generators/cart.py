@@ -2,21 +2,21 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 from scipy.special import chdtri
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from omics.classification.trees import Tree
 from omics.core.parallel import count_cores, in_threads
 from omics.synthesis.generator import ClassByClass, Draw, Patients
-from omics.synthesis.marginals import blur, draw_donors, level_codes, to_normal
+from omics.synthesis.growing import grow_tree, leaves
+from omics.synthesis.marginals import blur, draw_donors, level_codes, quantile_codes, to_normal
 
 _MOST_CATEGORIES = 24
 _MOST_LEAVES = 500
+_THREADED_CELLS = 50_000
 _CHANCE = 0.1
-
-Tree: TypeAlias = DecisionTreeClassifier | DecisionTreeRegressor
+_MOST_BINS = 2000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -48,19 +48,20 @@ class SequentialTrees(ClassByClass):
     def learn_class(self, patients: Patients, rng: np.random.Generator) -> Draw:
         """Grow a tree for every column on the columns before it, from the fewest distinct values to the most."""
         values, columns = patients.values, patients.schema.columns
-        ranks = np.stack([level_codes(column) for column in values.T]).T.astype(np.float32)
-        order = np.argsort(ranks.max(axis=0), kind="stable")
-        ranks = np.asfortranarray(np.column_stack([np.zeros(len(values), np.float32), ranks[:, order]]))
+        codes = [level_codes(column) for column in values.T]
+        order = np.argsort([own.max() for own in codes], kind="stable")
+        bins = (codes[j] if codes[j].max() < _MOST_BINS else quantile_codes(values[:, j], _MOST_BINS) for j in order)
+        ranks = np.array([np.zeros(len(values)), *bins], np.uint16).T
         leaf_size = self.leaf_size or max(int(np.clip(1.5 * len(values) ** 0.5, 5, 30)), len(values) // _MOST_LEAVES)
         streams = rng.spawn(len(order))
 
-        def grow(step: int) -> Tree:
-            categorical = columns[order[step]].categories is not None
-            return _grow(ranks[:, : step + 1], values[:, order[step]], categorical, leaf_size, streams[step])
+        def grow(step: int) -> tuple[int, Tree, np.ndarray]:
+            j, earlier = order[step], ranks[:, : step + 1]
+            tree = _grow(earlier, values[:, j], columns[j].categories is not None, leaf_size, streams[step])
+            return j, tree, leaves(tree, earlier)
 
-        trees = list(in_threads(grow, range(len(order)), count_cores()))
-        leaves = [tree.apply(ranks[:, : step + 1], check_input=False) for step, tree in enumerate(trees)]
-        return partial(_draw, patients, ranks, list(zip(order, trees, leaves, strict=True)))
+        threads = count_cores() if values.size > _THREADED_CELLS else 1
+        return partial(_draw, patients, ranks, list(in_threads(grow, range(len(order)), threads)))
 
 
 def _draw(
@@ -72,8 +73,8 @@ def _draw(
     rng: np.random.Generator,
 ) -> np.ndarray:
     drawn, known = np.empty((rows, len(steps)), order="F"), np.zeros((rows, len(steps) + 1), np.float32)
-    for step, (j, tree, leaves) in enumerate(steps):
-        donors = draw_donors(leaves, tree.apply(known[:, : step + 1], check_input=False), rng)
+    for step, (j, tree, reached) in enumerate(steps):
+        donors = draw_donors(reached, leaves(tree, known[:, : step + 1]), rng)
         known[:, step + 1], column = ranks[donors, step + 1], patients.values[:, j]
         drawn[:, j] = column[donors] if patients.schema.columns[j].discrete else blur(column[donors], column, rng)
     return drawn
@@ -81,15 +82,12 @@ def _draw(
 
 def _grow(earlier: np.ndarray, column: np.ndarray, categorical: bool, leaf_size: int, rng: np.random.Generator) -> Tree:
     if categorical:
-        target = level_codes(column, _MOST_CATEGORIES)
-        purity = ((np.bincount(target) / len(target)) ** 2).sum()
-        kind, impurity, freedom = DecisionTreeClassifier, 1 - purity, max(1 / purity - 1, 1)
+        output, value = level_codes(column, _MOST_CATEGORIES), np.ones(len(column))
     else:
-        codes, missing = level_codes(column), np.isnan(column)
-        tied = (np.bincount(codes, np.nan_to_num(to_normal(column, rng))) / np.bincount(codes))[codes]
-        target = np.column_stack([tied, 2.0 * missing]) if missing.any() else tied
-        kind, impurity, freedom = DecisionTreeRegressor, target.var(axis=0).mean(), 1
+        codes, output = level_codes(column), np.isnan(column).astype(int)
+        value = (np.bincount(codes, np.nan_to_num(to_normal(column, rng), nan=2)) / np.bincount(codes))[codes]
+    squared_means = np.square(np.bincount(output, value) / len(value)).sum()
+    impurity, freedom = np.square(value).mean() - squared_means, max(1 / squared_means - 1, 1) if categorical else 1
     # By chance, a split gains about a chi-squared multiple of one patient's impurity, and each column has a try.
-    gain = impurity * chdtri(freedom, _CHANCE / earlier.shape[1]) / freedom / len(target)
-    tree = kind(min_samples_leaf=leaf_size, min_impurity_decrease=max(gain, 0), random_state=int(rng.integers(2**31)))
-    return tree.fit(earlier, target)
+    gain = impurity * chdtri(freedom, _CHANCE / earlier.shape[1]) / freedom
+    return grow_tree(earlier, output, value, leaf_size, max(float(gain), 0.0), rng)
