@@ -15,7 +15,7 @@ from omics.synthesis.schema import Column, ColumnType, Schema
 
 MOST_TERMS = 40
 _FEWEST_A_TERM = 5
-_RIDGE = 0.01  # On standardised terms: it only keeps collinear and separating ones finite.
+RIDGE = 0.01  # On standardised terms: it only keeps collinear and separating ones finite.
 
 
 @dataclass(frozen=True)
@@ -131,11 +131,11 @@ def regress(X: np.ndarray, values: np.ndarray, response: Response) -> tuple[np.n
     """Return the coefficients of terms ``X`` of encoded rows, and their covariance. An intercept comes last."""
     events = response.events(values)
     if response.time is not None:
-        fit = fit_cox(X, values[:, response.time], events, penalty=_RIDGE)
+        fit = fit_cox(X, values[:, response.time], events, penalty=RIDGE)
         return fit.coef, fit.covariance
     X = np.column_stack([X, np.ones(len(X))])
-    coefficients, risk = logistic_fit(X, events, ridge=_RIDGE)
-    return coefficients, np.linalg.inv((X.T * risk * (1 - risk)) @ X + _RIDGE * np.eye(X.shape[1]))
+    coefficients, risk = logistic_fit(X, events, ridge=RIDGE)
+    return coefficients, np.linalg.inv((X.T * risk * (1 - risk)) @ X + RIDGE * np.eye(X.shape[1]))
 
 
 def compare_effects(real: np.ndarray, synthetic: np.ndarray, schema: Schema, response: Response) -> pd.DataFrame:
