@@ -41,7 +41,7 @@ class Adjustment:
     """Holds a table to several regressions: on all columns, on each alone, and on random sets of them.
 
     The first takes every row, and the others those without gaps, as most programs do. Each is fitted to the values,
-    and to their normal scores, which stand for any transformation. Correlations between terms are kept too.
+    and where they are skewed to their normal scores and logarithms. Correlations between terms are kept too.
     """
 
     def __init__(self, real: np.ndarray, schema: Schema, response: Response, rng: np.random.Generator) -> None:
@@ -49,15 +49,15 @@ class Adjustment:
         self._is_cox, self._models = response.time is not None, list[_Model]()
         if not self._is_small(real):
             return
-        X, self._scores = self._terms(real), {}
+        X, self._curves = self._terms(real), []
+        self._forms = np.tile(np.arange(X.shape[1]), (3, 1))
         for term in np.flatnonzero(self._terms.is_number):
-            levels, codes, counts = np.unique(X[:, term], return_inverse=True, return_counts=True)
-            scores = ndtri((counts.cumsum() - counts / 2) / len(X))
-            if np.corrcoef(X[:, term], scores[codes])[0, 1] < _SKEWED:
-                self._scores[term] = levels, scores
-        self._scored = np.arange(X.shape[1])
-        self._scored[[*self._scores]] = X.shape[1] + np.arange(len(self._scores))
-        self._columns = np.append(self._terms.columns, self._terms.columns[[*self._scores]])
+            levels, curves = _curves(X[:, term], real[:, self._terms.columns[term]])
+            for form, curve in enumerate(curves, 1):
+                self._forms[form:, term] = X.shape[1] + len(self._curves)
+                self._curves.append((term, levels, curve))
+        self._scored, bent = self._forms[1], [term for term, *_ in self._curves]
+        self._columns = np.append(self._terms.columns, self._terms.columns[bent])
         self._gapped = np.flatnonzero(np.isnan(real).any(axis=0)[self._columns])
         self._columns = np.r_[self._columns, self._columns[self._gapped], -1]
         rows = self._rows(real)
@@ -104,9 +104,9 @@ class Adjustment:
         return 0 < len(values) * len(self._terms.columns) <= _MOST_CELLS
 
     def _rows(self, values: np.ndarray) -> Rows:
-        """Return the terms, the normal scores of skewed ones, those that have gaps again with NaN, and ones."""
+        """Return the terms, the curves of skewed ones, those that have gaps again with NaN, and ones."""
         X, events, time = self._terms(values).T, self._response.events(values), self._response.time
-        X = np.vstack([X, *(np.interp(X[term], *scores) for term, scores in self._scores.items())])
+        X = np.vstack([X, *(np.interp(X[term], *curve) for term, *curve in self._curves)])
         gapped = np.where(np.isnan(values.T[self._columns[self._gapped]]), np.nan, X[self._gapped])
         times = np.zeros(len(values), int) if time is None else time_ranks(values[:, time], events)
         return Rows(np.ascontiguousarray(np.vstack([X, gapped, np.ones(len(values))])), events * 1.0, times)
@@ -119,7 +119,7 @@ class Adjustment:
         seen, intercept = set(), [] if self._is_cox else [len(rows.X) - 1]
         for number, subset in enumerate([columns, columns, *subsets]):
             own = np.flatnonzero(np.isin(self._terms.columns, subset) & ~(self._terms.is_gap & (number > 0)))
-            for form, terms in enumerate((own, self._scored[own])):
+            for form, terms in enumerate(self._forms[:, own]):
                 terms = np.array([*(complete[terms] if number else terms), *intercept], int)
                 is_used = ~np.isnan(rows.X[terms]).any(axis=0)
                 if len(own) and tuple(terms) not in seen and rows.events[is_used].sum() >= _FEWEST_EVENTS:
@@ -165,3 +165,15 @@ class Adjustment:
         """Return how far each row's risk in the first model is from the average."""
         own = slice(None if self._is_cox else -1)
         return np.abs(X[..., self._models[0].terms[own]] @ self._models[0].coefficients[own])
+
+
+def _curves(term: np.ndarray, column: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Return a term's levels, and if it is skewed their normal scores and, where those differ again, logarithms."""
+    levels, first, codes, counts = np.unique(term, return_index=True, return_inverse=True, return_counts=True)
+    curves = [levels, ndtri((counts.cumsum() - counts / 2) / len(term))]
+    if np.nanmin(column) >= 0:
+        values = np.nan_to_num(column[first], nan=np.nanmean(column))
+        logarithms = np.log(values + values[values > 0].min() * (values.min() == 0))
+        curves.append((logarithms - logarithms[codes].mean()) / logarithms[codes].std())
+    likeness = np.corrcoef(np.array(curves)[:, codes]).diagonal(1)
+    return levels, curves[1 : 1 + np.cumprod(likeness < _SKEWED).sum()]
