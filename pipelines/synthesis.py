@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
@@ -21,7 +22,8 @@ from omics.synthesis.source import read_source
 from omics.synthesis.study import Synthesis, study_generator, summary
 from pipelines.classification import TableOptions, load_task_cohort
 from pipelines.provenance import write_provenance
-from pipelines.report.synthesis import write_report
+from pipelines.report.easel import Easel
+from pipelines.report.synthesis import start_figures, write_report
 
 logger = logging.getLogger(__name__)
 
@@ -38,11 +40,13 @@ def synthesize(
     save: str | Path | None = None,
     paper: bool = False,
     cores: int | None = None,
+    easel: Easel | None = None,
     **options: Unpack[TableOptions],
 ) -> Synthesis:
     """Write ``synthetic.tsv`` and its quality report. Further options are those of ``load_task``.
 
-    ``save`` is a folder for the generator. See `omics.synthesis.study.study_generator` for the others.
+    ``save`` is a folder for the generator, and ``easel`` draws the figures.
+    See `omics.synthesis.study.study_generator` for the others.
     """
     if save and Path(save).resolve().is_relative_to(Path(out).resolve()):
         raise InputError("A saved generator holds the real rows. Name a folder for `save` outside the results.")
@@ -53,15 +57,17 @@ def synthesize(
     generator = clone(generator).set_params(types=types)
     with (
         output_folder(out, "synthesize") as folder,
+        easel or Easel("omics.plots.synthesis") as easel,
         threadpool_limits(cores if generator.trains_network else 1),
         parallel_config(n_jobs=cores),
     ):
-        result = study_generator(generator, source, cohort, rows, class_ratio, holdout=holdout, paper=paper)
+        begin = partial(start_figures, folder=folder, easel=easel)
+        result = study_generator(generator, source, cohort, rows, class_ratio, holdout=holdout, paper=paper, then=begin)
         _write_tables(result, folder)
         settings = {"rows": len(result.synthetic), "class_ratio": class_ratio, "holdout": holdout, "seed": seed}
         cohort = replace(cohort, reading=(source.task or cohort).reading)
         write_provenance(folder, cohort, {"generator": generator, "outcome": outcome, **options} | settings)
-        report = write_report(result, folder, Path(path).name + " (simulated)" * cohort.simulated)
+        report = write_report(result, folder, Path(path).name + " (simulated)" * cohort.simulated, easel)
         if save:
             result.generator.save(save)
             logger.warning("The generator in %s holds the real rows. Guard it as you do the table.", save)

@@ -55,7 +55,7 @@ def plot_density(real: pd.Series, synthetic: pd.Series, *, ax: Axes | None = Non
         ax.set_yticks(range(len(levels)), [literal(level, 14) for level in levels])
         ax.invert_yaxis()
         ax.locator_params("x", nbins=3)
-    ax.set_title(literal(real.name, 30), fontsize="medium")
+    ax.set_title(literal(real.name, 30), fontsize="medium", y=1)
     ax.tick_params(labelsize="small")
     return ax
 
@@ -84,6 +84,8 @@ def plot_densities(real: pd.DataFrame, synthetic: pd.DataFrame, columns: Sequenc
     grid.update(wspace=0.55, hspace=0.45)
     for position, name in enumerate(columns):
         ax = plot_density(real[name], synthetic[name], ax=figure.add_subplot(grid[position]))
+        for axis in (ax.xaxis, ax.yaxis):  # They have no labels, whose places would be sought at each drawing.
+            axis.set_label_coords(0, 0)
     figure.legend(*ax.get_legend_handles_labels(), loc="upper center", ncols=2, frameon=False)
     return figure
 

@@ -49,7 +49,7 @@ class Adjustment:
         self._is_cox, self._models = response.time is not None, list[_Model]()
         if not self._is_small(real):
             return
-        X, self._curves = self._terms(real), []
+        X, self._curves = self._terms(real), list[tuple[int, np.ndarray, np.ndarray]]()
         self._forms = np.tile(np.arange(X.shape[1]), (3, 1))
         for term in np.flatnonzero(self._terms.is_number):
             levels, curves = _curves(X[:, term], real[:, self._terms.columns[term]])
@@ -106,7 +106,7 @@ class Adjustment:
     def _rows(self, values: np.ndarray) -> Rows:
         """Return the terms, the curves of skewed ones, those that have gaps again with NaN, and ones."""
         X, events, time = self._terms(values).T, self._response.events(values), self._response.time
-        X = np.vstack([X, *(np.interp(X[term], *curve) for term, *curve in self._curves)])
+        X = np.vstack([X, *(np.interp(X[term], levels, curve) for term, levels, curve in self._curves)])
         gapped = np.where(np.isnan(values.T[self._columns[self._gapped]]), np.nan, X[self._gapped])
         times = np.zeros(len(values), int) if time is None else time_ranks(values[:, time], events)
         return Rows(np.ascontiguousarray(np.vstack([X, gapped, np.ones(len(values))])), events * 1.0, times)

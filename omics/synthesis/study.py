@@ -60,12 +60,13 @@ def study_generator(
     *,
     holdout: bool = True,
     paper: bool = False,
+    then: Callable[[Synthesis], None] | None = None,
 ) -> Synthesis:
     """Draw ``rows`` patients like a cohort's source, with latent features if it has layers, and measure them.
 
-    A fifth of the patients are held out for the measures of privacy and usefulness. A quick generator is then fitted
-    again to everyone; a network is trained only once, and its table comes from the other four fifths. ``paper`` adds
-    what the papers report.
+    A fifth of the patients are held out for the measures of privacy and usefulness. A quick generator is also fitted
+    to everyone; a network is trained only once, and its table comes from the other four fifths. ``paper`` adds
+    what the papers report. ``then`` gets the table and its quality early, before the baseline and the trial.
     """
     check_size(rows or 1, source.table.shape[1] or 1)
     class_shares(np.ones(2), class_ratio)  # Refused now, not after training.
@@ -74,23 +75,26 @@ def study_generator(
     if subtyper := fit_subtyper(cohort, source.table.index[~held], seed):
         table = with_latent(source.table, cohort, subtyper)
         source = replace(source, table=table, roles=replace(source.roles, predictors=None))
-    real, roles = source.table[~held], source.roles
+    real, roles = source.table[~held] if generator.trains_network else source.table, source.roles
     fitted = clone(generator).fit_roles(real, roles)
+    synthetic = fitted.sample(rows or len(source.table), class_ratio=class_ratio)
+    settings: dict[str, Any] = {"rules": generator.rules, "types": generator.types, "seed": seed, **vars(roles)}
+    result = Synthesis(source, fitted, real, synthetic, {"synthetic": assess(real, synthetic, **settings)}, None, paper)
+    if then:
+        then(result)
 
     def tried() -> Trial | None:
-        return _trial(source, held, fitted, paper) if held.any() else None
+        if not held.any():
+            return None
+        blind = fitted if generator.trains_network else clone(generator).fit_roles(source.table[~held], roles)
+        return _trial(source, held, blind, paper)
 
-    def drawn() -> tuple[Generator, pd.DataFrame, pd.DataFrame, dict[str, Quality]]:
-        final, seen = (clone(generator).fit_roles(source.table, roles), source.table) if is_refitted else (fitted, real)
-        synthetic = final.sample(rows or len(source.table), class_ratio=class_ratio)
-        tables = {"synthetic": synthetic, BASELINE: _independent(seen, source, final, len(synthetic))}
-        settings = {"rules": generator.rules, "types": generator.types, "seed": seed, **vars(roles)}
-        return final, seen, synthetic, {name: assess(seen, table, **settings) for name, table in tables.items()}
+    def baseline() -> Quality:
+        return assess(real, _independent(real, source, fitted, len(synthetic)), **settings)
 
-    is_refitted = held.any() and not fitted.trains_network
-    steps: list[Callable[[], Any]] = [tried, drawn]
-    trial, (fitted, real, synthetic, quality) = in_threads(lambda step: step(), steps, None if is_refitted else 1)
-    return Synthesis(source, fitted, real, synthetic, quality, trial, paper)
+    steps: list[Callable[[], Any]] = [tried, baseline]
+    trial, floor = in_threads(lambda step: step(), steps, 1 if generator.trains_network else None)
+    return replace(result, quality=result.quality | {BASELINE: floor}, trial=trial)
 
 
 def summary(result: Synthesis) -> pd.DataFrame:

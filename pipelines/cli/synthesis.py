@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from pipelines.cli import options, table_options as table
+from pipelines.cli.imports import import_estimator_base
 
 app = typer.Typer()
 
@@ -38,6 +39,7 @@ Strategy = Annotated[
 
 @app.command()
 def synthesize(
+    context: typer.Context,
     path: Annotated[Path, typer.Argument(metavar="TABLE", help="A table, a cohort, or a saved generator.")],
     out: options.OutFolder,
     outcome: Annotated[str | None, typer.Option(metavar="COL", help="The column of classes or events.")] = None,
@@ -76,10 +78,15 @@ def synthesize(
     cores: options.Cores = None,
 ) -> None:
     """Generate synthetic patients, and report their quality."""
+    from pipelines.report.easel import Easel
+
+    is_saved = (path / "model.json").is_file()
+    easel = context.with_resource(Easel("omics.plots.synthesis", 1 if is_saved else cores))
+    import_estimator_base()
     from omics.synthesis import make_generator
     from pipelines import synthesis
 
-    if (path / "model.json").is_file():
+    if is_saved:
         synthesis.sample_saved(path, out, rows, class_ratio, seed)
         typer.echo(out / "synthetic.tsv")
         return
@@ -107,6 +114,7 @@ def synthesize(
         save=save,
         paper=preset == options.PresetName.paper,
         cores=cores,
+        easel=easel,
         exclude=exclude,
         keep_flagged=keep_flagged,
         **table.task_options(time, horizon, time_unit, positive, drop, keep, group, covariates, competing),

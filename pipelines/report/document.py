@@ -9,16 +9,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from omics.plots.style import DPI, save_figure
 from omics.plots.words import in_words
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 logger = logging.getLogger(__name__)
 
@@ -57,8 +58,10 @@ class Section:
         columns = {"header": [*map(in_words, table)], "numeric": [kind.kind in "iuf" for kind in table.dtypes]}
         self.blocks.append({"kind": "table", **columns, "rows": rows, "caption": caption, "folded": folded})
 
-    def figure(self, plot: Axes | Figure, name: str, caption: str = "") -> None:
+    def figure(self, plot: "Axes | Figure", name: str, caption: str = "") -> None:
         """Add a figure, save it as ``figures/NAME.png`` and ``.svg``, and close it."""
+        from omics.plots.style import DPI, save_figure
+
         figure: Any = plot.figure
         png = unused_path(self.folder / "figures", name, ".png")
         png.parent.mkdir(parents=True, exist_ok=True)

@@ -5,19 +5,34 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from omics.plots.synthesis import plot_associations, plot_curves, plot_densities, plot_effects, plot_neighbour_distances
 from omics.synthesis.study import BASELINE, Synthesis, summary
 from pipelines.report.document import Report, with_interval
+from pipelines.report.easel import Easel
 
 _PLOTTED_COLUMNS = 12
 _NO_HOLDOUT = "Not measured: no patients were held out (that takes 10 of each class, and five groups)."
 
 
-def write_report(result: Synthesis, folder: Path, source: str) -> Report:
-    """Write ``report.html``, and return the report."""
+def start_figures(result: Synthesis, folder: Path, easel: Easel) -> None:
+    """Begin the figures that need only the synthetic table and its quality."""
+    quality = result.quality["synthetic"]
+    if len(effects := _effects(result)):
+        easel.start(folder, "effects", "plot_effects", effects)
+        if quality.curves:
+            easel.start(folder, "survival", "plot_curves", *quality.curves, str(result.source.roles.time))
+    columns = [*_columns(result)["column"].head(_PLOTTED_COLUMNS)]
+    easel.start(folder, "densities", "plot_densities", result.real[columns], result.synthetic[columns], columns)
+    if result.paper:
+        easel.start(folder, "cramers_v", "plot_associations", result.real)
+
+
+def write_report(result: Synthesis, folder: Path, source: str, easel: Easel) -> Report:
+    """Write ``report.html``, with the figures that `start_figures` began, and return the report."""
+    if result.trial:
+        easel.start(folder, "distances", "plot_neighbour_distances", result.trial.distances)
     report = Report("Synthetic patients", folder, source)
     report.method(f"Synthetic patients were drawn by {result.generator!r}, and compared with the real ones.")
-    _add_effects(report, result)
+    _add_effects(report, result, easel)
     _answer(report, result)
     section = report.section("Measures")
     section.table(
@@ -33,16 +48,24 @@ def write_report(result: Synthesis, folder: Path, source: str) -> Report:
         )
     if result.trial and result.trial.characteristics is not None:
         section.table(result.trial.characteristics, "Synthetic and test rows beside the training rows", folded=True)
-    _add_likeness(report, result)
-    _add_privacy(report, result)
+    _add_likeness(report, result, easel)
+    _add_privacy(report, result, easel)
     _add_generator(report, result)
     report.write()
     return report
 
 
-def _add_effects(report: Report, result: Synthesis) -> None:
+def _effects(result: Synthesis) -> pd.DataFrame:
+    return pd.DataFrame(result.quality["synthetic"].effects).dropna()
+
+
+def _columns(result: Synthesis) -> pd.DataFrame:
+    return result.quality["synthetic"].fidelity.columns.sort_values("score").dropna(subset="score")
+
+
+def _add_effects(report: Report, result: Synthesis, easel: Easel) -> None:
     quality, time = result.quality["synthetic"], result.source.roles.time
-    if quality.effects is None or not len(effects := quality.effects.dropna()):
+    if not len(effects := _effects(result)):
         return
     model, unit = ("logistic regression", "odds") if time is None else ("Cox model", "hazard")
     far = effects[effects["gap"].abs() > 1].sort_values("gap", key=abs, ascending=False)
@@ -53,11 +76,11 @@ def _add_effects(report: Report, result: Synthesis) -> None:
             f"one; the furthest is {far['term'].iloc[0]}, at {abs(far['gap'].iloc[0]):.1f}."
         )
     section, is_same = report.section("The same analysis of both tables"), not len(far)
-    section.figure(plot_effects(effects), "effects", "The distance of each synthetic coefficient from the real one.")
+    easel.place(section, "effects", "The distance of each synthetic coefficient from the real one.")
     if quality.curves:
         verdict += f" The Kaplan-Meier curves differ by at most {quality.curve_gap:.3f}."
         is_same &= quality.curve_gap < 1.36 / len(result.real) ** 0.5  # Kolmogorov's 5% point.
-        section.figure(plot_curves(*quality.curves, str(time)), "survival", "Kaplan-Meier curves, with the real band.")
+        easel.place(section, "survival", "Kaplan-Meier curves, with the real band.")
     section.table(effects, f"Log {unit} ratios in one model of all terms; the gap is in standard errors")
     if result.generator.adjust:
         section.text("The generator aims at these coefficients. Interactions and other curved effects may differ.")
@@ -116,30 +139,23 @@ def _closeness(result: Synthesis) -> str:
     )
 
 
-def _add_likeness(report: Report, result: Synthesis) -> None:
+def _add_likeness(report: Report, result: Synthesis, easel: Easel) -> None:
     quality, section = result.quality["synthetic"], report.section("Columns, pairs and rules")
-    columns = quality.fidelity.columns.sort_values("score").dropna(subset="score")
-    section.figure(
-        plot_densities(result.real, result.synthetic, list(columns["column"].head(_PLOTTED_COLUMNS))),
-        "densities",
-        "Real and synthetic distributions, least alike first.",
-    )
+    easel.place(section, "densities", "Real and synthetic distributions, least alike first.")
     section.table(
-        columns.rename(columns=lambda name: name.replace("_", " ")),
+        _columns(result).rename(columns=lambda name: name.replace("_", " ")),
         "Each column. A large p-value does not show that two distributions are equal",
         folded=True,
     )
     pairs = quality.fidelity.pairs
     section.table(pairs.nsmallest(20, "score"), "The least faithful pairs of columns", folded=True)
     if result.paper:
-        section.figure(
-            plot_associations(result.real), "cramers_v", "Cramér's V of the real columns, numbers in fifths."
-        )
+        easel.place(section, "cramers_v", "Cramér's V of the real columns, numbers in fifths.")
     if len(quality.rules):
         section.table(quality.rules, "Rules, and the real and synthetic rows that break each", folded=True)
 
 
-def _add_privacy(report: Report, result: Synthesis) -> None:
+def _add_privacy(report: Report, result: Synthesis, easel: Easel) -> None:
     section = report.section("Privacy")
     section.caution(
         "No generator here gives a formal guarantee of privacy, and this report describes the real patients. "
@@ -151,8 +167,8 @@ def _add_privacy(report: Report, result: Synthesis) -> None:
         + "Have the table reviewed before it is shared."
     )
     if result.trial:
-        section.figure(
-            plot_neighbour_distances(result.trial.distances),
+        easel.place(
+            section,
             "distances",
             "A synthetic curve to the left of the hold-out's means rows nearer to training patients than strangers "
             "are. Withholding rare values also moves it there.",

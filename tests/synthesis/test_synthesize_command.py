@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -105,7 +108,10 @@ def test_hazard_ratios_and_curves_survive(shared, cli, tmp_path, name, event):
     real, synthetic = pd.read_csv(path, index_col=0).drop(columns="id", errors="ignore"), read(tmp_path, "synthetic")
     first, second = (
         CoxPHFitter().fit(
-            pd.get_dummies(one.assign(status=one["status"] == event).dropna(), drop_first=True), "time", "status"
+            pd.get_dummies(one.assign(status=one["status"] == event).dropna(), drop_first=True),
+            "time",
+            "status",
+            fit_options={"step_size": 0.5},  # Full steps diverge on some resamples of the real pbc too.
         )
         for one in (real, synthetic[real.columns])
     )
@@ -139,3 +145,23 @@ def test_the_papers_measures(lung, cli, tmp_path):
     assert scores.at["random_forest", "auc_sd"] > 0 < scores["f1"].min()
     assert read(tmp_path, "characteristics").loc[0, ["training", "synthetic", "test"]].tolist() == ["480", "480", "120"]
     assert (tmp_path / "figures/cramers_v.png").is_file()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="figures get a process only on Linux")
+def test_a_fresh_process_writes_the_same_without_the_slow_imports(lung, cli, tmp_path):
+    lung.to_csv(tmp_path / "lung.csv", index=False)
+    command = ["synthesize", tmp_path / "lung.csv", "--outcome", "died", "--cores", "2", "--out"]
+    code = """if True:
+        import sys
+        from pipelines.cli import main
+        try:
+            main()
+        finally:
+            print([name for name in ("scipy.stats", "sklearn.tree", "matplotlib") if name in sys.modules])
+            from sklearn.neighbors import KNeighborsClassifier  # It needs scipy.stats after all.
+            print(KNeighborsClassifier(1, algorithm="kd_tree").fit([[0], [1]], [5, 7]).predict([[1]]))"""
+    fresh = subprocess.run([sys.executable, "-c", code, *command, tmp_path / "fresh"], capture_output=True, text=True)
+    assert (fresh.returncode, fresh.stdout.splitlines()[1:]) == (0, ["[]", "[7]"]), fresh.stderr
+    assert cli(*command, tmp_path / "here").code == 0
+    for name in ("synthetic.tsv", "quality.tsv", "report.html", "figures/densities.svg", "figures/distances.png"):
+        assert (tmp_path / "fresh" / name).read_bytes() == (tmp_path / "here" / name).read_bytes()
