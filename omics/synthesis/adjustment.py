@@ -55,7 +55,7 @@ class Adjustment:
             levels, curves = _curves(X[:, term], real[:, self._terms.columns[term]])
             for form, curve in enumerate(curves, 1):
                 self._forms[form:, term] = X.shape[1] + len(self._curves)
-                self._curves.append((term, levels, curve))
+                self._curves.append((int(term), levels, curve))
         self._scored, bent = self._forms[1], [term for term, *_ in self._curves]
         self._columns = np.append(self._terms.columns, self._terms.columns[bent])
         self._gapped = np.flatnonzero(np.isnan(real).any(axis=0)[self._columns])
