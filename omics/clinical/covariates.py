@@ -57,7 +57,7 @@ def _grade(text: str) -> float:
 
 def _category(letter: str) -> Callable[[str], float]:
     def parse(text: str) -> float:
-        match = re.match(rf"(?:Y?[CP]\s?)?{letter}\s?(\d)|([0-4])(?:[A-D]|MI)?$", text)
+        match = re.match(rf"(?:Y?[CP]\s?)?{letter}\s?(\d)|([0-4])(?:[A-D]|MI)?$", text.replace("TIS", "T0"))
         return float(match[1] or match[2]) if match else np.nan
 
     return parse
@@ -170,7 +170,8 @@ def _columns_of(clinical: pd.DataFrame, kind: str) -> Iterator[str]:
         is_nodal = {name: kind == "n_stage" and "node" in words(name) for name in named}
         named = [name for name in named if cores[name] != "stage" or is_lettered[name] or is_nodal[name]]
     for name in sorted(named, key=lambda name: bool(re.search(r"\bc(lin\w*|[tn]|stage)?\b", words(name)))):
-        if _parse(clinical[name], kind).count() > 0.8 * clinical[name].count():
+        is_unassessed = clinical[name].astype(str).str.strip().str.fullmatch(_NOT_ASSESSED)
+        if _parse(clinical[name], kind).count() > 0.8 * clinical[name][~is_unassessed].count():
             yield name
 
 

@@ -1,6 +1,7 @@
 """What a column's name says: which endpoint it is about, whether it holds a time or a date, and in which unit."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -126,7 +127,7 @@ def legend(name: str) -> dict[str, str]:
 
 def _with_signs(name: str) -> str:
     """Write a legend such as "(1, dead; 0, alive)" with equals signs."""
-    return _BARE_LEGEND.sub(r"(\1=\2, \3=\4)", name)
+    return _BARE_LEGEND.sub(r"(\1=\2, \3=\4)", unicodedata.normalize("NFKC", name))
 
 
 def is_identifier(name: str) -> bool:

@@ -11,7 +11,7 @@ import pandas as pd
 from omics.clinical.covariates import Covariate
 from omics.clinical.dates import days_since, holds_dates
 from omics.clinical.findings import OpenDecision
-from omics.clinical.names import ANY, DEATH, is_follow_up, role, words
+from omics.clinical.names import ANY, DEATH, is_follow_up, is_outcome, role, words
 from omics.clinical.values import parse_numbers, require_numbers
 from omics.core.columns import column_key
 from omics.core.units import DAYS, Unit
@@ -118,6 +118,8 @@ def time_unit(table: pd.DataFrame, column: str, source: object, given: str | Non
         problem = f"should be in days, but {doubt}"
     elif later := _outlasting(column, times * DAYS[unit], others):
         problem = f"would end long before '{later}' in most patients if it were in {unit}"
+    elif not stated and role(column).endpoint in ("OS", ANY) and (end := _age_outlasting(table, times * DAYS[unit])):
+        problem = f"would end long before the ages in '{end}' if it were in {unit}"
     elif not _is_possible(table, times, unit, is_given=bool(given)):
         problem = f"would reach {times.max() * DAYS[unit] / DAYS['years']:.0f} years of follow-up if it were in {unit}"
     else:
@@ -203,6 +205,19 @@ def _outlasting(column: str, days: pd.Series, others: dict[str, pd.Series]) -> s
         name: (one / days).dropna() for name, one in others.items() if role(name).endpoint not in ("OS", ANY, None)
     }
     return next((name for name, ratio in ratios.items() if len(ratio) >= 5 and ratio.median() > 1.5), None)
+
+
+def _age_outlasting(table: pd.DataFrame, days: pd.Series) -> str | None:
+    """Return the age at death or last contact, if patients aged by years, and by three times their follow-up."""
+    age = Covariate("age", "age")
+    for name in (name for name in table if "age" in words(name).split() and is_outcome(name) and age.find(table)):
+        aged = (Covariate(name, "age").values(table[[name]]) - age.values(table)).to_numpy()
+        is_known = ~np.isnan(aged + days.to_numpy())
+        if is_known.sum() >= _FEWEST_TO_DOUBT and aged[is_known].mean() > max(
+            1, 3 * days[is_known].mean() / DAYS["years"]
+        ):
+            return name
+    return None
 
 
 def _is_possible(table: pd.DataFrame, times: pd.Series, unit: Unit, *, is_given: bool) -> bool:

@@ -221,7 +221,9 @@ def _without_statistics(name: str, matrix: pd.DataFrame, registry: Registry, fin
 def _totals(name: str, values: np.ndarray, features: pd.Index) -> list[str]:
     """Name the tallies among the features: as counting tools call them, or as they add up."""
     is_tally = np.array([bool(_COUNTER_TOTALS.fullmatch(feature)) for feature in features.tolist()], bool)
-    first = np.nan_to_num(values[:_SUMMED_SAMPLES]).astype(float)
+    first = values[: 2 * _SUMMED_SAMPLES]  # Those with the fewest gaps add up best.
+    gaps = np.isnan(first).sum(axis=1)
+    first = np.nan_to_num(first[gaps <= np.median(gaps)][:_SUMMED_SAMPLES]).astype(float)
     if name not in LAYERS or len(features) < 10 or not first.any():
         return [*features[is_tally].unique()]
     counts = as_counts(first, "log" if first.max() <= LARGEST_LOG and (first % 1).any() else "counts")

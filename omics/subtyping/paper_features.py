@@ -27,7 +27,7 @@ class PaperFeatures:
     Attributes
     ----------
     ranges
-        For each layer, the values of each feature that become 0 and 1: the means of its five least and greatest.
+        For each layer, the values of each feature that become 0 and 1: the means of its two to five least and greatest.
     mean, basis
         The mean and leading components of the training patients, from which missing values are filled.
     """
@@ -130,7 +130,8 @@ def _range(cohort: Cohort, name: str, layer: pd.DataFrame, features: pd.Index) -
         return np.array([[0], [1]], np.float32)
     # The least and the greatest value would be patients' own, and only other patients could lie outside them.
     values = _values(cohort, name, layer, features)
-    low, high = (sign * pd.DataFrame(np.sort(sign * values, 0)[:_EXTREMES]).mean().to_numpy() for sign in (1, -1))
+    count = np.clip(len(values) // 10, 2, _EXTREMES)
+    low, high = (sign * pd.DataFrame(np.sort(sign * values, 0)[:count]).mean().to_numpy() for sign in (1, -1))
     return np.stack([low, np.where(high > low, high, np.nan)])
 
 

@@ -107,3 +107,9 @@ def test_an_age_in_another_unit_is_refused_at_prediction(ages):
     assert readable_clinical(pd.DataFrame({"age": [19]}), covariates, encoder, [], strict=True)["age"][0] == 19
     with pytest.raises(InputError, match="an age in years"):
         readable_clinical(pd.DataFrame({"age": ages}), covariates, encoder, [], strict=True)
+
+
+def test_unassessed_nodes_and_carcinoma_in_situ_do_not_hide_t_and_n():
+    table = pd.DataFrame({"T": ["Tis", "T2a", "pT3", "T4"], "N": ["N0", "N1a", "N2", "NX"]})
+    read = covariate_table(table, choose_covariates(table)[0]).fillna(-1)
+    assert read.to_dict("list") == {"t_stage": [0, 2, 3, 4], "n_stage": [0, 1, 2, -1]}

@@ -27,7 +27,7 @@ STATUSES = [
     ("Status (0=dead, 1=alive)", 0, 1, True),
     ("Censor (alive=0; dead=1)", 1, 0, True),
     ("Survival status (0, dead; 1, alive)", 0, 1, True),
-    ("status (1-alive, 2-dead)", 2, 1, True),
+    ("status\uff081-alive, 2-dead\uff09", 2, 1, True),
     ("is_dead", True, False, True),
     ("patient_died", "Y", "N", True),
     ("alive", 0, 1, True),
@@ -272,6 +272,13 @@ def test_without_a_table_an_odd_name_is_pointed_out():
     assert "them: Pool_1." in assemble_cohort(None, {"mrna": layer.rename_axis("sample")}).notes[0]
 
 
+def test_the_age_at_the_end_shows_a_longer_unit():
+    table = clinical(OS=DIED * 1, age=60, **{"OS.time": DAYS_LIVED})
+    assert is_right(assemble_cohort(table.assign(age_at_last_contact=60 + DAYS_LIVED // 365)))
+    with pytest.raises(OpenDecision, match="ages in 'age_at_last_contact'"):
+        assemble_cohort(table.assign(age_at_last_contact=60 + DAYS_LIVED // 52))
+
+
 def test_survival_cannot_end_long_before_progression():
     table = clinical(OS=DIED * 1, **{"OS.time": DAYS_LIVED}, PFS=1, pfs_days=DAYS_LIVED * np.linspace(2, 5, ROWS))
     with pytest.raises(OpenDecision, match="long before 'pfs_days'"):
@@ -394,6 +401,7 @@ def test_tallies_are_told_by_how_they_add_up(tallies, form, place):
     shares = {"Assigned": 1, "all": 1.3, "Mapped reads": 1.7}
     rows = pd.DataFrame({name: (genes.sum() * shares.get(name, 0.3)).round() for name in tallies}).T
     matrix = pd.concat([rows, genes] if place == "top" else [genes, rows[::-1]]).transform(form)
+    matrix.iloc[40, 0] = np.nan
     assert list(assemble_cohort(clinical(age=50), {"mrna": matrix}).layers["mrna"]) == list(genes.index)
 
 

@@ -107,7 +107,7 @@ def test_a_threshold_is_no_patients_value_nor_the_mean_of_two(name):
 
 
 def test_the_papers_ranges_and_a_markers_knee_are_no_patients_values(everyone):
-    cohort = replace(everyone[:41], layers={"mrna": np.log1p(everyone.layers["mrna"][:41])}, scales={"mrna": "log"})
+    cohort = replace(everyone[:51], layers={"mrna": np.log1p(everyone.layers["mrna"][:51])}, scales={"mrna": "log"})
     paper, _ = PaperFeatures.fit_transform(cohort)
     values, (low, high) = cohort.layers["mrna"][paper.features["mrna"]], paper.ranges["mrna"]
     assert high == pytest.approx(np.sort(values, axis=0)[-5:].mean(axis=0))
