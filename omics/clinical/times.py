@@ -226,7 +226,7 @@ def _is_possible(table: pd.DataFrame, times: pd.Series, unit: Unit, *, is_given:
     slips = max(_MOST_SLIPS * times.count(), times.count() >= 20)
     if is_given or (years > _IMPOSSIBLE).sum() > slips:
         return bool((years > _IMPOSSIBLE).sum() <= slips)
-    may_pass = years.max() > _OLDEST - _IMPOSSIBLE and age.find(table)
+    may_pass = (years > _OLDEST - _IMPOSSIBLE).sum() > max(slips, 1) and age.find(table)
     too_old = (age.values(table).to_numpy() + years > _OLDEST).sum() if may_pass else 0
     return not _upper_years(times, unit) > _UNLIKELY and too_old <= max(slips, 1)
 

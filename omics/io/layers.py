@@ -121,13 +121,13 @@ def build_layer(
         raise InputError(f"{source} has a row of values without an identifier. Name it or remove it.")
     values, features = matrix.to_numpy(), matrix.columns
     samples = registry.identify(list(matrix.index))
-    if strays := registry.strays(samples):
+    if strays := registry.strays(samples) if name in LAYERS else []:
         findings.warn(
             f"{name}: {len(strays)} samples, such as {', '.join(strays[:5])}, are not named as the patients are, and "
             "are left out. To keep one, give it a row in the clinical table."
         )
         findings.exclude(strays, "is in no table, and is not named as the patients are", name)
-    elif odd := registry.oddly_named(samples):
+    elif name in LAYERS and (odd := registry.oddly_named(samples)):
         findings.warn(f"{name}: check that these are patients, or `exclude` them: {', '.join(odd[:5])}.")
     high, low = np.fmax.reduce(values, axis=1), np.fmin.reduce(values, axis=1)
     code = np.fmin.reduce(low, initial=0)
