@@ -1,5 +1,7 @@
 """The quality of synthetic patients, and whether they help a classifier."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 from sklearn.pipeline import make_pipeline
@@ -12,6 +14,7 @@ from omics.classification.study import evaluate
 from omics.classification.training import WEIGHTED, Variant
 from omics.classification.validation import validate_recipe
 from omics.clinical.encoding.encoder import TableEncoder
+from omics.stats import fit_cox
 from omics.stats.binary import auc
 from omics.synthesis import METHODS, SequentialTrees, assess, make_generator, make_sampler
 from omics.synthesis.quality import membership
@@ -57,41 +60,46 @@ def default():
         yield {"table": name} | dict(zip(MODELS, np.mean(gaps, axis=0), strict=True))
 
 
+def survival_tables():
+    """Each table with its ``time`` and a ``status`` of 0 or 1."""
+    for file, time, status, event, others in [
+        ("r_survival/veteran", "time", "status", 1, []),
+        ("r_survival/pbc", "time", "status", 2, ["id"]),
+        ("r_survival/lung", "time", "status", 2, []),
+        ("r_survival/colon_os", "time", "status", 1, ["id"]),
+        ("r_survival/mgus2", "futime", "death", 1, ["id", "ptime", "pstat"]),
+        ("gbsg", "rfstime", "status", 1, []),
+        ("rotterdam", "dtime", "death", 1, ["rtime", "recur"]),
+    ]:
+        table = pd.read_csv(DATA / f"tabular/{file}.csv", index_col=0).drop(columns=others, errors="ignore")
+        yield file, table.drop(columns=[time, status]).assign(time=table[time], status=(table[status] == event) * 1)
+
+
+def largest_gap(real, synthetic, columns):
+    """Between the log hazard ratios of the complete cases, in real standard errors."""
+    both = pd.concat([real, synthetic], keys=[0, 1])[[*columns, "time", "status"]].dropna()
+    X = pd.get_dummies(both[columns], drop_first=True) * 1.0
+    first, second = (fit_cox(X.loc[part], both["time"][part], both["status"][part]) for part in (0, 1))
+    return np.abs((second.coef - first.coef) / np.diag(first.covariance) ** 0.5).max()
+
+
 def survival():
-    """The largest gap of a log hazard ratio, in standard errors, over five seeds; lifelines fits the complete cases."""
-    from lifelines import CoxPHFitter
-
-    for name, event in {"veteran": 1, "pbc": 2, "lung": 2, "colon_os": 1}.items():
-        real = pd.read_csv(DATA / f"tabular/r_survival/{name}.csv", index_col=0).drop(columns="id", errors="ignore")
-        roles, rng = {"outcome": "status", "time": "time", "positive": [event]}, np.random.default_rng(0)
-        columns = real.columns.drop(["time", "status"])
-
-        def gap(synthetic, chosen, real=real, event=event):
-            tables = [
-                one[[*chosen, "time"]].assign(status=one["status"] == event).dropna() for one in (real, synthetic)
-            ]
-            first, second = (
-                CoxPHFitter(penalizer=1e-4).fit(
-                    pd.get_dummies(one, drop_first=True), "time", "status", fit_options={"step_size": 0.5}
-                )
-                for one in tables
-            )
-            return ((second.params_ - first.params_) / first.standard_errors_).abs().max()
-
-        for adjust in (True, False):
-            whole, parts, nearer, copies = [], [], [], 0
-            for seed in range(5):
-                generator = SequentialTrees(adjust=adjust, random_state=seed)
+    """Cox models on all columns and on 20 random threes, for each of five seeds; membership over 20 splits."""
+    roles = {"outcome": "status", "time": "time", "positive": [1]}
+    for (name, real), adjust in product(survival_tables(), (True, False)):
+        columns, rng = real.columns.drop(["time", "status"]), np.random.default_rng(0)
+        whole, parts, nearer, copies = [], [], [], 0
+        for seed in range(20):
+            generator = SequentialTrees(adjust=adjust, random_state=seed)
+            train = real.groupby("status").sample(frac=0.7, random_state=seed)
+            nearer.append(membership(generator.fit(train, **roles).sample(), train, real.drop(train.index)).difference)
+            if seed < 5:
                 synthetic = generator.fit(real, **roles).sample()
-                whole.append(gap(synthetic, columns))
-                parts += [gap(synthetic, rng.choice(columns, 3, replace=False)) for _ in range(4)]
+                whole.append(largest_gap(real, synthetic, columns))
+                parts += [largest_gap(real, synthetic, rng.choice(columns, 3, replace=False)) for _ in range(20)]
                 copies += len(synthetic.merge(real))
-                train = real.groupby("status").sample(frac=0.7, random_state=seed)
-                nearer.append(
-                    membership(generator.fit(train, **roles).sample(), train, real.drop(train.index)).difference
-                )
-            line = {"table": name, "adjusted": adjust, "all columns": max(whole), "copies": copies}
-            yield line | {"three columns, share within 1": np.mean(np.less(parts, 1)), "nearer": 0.5 + np.mean(nearer)}
+        line = {"table": name, "adjusted": adjust, "all columns": max(whole), "copies": copies}
+        yield line | {"three columns, share within 1": np.mean(np.less(parts, 1)), "nearer": 0.5 + np.mean(nearer)}
 
 
 def augment():

@@ -15,6 +15,7 @@ from omics.synthesis.schema import Schema
 from omics.synthesis.submodels import Models, Rows, choose_swaps, fit, statistics, time_ranks
 
 _SWEEPS = 40
+_SWEPT_CELLS = 60_000_000  # A very large table gets fewer sweeps.
 _PROPOSALS = 8  # For each column and sweep, times the root of the rows.
 _CLOSE = 0.7  # In standard errors; half of it for the models on all columns.
 _STALLED = 0.95  # The share of the squared gaps that four sweeps leave.
@@ -22,7 +23,7 @@ _SKEWED = 0.98  # A term's correlation with its normal scores.
 _SIZES = (3, 4, 5, 3, 4, 6, 2, 3, 5, 8)
 _EFFORT = 60_000  # Random models times rows: a generator that saw more rows needs less help.
 _FEWEST_EVENTS = 10
-_MOST_CELLS = 2_000_000
+_MOST_CELLS = 5_000_000
 """Rows times terms. A larger table is left as drawn."""
 
 Allowed = Callable[[np.ndarray], np.ndarray]
@@ -76,7 +77,7 @@ class Adjustment:
         rows, share, least_gains = self._rows(values), self._size / len(values), dict.fromkeys(moves, 0.3)
         product_gaps = (share * rows.X[self._scored] @ rows.X[self._scored].T - self._products) / self._size**0.5
         is_main, errors = np.concatenate([[model.is_main] * len(model.terms) for model in self._models]), []
-        for sweep in range(_SWEEPS):
+        for sweep in range(min(_SWEEPS, _SWEPT_CELLS // (len(values) * len(self._scored)))):
             # Without the real extremes not every model can be met, so those on all columns count for more and more.
             weights = np.where(is_main, 1.5 + sweep / 10, 1)
             models, gaps = self._linearised(rows, weights)

@@ -90,41 +90,49 @@ class Terms:
     """
 
     def __init__(self, real: np.ndarray, schema: Schema, response: Response) -> None:
-        found = [(j, *term) for j in response.predictors for term in _terms(schema.columns[j], real[:, j])]
-        table = pd.DataFrame(found, columns=["column", "level", "name"])
-        self._choose(table, real)
-        if len(table) > MOST_TERMS:
-            strongest = np.argsort(-np.abs(response.events(real) @ self(real)), kind="stable")[:MOST_TERMS]
-            self._choose(table.iloc[np.sort(strongest)], real)
-
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        """Return the terms of some rows. A missing number stands at the mean."""
-        return np.nan_to_num((self._raw(values) - self._centre) / self.scale)
-
-    def _choose(self, table: pd.DataFrame, real: np.ndarray) -> None:
+        events = response.events(real)
+        found = [(j, *term) for j in response.predictors for term in _terms(schema.columns[j], real[:, j], events)]
+        table = pd.DataFrame(found, columns=["column", "level", "name", "strength"])
+        table = table.iloc[np.sort(np.argsort(-table["strength"].abs().to_numpy(), kind="stable")[:MOST_TERMS])]
         self.columns, self._levels = table["column"].to_numpy(int), table["level"].to_numpy(float)
         self.names = table["name"].to_numpy(object)
         self.is_number, self.is_gap = np.isinf(self._levels), np.isnan(self._levels)
         raw = self._raw(real)
         self._centre, self.scale = np.nanmean(raw, axis=0), np.nanstd(raw, axis=0)
 
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        """Return the terms of some rows. A missing number stands at the mean."""
+        return np.nan_to_num((self._raw(values) - self._centre) / self.scale)
+
     def _raw(self, values: np.ndarray) -> np.ndarray:
         cells = values[:, self.columns]
         return np.where(self.is_number, cells, np.where(self.is_gap, np.isnan(cells), cells == self._levels))
 
 
-def _terms(column: Column, values: np.ndarray) -> list[tuple[float, str]]:
-    """Return the level and name of each term of a column. The level is infinite for a number, and NaN for a gap."""
-    levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    has_gaps = min(counts.sum(), len(values) - counts.sum()) >= _FEWEST_A_TERM
-    gaps = [(np.nan, f"{column.name}: missing")] * int(has_gaps)
+def _terms(column: Column, values: np.ndarray, events: np.ndarray) -> list[tuple[float, str, float]]:
+    """Return each term of a column: its level, its name, and its sum over the events once it is standardised.
+
+    The level is infinite for a number, and NaN for a gap.
+    """
+    is_known = ~np.isnan(values)
+    levels, codes, counts = np.unique(values[is_known], return_inverse=True, return_counts=True)
+    ended = np.bincount(codes, events[is_known])
+
+    def strength(members: Any, their_events: float) -> float:
+        share = members / len(values)
+        return (their_events - share * events.sum()) / (share * (1 - share)) ** 0.5
+
+    gaps = []
+    if min(counts.sum(), missing := len(values) - counts.sum()) >= _FEWEST_A_TERM:
+        gaps = [(np.nan, f"{column.name}: missing", strength(missing, events[~is_known].sum()))]
     if len(levels) < 2:
         return gaps
     if column.categories is None and not column.holds_codes:
-        return [(np.inf, str(column.name)), *gaps]
+        return [(np.inf, str(column.name), ended @ (levels - np.nanmean(values)) / np.nanstd(values)), *gaps]
     labels, first = column.decode(levels), counts.argmax()
     others = [i for i in np.flatnonzero(counts >= _FEWEST_A_TERM) if i != first]
-    return [(levels[i], f"{column.name}: {labels[i]} vs {labels[first]}") for i in others] + gaps
+    names = {i: f"{column.name}: {labels[i]} vs {labels[first]}" for i in others}
+    return [(levels[i], name, strength(counts[i], ended[i])) for i, name in names.items()] + gaps
 
 
 def regress(X: np.ndarray, values: np.ndarray, response: Response) -> tuple[np.ndarray, np.ndarray]:

@@ -160,9 +160,10 @@ class Generator(BaseEstimator, ABC):
         self.classes_ = [None] if self._outcome is None else list(self.schema_.columns[self._outcome].categories)  # type: ignore[arg-type]
         self._sizes = np.bincount(labels)
         response = roles.response(table, self.schema_)
-        self._rng, self._adjustment = np.random.default_rng(self.random_state), None
-        if self.adjust and response:
-            self._adjustment = Adjustment(self._real, self.schema_, response, *self._rng.spawn(1))
+        self._rng = np.random.default_rng(self.random_state)
+        self._adjustment: Adjustment | partial[Adjustment] | None = None
+        if self.adjust and response:  # Fitted when first needed: a small sample is not adjusted.
+            self._adjustment = partial(Adjustment, self._real, self.schema_, response, *self._rng.spawn(1))
         stated = [parse_rule(text, self.schema_) for text in self.rules]
         for rule, rows in violations(stated, self._real):
             if len(rows):
@@ -212,6 +213,7 @@ class Generator(BaseEstimator, ABC):
             self._fill(values, free, label)
         is_like_real = class_ratio is None and not isinstance(rows, Mapping) and len(values) >= len(self._real) / 2
         if self._adjustment is not None and is_like_real:
+            self._adjustment = self._adjustment() if isinstance(self._adjustment, partial) else self._adjustment
             self._adjustment.apply(values, self._is_allowed, self._rng)
         return self.schema_.decode(values)
 

@@ -3,6 +3,8 @@
 A report grows hundreds of them. scikit-learn takes several times as long over each, and longer still to import.
 """
 
+from functools import partial
+
 import numpy as np
 
 from omics.classification.trees import Tree, ensemble, sum_leaves
@@ -27,7 +29,9 @@ def grow_tree(
         The fewest rows of a leaf, and the squared error that a split must remove.
     """
     rows, order = np.arange(len(bins)), np.ascontiguousarray(bins.T, np.uint16)
-    tree = Tree(*_grow(order, rows, output, value, leaf_size, least_gain, len(order), rng.integers(2**31)))
+    tree = Tree(
+        *_grow(order, int(order.max()) + 1, rows, output, value, leaf_size, least_gain, len(order), rng.integers(2**31))
+    )
     return tree._replace(value=np.arange(len(tree.left), dtype=float))
 
 
@@ -45,7 +49,8 @@ def forest_risks(X: np.ndarray, y: np.ndarray, new: np.ndarray, leaf_size: int, 
         bins[j], new_bins[:, j] = (cuts.searchsorted(rows[:, j], "right") for rows in (X, new))
     rng, output, tries = np.random.default_rng(seed), np.zeros(len(y), int), int(len(bins) ** 0.5)
     samples = (rng.integers(len(y), size=len(y)) for _ in range(_FOREST_TREES))
-    trees = (Tree(*_grow(bins, rows, output, y * 1.0, leaf_size, 0.0, tries, rng.integers(2**31))) for rows in samples)
+    grow, value = partial(_grow, bins, int(bins.max()) + 1), y * 1.0
+    trees = (Tree(*grow(rows, output, value, leaf_size, 0.0, tries, rng.integers(2**31))) for rows in samples)
     forest = ensemble(trees, None)
     return sum_leaves(new_bins, forest["roots"], *(forest[part] for part in Tree._fields)) / _FOREST_TREES
 
@@ -53,6 +58,7 @@ def forest_risks(X: np.ndarray, y: np.ndarray, new: np.ndarray, leaf_size: int, 
 @kernel()
 def _grow(
     bins: np.ndarray,
+    width: int,
     rows: np.ndarray,
     output: np.ndarray,
     value: np.ndarray,
@@ -63,7 +69,7 @@ def _grow(
 ) -> tuple[np.ndarray, ...]:
     """Split each node's run of ``rows`` in turn, at the best cut of ``tries`` random columns that vary in it."""
     np.random.seed(seed)
-    most, outputs, width = 2 * (len(rows) // leaf_size) + 1, output.max() + 1, bins.max() + 1
+    most, outputs = 2 * (len(rows) // leaf_size) + 1, output.max() + 1
     feature, left = np.zeros(most, np.int32), np.full(most, -1, np.int32)
     threshold, mean, runs = np.zeros(most), np.zeros(most), np.zeros((most, 2), np.int64)
     counts, sums, total, below = np.zeros(width), np.zeros((width, outputs)), np.zeros(outputs), np.zeros(outputs)

@@ -4,7 +4,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from omics.stats import fit_cox
-from omics.synthesis import SequentialTrees
+from omics.synthesis import SequentialTrees, assess
 from omics.synthesis.submodels import Rows, fit, time_ranks
 
 
@@ -49,3 +49,11 @@ def test_models_on_a_few_columns_survive_in_a_large_table(transform):
     real = pd.DataFrame(np.exp(X).round(3)).add_prefix("marker")
     real = real.assign(time=np.minimum(days, followed).round(), status=(days < followed) * 1)
     assert share_within_an_error(real, transform) > 0.9
+
+
+def test_of_many_terms_those_that_follow_the_outcome_are_compared():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"code": [f"C{code}" for code in rng.integers(150, size=9000)], "age": rng.normal(size=9000)})
+    table["died"] = rng.random(9000) < 0.2 + 0.5 * (table["code"] == "C77") + 0.2 * (table["age"] > 0)
+    terms = assess(table, table, outcome="died").effects["term"]
+    assert (len(terms), terms.str.match("age|code: C77 ").sum()) == (40, 2)
