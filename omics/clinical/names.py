@@ -18,14 +18,15 @@ CONTACT = (
     r"(death or )?((last|latest) ?(contact|follow ?up|fu|visit|seen|news|known disease|(known |seen )?alive)"
     r"|last|follow ?up|censor(ing)?)( or death)?"
 )
+EITHER = rf"{RELAPSE} or ({DEATH})|({DEATH}) or {RELAPSE}"
 ANY = ""
 """The endpoint of names such as "time" and "status", which could be of any."""
 _SHORT = "os|dss|dfs|dfi|pfs|pfi|rfs|efs|mfs|dmfs|ttp|ttr"
 _ENDPOINTS = {
     "OS": rf"(overall )?surv(ival)?|overall|vital|mortality|alive|living|survived|d|s|{DEATH}",
     "DSS": r"(disease|cancer) ?specific( ?survival)?|.* specific survival|css",
-    "DFS": r"disease ?free( ?survival)?|df",
-    "PFS": r"progress(ion)? ?free( ?survival)?|pf|(first |disease )?progress(ed|ion)",
+    "DFS": rf"disease ?free( ?survival)?|df|(?!.*progress)({EITHER})",
+    "PFS": rf"progress(ion)? ?free( ?survival)?|pf|(first |disease )?progress(ed|ion)|{EITHER}",
     "RFS": rf"(relapse|recurrence) ?free( ?survival)?|r|{RELAPSE}",
     ANY: rf"|t|f|fu|followed|stop|tstop|exit|cens(ored|orship)?|cnsr|{CONTACT}",
 }

@@ -9,7 +9,7 @@ import pandas as pd
 
 from omics.clinical.dates import holds_dates
 from omics.clinical.follow_up import spread_columns
-from omics.clinical.names import ANY, DEATH, RELAPSE, is_entry, role
+from omics.clinical.names import ANY, DEATH, EITHER, RELAPSE, is_entry, role
 from omics.clinical.status import counts_relapses, is_vital_status, known_labels, senses
 from omics.clinical.times import follow_up_columns
 from omics.clinical.values import parse_numbers
@@ -49,6 +49,8 @@ def find_pairs(table: pd.DataFrame) -> list[Pair]:
 
 def endpoint_name(table: pd.DataFrame, time: str, status: str) -> str:
     """Name the endpoint of a time and a status."""
+    if role(time).is_about(EITHER) and (stated := role(status).endpoint):
+        return stated
     usual = _CONVENTION.fullmatch(time) if role(time).endpoint is None else None
     name = (
         role(time).endpoint
@@ -107,6 +109,8 @@ def own_statuses(table: pd.DataFrame, time: str, among: Sequence[str] = ()) -> l
 def _closeness(table: pd.DataFrame, time: str, status: str) -> int:
     """Rank how plainly a time and a status are of one endpoint, from 0 (they are not) to 5 (they have one name)."""
     when, what = role(time), role(status)
+    if when.is_about(EITHER) and when.topic != what.topic:  # Papers call this DFS, RFS, PFS or EFS.
+        return 3 * (what.endpoint in ("DFS", "RFS", "PFS", "EFS") and not what.is_about(RELAPSE))
     if (
         when.endpoint not in ("OS", ANY)
         and what.endpoint

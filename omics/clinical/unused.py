@@ -38,7 +38,8 @@ def name_unused(table: pd.DataFrame, records: Sequence[Record], source: str, fin
         unused = list(dict.fromkeys(unused + [name for guess in guesses for name in guess.values()]))
     if not unused:
         return
-    problem = f"{source}: {', '.join(map(repr, unused[:_MOST_NAMED]))} may belong to an endpoint, but are not read."
+    named, verb = ", ".join(map(repr, unused[:_MOST_NAMED])), "are" if len(unused) > 1 else "is"
+    problem = f"{source}: {named} may belong to an endpoint, but {verb} not read."
     readings: dict[str, Settings] = {}
     for guess in guesses:
         event = table[guess["event"]]
@@ -50,7 +51,7 @@ def name_unused(table: pd.DataFrame, records: Sequence[Record], source: str, fin
     if lines := {said: {"endpoints": {"OS": one}} for said, one in list(readings.items())[:_MOST_LINES]}:
         report(str(OpenDecision(f"{problem} They may be overall survival.", lines, in_yaml=True)))
     else:
-        report(f"{problem} To use them, add to cohort.yaml: endpoints: {{NAME: {{time: COLUMN, event: COLUMN}}}}")
+        report(f"{problem} To declare one, add to cohort.yaml: endpoints: {{NAME: {{time: COLUMN, event: COLUMN}}}}")
 
 
 def _by_values(table: pd.DataFrame, times: list[str], statuses: list[str]) -> list[dict[str, str]]:

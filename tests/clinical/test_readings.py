@@ -436,3 +436,17 @@ def test_outcomes_as_hospitals_and_portals_write_them(shared, case, events):
             read_cohort(path)
     else:
         assert {name: one["event"].sum() for name, one in read_cohort(path).endpoints.items()} == events
+
+
+@pytest.mark.parametrize(
+    ("time", "status", "name"),
+    [
+        ("days_to_recurrence_or_death", "dfs_status", "DFS"),
+        ("Time to relapse or death (days)", "rfs_event", "RFS"),
+        ("days_to_death_or_progression", "death_or_progression", "PFS"),
+    ],
+)
+def test_a_time_to_either_of_two_events_goes_with_the_status_of_both(time, status, name):
+    table = pd.DataFrame({"patient": PATIENTS, time: DAYS_LIVED, status: DIED * 1, "recurrence": DIED[::-1] * 1})
+    [(found, outcome)] = assemble_cohort(table).endpoints.items()
+    assert (found, outcome["event"].tolist()) == (name, DIED.tolist())
