@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Unpack
 
@@ -23,7 +22,7 @@ from omics.synthesis.study import Synthesis, study_generator, summary
 from pipelines.classification import TableOptions, load_task_cohort
 from pipelines.provenance import write_provenance
 from pipelines.report.easel import Easel
-from pipelines.report.synthesis import start_figures, write_report
+from pipelines.report.synthesis import Figures, write_report
 
 logger = logging.getLogger(__name__)
 
@@ -61,8 +60,10 @@ def synthesize(
         threadpool_limits(cores if generator.trains_network else 1),
         parallel_config(n_jobs=cores),
     ):
-        begin = partial(start_figures, folder=folder, easel=easel)
-        result = study_generator(generator, source, cohort, rows, class_ratio, holdout=holdout, paper=paper, then=begin)
+        figures = Figures(easel, folder, source.roles, paper)
+        result = study_generator(
+            generator, source, cohort, rows, class_ratio, holdout=holdout, paper=paper, onlooker=figures
+        )
         _write_tables(result, folder)
         settings = {"rows": len(result.synthetic), "class_ratio": class_ratio, "holdout": holdout, "seed": seed}
         cohort = replace(cohort, reading=(source.task or cohort).reading)

@@ -184,7 +184,12 @@ class Generator(BaseEstimator, ABC):
         return self
 
     def sample(
-        self, rows: int | Mapping[Any, int] | None = None, *, class_ratio: float | None = None, seed: int | None = None
+        self,
+        rows: int | Mapping[Any, int] | None = None,
+        *,
+        class_ratio: float | None = None,
+        seed: int | None = None,
+        preview: Callable[[pd.DataFrame], None] | None = None,
     ) -> pd.DataFrame:
         """Return synthetic patients, in random order.
 
@@ -196,6 +201,8 @@ class Generator(BaseEstimator, ABC):
             Rows of each smaller class for one row of the largest: 1 is balanced. By default, the real proportions.
         seed
             Starts a new sequence of samples.
+        preview
+            Gets the table before its adjustment, when each column already has its final distribution.
         """
         check_is_fitted(self)
         self._rng = self._rng if seed is None else np.random.default_rng([seed, 1])
@@ -211,6 +218,8 @@ class Generator(BaseEstimator, ABC):
         places = np.split(self._rng.permutation(len(values)), np.cumsum(counts)[:-1])
         for label, free in enumerate(places):
             self._fill(values, free, label)
+        if preview:
+            preview(self.schema_.decode(values))
         is_like_real = class_ratio is None and not isinstance(rows, Mapping) and len(values) >= len(self._real) / 2
         if self._adjustment is not None and is_like_real:
             self._adjustment = self._adjustment() if isinstance(self._adjustment, partial) else self._adjustment

@@ -24,13 +24,23 @@ def grow_tree(
     bins
         Rows by columns of whole numbers from 0.
     output, value
-        Each row's only output that is not zero, and its value. With classes and ones, the error is Gini's.
+        Each row's only output (of up to 256) that is not zero, and its value. Classes and ones give Gini's error.
     leaf_size, least_gain
         The fewest rows of a leaf, and the squared error that a split must remove.
     """
-    rows, order = np.arange(len(bins)), np.ascontiguousarray(bins.T, np.uint16)
+    rows, order = np.arange(len(bins), dtype=np.uint32), np.ascontiguousarray(bins.T, np.uint16)
     tree = Tree(
-        *_grow(order, int(order.max()) + 1, rows, output, value, leaf_size, least_gain, len(order), rng.integers(2**31))
+        *_grow(
+            order,
+            int(order.max()) + 1,
+            rows,
+            output.astype(np.uint8),
+            value,
+            leaf_size,
+            least_gain,
+            len(order),
+            rng.integers(2**31),
+        )
     )
     return tree._replace(value=np.arange(len(tree.left), dtype=float))
 
@@ -47,8 +57,8 @@ def forest_risks(X: np.ndarray, y: np.ndarray, new: np.ndarray, leaf_size: int, 
     for j, cuts in enumerate(edges):  # A common value has a bin to itself, so a rare one beside it is told apart.
         cuts = np.union1d(cuts, np.nextafter(cuts[1:][np.diff(cuts) == 0], np.inf))
         bins[j], new_bins[:, j] = (cuts.searchsorted(rows[:, j], "right") for rows in (X, new))
-    rng, output, tries = np.random.default_rng(seed), np.zeros(len(y), int), int(len(bins) ** 0.5)
-    samples = (rng.integers(len(y), size=len(y)) for _ in range(_FOREST_TREES))
+    rng, output, tries = np.random.default_rng(seed), np.zeros(len(y), np.uint8), int(len(bins) ** 0.5)
+    samples = (rng.integers(len(y), size=len(y), dtype=np.uint32) for _ in range(_FOREST_TREES))
     grow, value = partial(_grow, bins, int(bins.max()) + 1), y * 1.0
     trees = (Tree(*grow(rows, output, value, leaf_size, 0.0, tries, rng.integers(2**31))) for rows in samples)
     forest = ensemble(trees, None)
@@ -67,7 +77,10 @@ def _grow(
     tries: int,
     seed: int,
 ) -> tuple[np.ndarray, ...]:
-    """Split each node's run of ``rows`` in turn, at the best cut of ``tries`` random columns that vary in it."""
+    """Split each node's run of ``rows`` in turn, at the best cut of ``tries`` random columns that vary in it.
+
+    Indices are unsigned, which spares the test for negative ones.
+    """
     np.random.seed(seed)
     most, outputs = 2 * (len(rows) // leaf_size) + 1, output.max() + 1
     feature, left = np.zeros(most, np.int32), np.full(most, -1, np.int32)
@@ -121,18 +134,18 @@ def _best_cut(
     leaf_size: int,
 ) -> tuple[float, float]:
     """Return the largest sum of squares that a cut of a histogram explains, and that cut. The histogram is emptied."""
-    best, cut, count, last, below[:] = 0.0, 0.0, 0.0, low, 0
-    for level in range(low, high + 1):
+    best, cut, count, last, below[:] = 0.0, 0.0, 0.0, 0.0, 0
+    for level in range(np.uint64(low), np.uint64(high + 1)):
         if not counts[level]:
             continue
         if leaf_size <= count <= rows - leaf_size:
             score = 0.0
-            for part in range(len(total)):
+            for part in range(np.uint64(len(total))):
                 score += below[part] ** 2 / count + (total[part] - below[part]) ** 2 / (rows - count)
             if score > best:
                 best, cut = score, (last + level) / 2
-        for part in range(len(total)):
+        for part in range(np.uint64(len(total))):
             below[part] += sums[level, part]
             sums[level, part] = 0
-        count, last, counts[level] = count + counts[level], level, 0
+        count, last, counts[level] = count + counts[level], float(level), 0
     return best, cut

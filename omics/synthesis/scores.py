@@ -57,7 +57,6 @@ def fidelity(real: pd.DataFrame, synthetic: pd.DataFrame, *, categorical: tuple[
     schema = Schema.infer(real, {name: "category" for name in categorical if name in real})
     names, numeric = schema.names, [column.categories is None for column in schema.columns]
     first, second = schema.encode(real), schema.encode(synthetic)
-    columns = [(name, *_shape(first[:, j], second[:, j], numeric[j])) for j, name in enumerate(names)]
     codes = [
         level_codes(np.concatenate([_bins(table[:, j]) if numeric[j] else table[:, j] for table in (first, second)]))
         for j in range(len(names))
@@ -72,11 +71,19 @@ def fidelity(real: pd.DataFrame, synthetic: pd.DataFrame, *, categorical: tuple[
             score, strength = _contingency(codes[i], codes[j], len(first))
             strong = strength > _STRONG_ASSOCIATION
         pairs.append((names[i], names[j], score, strength, strong))
-    shapes = pd.DataFrame(columns, columns=["column", "score", "test", "p_value"])
     return Fidelity(
-        shapes.assign(missing_real=np.isnan(first).mean(axis=0), missing_synthetic=np.isnan(second).mean(axis=0)),
+        column_shapes(first, second, schema),
         pd.DataFrame(pairs, columns=["column", "other", "score", "strength", "strong"]).astype({"strong": bool}),
     )
+
+
+def column_shapes(real: np.ndarray, synthetic: np.ndarray, schema: Schema) -> pd.DataFrame:
+    """Return `Fidelity.columns` of two encoded tables."""
+    lines = [
+        (one.name, *_shape(real[:, j], synthetic[:, j], one.categories is None)) for j, one in enumerate(schema.columns)
+    ]
+    shapes = pd.DataFrame(lines, columns=["column", "score", "test", "p_value"])
+    return shapes.assign(missing_real=np.isnan(real).mean(axis=0), missing_synthetic=np.isnan(synthetic).mean(axis=0))
 
 
 def _shape(real: np.ndarray, synthetic: np.ndarray, numeric: bool) -> tuple[float, str, float]:

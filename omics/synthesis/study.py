@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -51,6 +53,19 @@ class Synthesis(Displayed):
     paper: bool
 
 
+class Onlooker:
+    """Hears of each part of a study as soon as it is ready, on any thread. This one does nothing."""
+
+    def drawn(self, real: pd.DataFrame, synthetic: pd.DataFrame) -> None:
+        """Take the real table, and one with the synthetic distribution of each column."""
+
+    def assessed(self, quality: Quality) -> None:
+        """Take the synthetic table's quality."""
+
+    def measured(self, distances: dict[str, np.ndarray]) -> None:
+        """Take `Trial.distances`."""
+
+
 def study_generator(
     generator: Generator,
     source: Source,
@@ -60,13 +75,13 @@ def study_generator(
     *,
     holdout: bool = True,
     paper: bool = False,
-    then: Callable[[Synthesis], None] | None = None,
+    onlooker: Onlooker | None = None,
 ) -> Synthesis:
     """Draw ``rows`` patients like a cohort's source, with latent features if it has layers, and measure them.
 
     A fifth of the patients are held out for the measures of privacy and usefulness. A quick generator is also fitted
     to everyone; a network is trained only once, and its table comes from the other four fifths. ``paper`` adds
-    what the papers report. ``then`` gets the table and its quality early, before the baseline and the trial.
+    what the papers report.
     """
     check_size(rows or 1, source.table.shape[1] or 1)
     class_shares(np.ones(2), class_ratio)  # Refused now, not after training.
@@ -76,25 +91,29 @@ def study_generator(
         table = with_latent(source.table, cohort, subtyper)
         source = replace(source, table=table, roles=replace(source.roles, predictors=None))
     real, roles = source.table[~held] if generator.trains_network else source.table, source.roles
-    fitted = clone(generator).fit_roles(real, roles)
-    synthetic = fitted.sample(rows or len(source.table), class_ratio=class_ratio)
+    fitted, rows, onlooker = clone(generator), rows or len(source.table), onlooker or Onlooker()
     settings: dict[str, Any] = {"rules": generator.rules, "types": generator.types, "seed": seed, **vars(roles)}
-    result = Synthesis(source, fitted, real, synthetic, {"synthetic": assess(real, synthetic, **settings)}, None, paper)
-    if then:
-        then(result)
+
+    def drawn() -> tuple[pd.DataFrame, Quality]:
+        fitted.fit_roles(real, roles)
+        synthetic = fitted.sample(rows, class_ratio=class_ratio, preview=partial(onlooker.drawn, real))
+        onlooker.assessed(quality := assess(real, synthetic, **settings))
+        return synthetic, quality
 
     def tried() -> Trial | None:
         if not held.any():
             return None
         blind = fitted if generator.trains_network else clone(generator).fit_roles(source.table[~held], roles)
-        return _trial(source, held, blind, paper)
+        return _trial(source, held, blind, paper, onlooker)
 
     def baseline() -> Quality:
-        return assess(real, _independent(real, source, fitted, len(synthetic)), **settings)
+        return assess(real, _independent(real, source, generator, rows), **settings)
 
-    steps: list[Callable[[], Any]] = [tried, baseline]
-    trial, floor = in_threads(lambda step: step(), steps, 1 if generator.trains_network else None)
-    return replace(result, quality=result.quality | {BASELINE: floor}, trial=trial)
+    steps: list[Callable[[], Any]] = [drawn, tried, baseline]
+    # A network's trial waits for its one fit, and TensorFlow spreads that over the cores.
+    done = map(call, steps) if generator.trains_network else in_threads(call, steps)
+    (synthetic, quality), trial, floor = done
+    return Synthesis(source, fitted, real, synthetic, {"synthetic": quality, BASELINE: floor}, trial, paper)
 
 
 def summary(result: Synthesis) -> pd.DataFrame:
@@ -147,11 +166,12 @@ def _independent(real: pd.DataFrame, source: Source, like: Generator, rows: int)
     return baseline.fit_roles(real, source.roles).sample(rows)
 
 
-def _trial(source: Source, held: np.ndarray, generator: Generator, paper: bool) -> Trial:
+def _trial(source: Source, held: np.ndarray, generator: Generator, paper: bool, onlooker: Onlooker) -> Trial:
     """Measure a generator that was fitted without the held-out patients against them."""
     train, strangers, roles, seed = source.table[~held], source.table[held], source.roles, generator.random_state or 0
     rows = min(len(train), MOST_TRAINING_ROWS)
     tables = {"synthetic": generator.sample(rows), BASELINE: _independent(train, source, generator, rows)}
+    onlooker.measured(distances := neighbour_distances(train, tables | {"hold-out": strangers}, seed=seed))
     scores = None
     if source.task and roles.time is None:
         test = source.task.subset(source.task.table.index.isin(strangers.index))
@@ -164,7 +184,7 @@ def _trial(source: Source, held: np.ndarray, generator: Generator, paper: bool) 
             features = strangers.loc[test.table.index, columns]
             scores = utility(sets, features, test.y, groups=test.groups, weights=test.weights, paper=paper, seed=seed)
     return Trial(
-        neighbour_distances(train, tables | {"hold-out": strangers}, seed=seed),
+        distances,
         membership(tables["synthetic"], train, strangers, seed=seed),
         scores,
         _characteristics({"training": train, "synthetic": tables["synthetic"], "test": strangers}) if paper else None,

@@ -1,11 +1,15 @@
 """The quality report of a synthetic table."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from omics.synthesis.study import BASELINE, Synthesis, summary
+from omics.synthesis.effects import Roles
+from omics.synthesis.quality import Quality
+from omics.synthesis.scores import column_shapes
+from omics.synthesis.study import BASELINE, Onlooker, Synthesis, summary
 from pipelines.report.document import Report, with_interval
 from pipelines.report.easel import Easel
 
@@ -13,23 +17,38 @@ _PLOTTED_COLUMNS = 12
 _NO_HOLDOUT = "Not measured: no patients were held out (that takes 10 of each class, and five groups)."
 
 
-def start_figures(result: Synthesis, folder: Path, easel: Easel) -> None:
-    """Begin the figures that need only the synthetic table and its quality."""
-    quality = result.quality["synthetic"]
-    if len(effects := _effects(result)):
-        easel.start(folder, "effects", "plot_effects", effects)
-        if quality.curves:
-            easel.start(folder, "survival", "plot_curves", *quality.curves, str(result.source.roles.time))
-    columns = [*_columns(result)["column"].head(_PLOTTED_COLUMNS)]
-    easel.start(folder, "densities", "plot_densities", result.real[columns], result.synthetic[columns], columns)
-    if result.paper:
-        easel.start(folder, "cramers_v", "plot_associations", result.real)
+@dataclass(frozen=True)
+class Figures(Onlooker):
+    """Begins each figure of the report in ``folder`` as soon as its numbers are there."""
+
+    easel: Easel
+    folder: Path
+    roles: Roles
+    paper: bool
+
+    def drawn(self, real: pd.DataFrame, synthetic: pd.DataFrame) -> None:
+        """Begin the columns' distributions, least alike first."""
+        schema = self.roles.schema(real)
+        scores = column_shapes(schema.encode(real), schema.encode(synthetic), schema).dropna(subset="score")
+        columns = [*scores.nsmallest(_PLOTTED_COLUMNS, "score")["column"]]
+        self.easel.start(self.folder, "densities", "plot_densities", real[columns], synthetic[columns], columns)
+        if self.paper:
+            self.easel.start(self.folder, "cramers_v", "plot_associations", real)
+
+    def assessed(self, quality: Quality) -> None:
+        """Begin the coefficients and the Kaplan-Meier curves."""
+        if len(effects := _effects(quality)):
+            self.easel.start(self.folder, "effects", "plot_effects", effects)
+            if quality.curves:
+                self.easel.start(self.folder, "survival", "plot_curves", *quality.curves, str(self.roles.time))
+
+    def measured(self, distances: dict[str, np.ndarray]) -> None:
+        """Begin the distances."""
+        self.easel.start(self.folder, "distances", "plot_neighbour_distances", distances)
 
 
 def write_report(result: Synthesis, folder: Path, source: str, easel: Easel) -> Report:
-    """Write ``report.html``, with the figures that `start_figures` began, and return the report."""
-    if result.trial:
-        easel.start(folder, "distances", "plot_neighbour_distances", result.trial.distances)
+    """Write ``report.html``, with what `Figures` began on this easel, and return the report."""
     report = Report("Synthetic patients", folder, source)
     report.method(f"Synthetic patients were drawn by {result.generator!r}, and compared with the real ones.")
     _add_effects(report, result, easel)
@@ -55,17 +74,13 @@ def write_report(result: Synthesis, folder: Path, source: str, easel: Easel) -> 
     return report
 
 
-def _effects(result: Synthesis) -> pd.DataFrame:
-    return pd.DataFrame(result.quality["synthetic"].effects).dropna()
-
-
-def _columns(result: Synthesis) -> pd.DataFrame:
-    return result.quality["synthetic"].fidelity.columns.sort_values("score").dropna(subset="score")
+def _effects(quality: Quality) -> pd.DataFrame:
+    return pd.DataFrame(quality.effects).dropna()
 
 
 def _add_effects(report: Report, result: Synthesis, easel: Easel) -> None:
     quality, time = result.quality["synthetic"], result.source.roles.time
-    if not len(effects := _effects(result)):
+    if not len(effects := _effects(quality)):
         return
     model, unit = ("logistic regression", "odds") if time is None else ("Cox model", "hazard")
     far = effects[effects["gap"].abs() > 1].sort_values("gap", key=abs, ascending=False)
@@ -141,9 +156,10 @@ def _closeness(result: Synthesis) -> str:
 
 def _add_likeness(report: Report, result: Synthesis, easel: Easel) -> None:
     quality, section = result.quality["synthetic"], report.section("Columns, pairs and rules")
+    columns = quality.fidelity.columns.sort_values("score").dropna(subset="score")
     easel.place(section, "densities", "Real and synthetic distributions, least alike first.")
     section.table(
-        _columns(result).rename(columns=lambda name: name.replace("_", " ")),
+        columns.rename(columns=lambda name: name.replace("_", " ")),
         "Each column. A large p-value does not show that two distributions are equal",
         folded=True,
     )

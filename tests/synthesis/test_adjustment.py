@@ -57,3 +57,14 @@ def test_of_many_terms_those_that_follow_the_outcome_are_compared():
     table["died"] = rng.random(9000) < 0.2 + 0.5 * (table["code"] == "C77") + 0.2 * (table["age"] > 0)
     terms = assess(table, table, outcome="died").effects["term"]
     assert (len(terms), terms.str.match("age|code: C77 ").sum()) == (40, 2)
+
+
+def test_a_preview_has_the_final_columns_in_other_rows(lung):
+    previews = []
+    final = SequentialTrees().fit(lung, "died").sample(preview=previews.append)
+    assert final.equals(SequentialTrees().fit(lung, "died").sample())
+    assert not final.equals(previews[0])
+    for name, column in previews[0].items():
+        assert (
+            column.value_counts(dropna=False).sort_index().equals(final[name].value_counts(dropna=False).sort_index())
+        )
