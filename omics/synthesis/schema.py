@@ -168,7 +168,7 @@ def row_keys(values: np.ndarray) -> np.ndarray:
     """Return a hash of each row of a matrix. Equal rows have equal keys, and missing equals missing."""
     keys = np.zeros(len(values), np.uint64)
     for column in (np.nan_to_num(values, nan=np.inf) + 0.0).T:
-        keys = pd.util.hash_array(keys) ^ pd.util.hash_array(column.astype(float))
+        keys = pd.util.hash_array((keys + np.uint64(1)) ^ column.astype(float).view(np.uint64))
     return keys
 
 

@@ -1,9 +1,16 @@
-"""Spares a command the slowest import that it does not need."""
+"""Spares a command what its imports would do for nothing."""
 
 import importlib
+import os
 import sys
 from types import ModuleType
 from typing import Any
+
+
+def start_no_blas_threads() -> None:
+    """Keep NumPy and SciPy, if they are yet to be imported, from starting threads that spin while they wait."""
+    if "numpy" not in sys.modules:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def import_estimator_base() -> None:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from pipelines.cli import options, table_options as table
-from pipelines.cli.imports import import_estimator_base
+from pipelines.cli.imports import import_estimator_base, start_no_blas_threads
 
 app = typer.Typer()
 
@@ -80,6 +80,7 @@ def synthesize(
     """Generate synthetic patients, and report their quality."""
     from pipelines.report.easel import Easel
 
+    start_no_blas_threads()
     is_saved = (path / "model.json").is_file()
     easel = context.with_resource(Easel("omics.plots.synthesis", 1 if is_saved else cores))
     import_estimator_base()

@@ -58,12 +58,10 @@ def _start(parent: int, module: str) -> None:
     end_with(parent)
     for name in (module, "pipelines.report.document"):
         importlib.import_module(name)
-    from omics.plots.style import new_figure, save_figure
+    from omics.plots.style import axes, save_figure
 
-    figure = new_figure((1, 1), None)
-    figure.text(0, 0, "a")
     for format in ("png", "svg"):  # The first figure loads the fonts and the writers.
-        save_figure(figure, BytesIO(), format=format)
+        save_figure(axes(size=(1, 1)), BytesIO(), format=format)
 
 
 def _draw(module: str, folder: Path, name: str, plot: str, *arguments: object) -> dict[str, Any]:
