@@ -235,7 +235,7 @@ def _passed_over(clinical: pd.DataFrame, chosen: Sequence[Covariate]) -> list[st
     """Name each main variable that the table seems to hold, but that the baseline lacks."""
     used = " ".join(f"{covariate.name} {covariate.column}" for covariate in chosen)
     notes = []
-    for word in ("age", "sex|gender", "stage", "grade"):
+    for word in ("age", "sex|gender", "[a-z]*stage[a-z]*", "[a-z]*grade"):
         mentions = re.compile(rf"(?<![a-z])({word})(?![a-z])", re.IGNORECASE).search
         named = (clinical[name] for name in clinical if mentions(str(name)))
         filled = (raw.name for raw in named if raw.isna().mean() <= _MAX_MISSING and raw.nunique() > 1)

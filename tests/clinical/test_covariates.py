@@ -113,3 +113,8 @@ def test_unassessed_nodes_and_carcinoma_in_situ_do_not_hide_t_and_n():
     table = pd.DataFrame({"T": ["Tis", "T2a", "pT3", "T4"], "N": ["N0", "N1a", "N2", "NX"]})
     read = covariate_table(table, choose_covariates(table)[0]).fillna(-1)
     assert read.to_dict("list") == {"t_stage": [0, 2, 3, 4], "n_stage": [0, 1, 2, -1]}
+
+
+def test_a_stage_under_a_glued_name_is_not_passed_over_in_silence():
+    _, notes = choose_covariates(pd.DataFrame({"stageall": [2, 3] * 10, "average": range(20)}))
+    assert notes == ["The column 'stageall' is not read as a baseline variable. To use it, name the covariates."]
