@@ -1,7 +1,8 @@
 """Kaplan-Meier curves and the log-rank test."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from omics.errors import InputError
 from omics.stats.inputs import check_entry, check_outcome, in_order_of
 
 Z_95 = float(ndtri(0.975))
-_SHUFFLED_CELLS = 2_000_000
+_SHUFFLED_CELLS, _KEPT_CELLS = 200_000, 20_000_000
 
 
 def step_function(knots: np.ndarray, values: np.ndarray, at: ArrayLike, start: float) -> np.ndarray:
@@ -206,13 +207,25 @@ def logrank_scores(time: np.ndarray, event: np.ndarray, entry: ArrayLike | None 
     return event - (expected[0] - expected[1])
 
 
+def _shuffles(count: int, permutations: int, seed: int) -> Iterator[np.ndarray]:
+    rng, block = np.random.default_rng(seed), min(500, _SHUFFLED_CELLS // count + 1)
+    for done in range(0, permutations, block):
+        orders = np.tile(np.arange(count), (min(block, permutations - done), 1))
+        yield rng.permuted(orders, axis=1, out=orders).astype(np.min_scalar_type(count))
+
+
+@lru_cache(maxsize=2)
+def _kept_shuffles(count: int, permutations: int, seed: int) -> list[np.ndarray]:
+    """A report tests the same patients many times, and drawing the shuffles is most of a test's cost."""
+    return [*_shuffles(count, permutations, seed)]
+
+
 def permutation_p(
     scores: np.ndarray, statistic: Callable[[np.ndarray], np.ndarray], permutations: int, seed: int
 ) -> float:
     """Return the share of shuffles of the scores whose statistic, over the last axis, reaches the observed one."""
-    rng, block = np.random.default_rng(seed), min(500, _SHUFFLED_CELLS // len(scores) + 1)
     observed, as_far = statistic(scores) * (1 - 1e-9), 1
-    for done in range(0, permutations, block):
-        shuffled = rng.permuted(np.tile(scores, (min(block, permutations - done), 1)), axis=1)
-        as_far += int((statistic(shuffled) >= observed).sum())
+    shuffles = _kept_shuffles if len(scores) * permutations <= _KEPT_CELLS else _shuffles
+    for orders in shuffles(len(scores), permutations, seed):
+        as_far += int((statistic(scores.take(orders)) >= observed).sum())
     return as_far / (permutations + 1)

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from omics.clinical.covariates import covariate_table
 from omics.clonality import with_prevalence
 from omics.core.outputs import output_folder, write_table
-from omics.core.parallel import in_processes
+from omics.core.parallel import in_processes, in_threads
 from omics.errors import InputError
 from omics.preprocessing.pooling import pool_cohorts
 from omics.stats.cox_tables import with_levels
@@ -93,6 +93,7 @@ def run(cohorts: Cohorts, out: str | Path, **options: Unpack[RunOptions]) -> pd.
     # Folds run side by side, each on one thread, so that the number of cores cannot change a result.
     with output_folder(out, "run") as folder, threadpool_limits(1):
         plan = replace(plan, cohorts=[with_prevalence(cohort, preset=settings.preset) for cohort in plan.cohorts])
+        plan = replace(plan, builder=plan.builder.sort_once(plan.cohorts))
         job, folds = _Job(plan, settings, folder), plan_folds(plan, settings)
         for note in plan.notes:
             logger.warning(note)
@@ -105,6 +106,8 @@ def run(cohorts: Cohorts, out: str | Path, **options: Unpack[RunOptions]) -> pd.
             nomogram = Report("", folder)
             add_nomogram(nomogram, model, plan.cohorts, job.endpoints[0])
             results = folds.run(threads, test)
+        scored = [one for by_cohort in results.values() for one in by_cohort.values()]
+        list(in_threads(lambda one: one.metrics, scored, threads + processes))  # Each keeps its bootstrap.
         repeats = {f"repeat_{number}": row + 1 for number, row in enumerate(folds.assignment, 1)}
         write_table(pd.DataFrame(repeats, job.cohort.patients), folder / "folds.tsv", index=True)
         job.compare_models(results, subtypes and subtypes.survival_groups)

@@ -1,5 +1,6 @@
 """Which models a run compares, on which folds, and with how many cores."""
 
+import copy
 from dataclasses import replace
 
 from omics.clonality.drivers import DriverSelector, known_drivers
@@ -26,7 +27,7 @@ _MIN_SHARED_FOLDS = 10  # Fewer are done before another process has loaded its l
 def plan_folds(plan: Plan, settings: RunSettings) -> CrossValidation:
     """Return the run's cross-validation. What it leaves out is added to the plan's notes."""
     [cohort, *others], paper, seed = plan.cohorts, settings.preset == "paper", settings.seed
-    builder, models = plan.builder.sort_once(plan.cohorts), cox_models(settings.statistics)
+    builder, models = copy.copy(plan.builder), cox_models(settings.statistics)
     if others:  # Subtypes do not travel with one patient, so neither do the models on them.
         builder.subtyper = None
         del models["subtype_cox"]

@@ -61,6 +61,7 @@ class Section:
     def figure(self, plot: "Axes | Figure", name: str, caption: str = "") -> None:
         """Add a figure, save it as ``figures/NAME.png`` and ``.svg``, and close it."""
         from omics.plots.style import DPI, save_figure
+        from pipelines.report.png import write_png
 
         figure: Any = plot.figure
         png = unused_path(self.folder / "figures", name, ".png")
@@ -70,8 +71,8 @@ class Section:
             engine.execute(figure)
         figure.set_layout_engine(None)
         files = {"png": png, "svg+xml": png.with_suffix(".svg")}
-        for path in files.values():
-            save_figure(figure, path)
+        write_png(figure, png)
+        save_figure(figure, files["svg+xml"])
         if figure.canvas.manager:
             from matplotlib import pyplot
 

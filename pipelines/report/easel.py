@@ -56,12 +56,11 @@ class Easel:
 def _start(parent: int, module: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The first process answers Ctrl-C.
     end_with(parent)
-    for name in (module, "pipelines.report.document"):
+    for name in (module, "pipelines.report.document", "pipelines.report.png"):
         importlib.import_module(name)
     from omics.plots.style import axes, save_figure
 
-    for format in ("png", "svg"):  # The first figure loads the fonts and the writers.
-        save_figure(axes(size=(1, 1)), BytesIO(), format=format)
+    save_figure(axes(size=(1, 1)), BytesIO(), format="svg")  # The first figure loads the fonts and the writer.
 
 
 def _draw(module: str, folder: Path, name: str, plot: str, *arguments: object) -> dict[str, Any]:
