@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -147,7 +148,7 @@ class Covariate:
         """Return this covariate's column in a clinical table, where a recognised variable may have another name."""
         first = None
         own = self.column if self.column in clinical else find_column(clinical, self.column)
-        for column in (own, *(_columns_of(clinical, self.kind) if self.kind in _RECOGNISED else ())):
+        for column in chain([own], _columns_of(clinical, self.kind) if self.kind in _RECOGNISED else ()):
             if column and clinical[column].notna().any():
                 return column
             first = first or column

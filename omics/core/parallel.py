@@ -1,6 +1,8 @@
 """All parallel work: threads for compiled code, reading and outside programs, and processes for Python code."""
 
+import gc
 import os
+import pickle
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
@@ -74,7 +76,9 @@ def in_processes(work: Callable[[int], R], tasks: int, processes: int) -> Iterat
         return
     from joblib.externals.loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(processes, initializer=_start, initargs=[os.getpid(), work], env=_ONE_THREAD)
+    pool = ProcessPoolExecutor(
+        processes, initializer=_start, initargs=[os.getpid(), [pickle.dumps(work)]], env=_ONE_THREAD
+    )
     feeders = ThreadPoolExecutor(processes)  # The pool would claim tasks for its queue that it has not begun.
     try:
         futures = {n: feeders.submit(lambda n: pool.submit(_do, n).result(), n) for n in reversed(range(tasks))}
@@ -88,9 +92,11 @@ _work: list[Callable[[int], Any]] = []
 """In one of those processes, its work, which is sent once since it may hold a whole cohort."""
 
 
-def _start(parent: int, work: Callable[[int], Any]) -> None:
+def _start(parent: int, work: list[bytes]) -> None:
     end_with(parent)
-    _work.append(work)
+    gc.set_threshold(100_000)  # Loading the work imports its libraries, which make many objects and no garbage.
+    _work.append(pickle.loads(work.pop()))
+    gc.freeze()
 
 
 def _do(number: int) -> Any:

@@ -1,5 +1,7 @@
 """Sequencing depth, and the scale on which values are compared."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
@@ -51,16 +53,18 @@ def library_sizes(values: np.ndarray, scale: Scale) -> np.ndarray | None:
     totals = np.sum(sums, axis=0, dtype=float)
     counts = as_counts(sampled, scale)
     logs = np.log1p(counts[:, (counts > 0).mean(axis=0) > 0.5])
-    centred = np.nan_to_num(logs - np.nanmean(logs, axis=0))
-    rises = pd.Series(totals).rank().to_numpy() @ centred > 0
+    ranks, known = pd.Series(totals).rank().to_numpy(), np.isfinite(logs)
+    rises = (ranks - ranks.mean()) @ (logs if known.all() else np.where(known, logs, np.nanmean(logs, axis=0))) > 1e-6
     return totals if len(rises) >= _FEWEST_FEATURES and rises.mean() >= _FOLLOWING_SHARE else None
 
 
-def depth_table(cohort: Cohort) -> pd.DataFrame:
+def depth_table(cohort: Cohort, normalised: Collection[str] = ()) -> pd.DataFrame:
     """Return, as ``depth (LAYER)``, the centred log2 library size in each layer that is not normalised."""
     table = pd.DataFrame(index=cohort.patients)
     for name, layer in cohort.layers.items():
-        if name in SEQUENCED_LAYERS and (sizes := library_sizes(layer.to_numpy(), cohort.scales[name])) is not None:
+        if name not in SEQUENCED_LAYERS or name in normalised:
+            continue
+        if (sizes := library_sizes(layer.to_numpy(), cohort.scales[name])) is not None:
             table[f"depth ({name})"] = pd.Series(np.log2((sizes + 1) / np.median(sizes + 1)), layer.index)
     return table
 

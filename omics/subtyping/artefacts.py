@@ -60,13 +60,15 @@ def purity(cohort: Cohort) -> pd.Series:
     return numbers[numbers.nunique().idxmax()] if len(numbers.columns) else pd.Series(np.nan, cohort.patients)
 
 
-def nuisance_factors(cohort: Cohort) -> pd.DataFrame:
+def nuisance_factors(cohort: Cohort, *, normalised: Collection[str] = ()) -> pd.DataFrame:
     """Return what subtypes might follow other than biology, as far as the cohort records it.
 
     Parameters
     ----------
     cohort
         Site and plate come from clinical columns of those names, or else from TCGA barcodes.
+    normalised
+        Layers that are known not to follow sequencing depth, which spares the search for it.
 
     Returns
     -------
@@ -85,7 +87,8 @@ def nuisance_factors(cohort: Cohort) -> pd.DataFrame:
         factors = plates
     factors |= {name: batch_labels(cohort, name) for name in ("batch", "site")}
     factors |= {"cohort": source_cohorts(cohort), "purity": purity(cohort), "sex": sex(cohort).astype(object)}
-    factors |= dict(cohort.clinical.filter(regex=r"^depth \(") if SOURCE in cohort.clinical else depth_table(cohort))
+    is_pooled = SOURCE in cohort.clinical
+    factors |= dict(cohort.clinical.filter(regex=r"^depth \(") if is_pooled else depth_table(cohort, normalised))
     for name, layer in cohort.layers.items():
         factors[f"missing {name}"] = pd.Series(~cohort.patients.isin(layer.index), cohort.patients)
     table = pd.DataFrame({name: values.reindex(cohort.patients) for name, values in factors.items()})

@@ -79,7 +79,9 @@ def default_space(cohort: Cohort, settings: Settings, rng: np.random.Generator) 
     if settings.programs:
         _check_programs(settings.programs, programs.shape[1], cohort)
         return Space(features, inputs, autoencoder.linear(programs), k, programs, has_signal=True)
-    factors = nuisance_factors(cohort).filter(always) if settings.keep_nuisance else nuisance_factors(cohort)
+    normalised = [name for name, one in features.normalizers.items() if one.reference_.empty]
+    factors = nuisance_factors(cohort, normalised=normalised)
+    factors = factors.filter(always) if settings.keep_nuisance else factors
     kept, names = set_aside(pd.DataFrame(inputs.values, inputs.patients), factors, always)
     whole = inputs.values @ kept
     has_signal = _has_signal(whole, features.components.n_signals - round(len(kept) - np.trace(kept)))

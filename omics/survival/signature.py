@@ -144,5 +144,7 @@ def _within_cohorts(fractions: np.ndarray, strata: np.ndarray | None) -> np.ndar
 
 
 def _means(fractions: np.ndarray) -> np.ndarray:
+    if not np.isnan(sums := np.ones(len(fractions)) @ fractions).any():
+        return sums / max(len(fractions), 1)
     known = ~np.isnan(fractions)
     return np.where(known, fractions, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
