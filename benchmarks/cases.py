@@ -125,8 +125,7 @@ _CASES = [
     Case(
         "consensus",
         call=Call(
-            f"{_READ}; from omics.subtyping import Subtyper; from omics.core.neural import backend; backend(); "
-            "cohort = read_cohort('$layers')",
+            f"{_READ}; from omics.subtyping import Subtyper; cohort = read_cohort('$layers')",
             "Subtyper().fit(cohort)",
         ),
         peers=(
@@ -134,7 +133,7 @@ _CASES = [
                 "mofapy2",
                 Call(f"{_ARRAYS}; import mofapy2.run.entry_point", "mofa(layers)"),
                 "10 factors, fast convergence, no clusters",
-                ("first",),
+                ("cold", "first"),
                 USUAL,
             ),
         ),
