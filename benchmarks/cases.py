@@ -388,7 +388,7 @@ _CASES = [
                 "bcftools",
                 "bcftools csq --local-csq -f $variants/ref.fa -g $variants/genes.gff3 -o $out/csq.vcf "
                 "$variants/variants.vcf",
-                "`csq`; ours also names the genes beside intergenic variants",
+                "`csq`; ours also names upstream and downstream genes",
             ),
         ),
         check="consequences",
