@@ -5,6 +5,8 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from omics.core.extras import require
@@ -24,8 +26,8 @@ def write_config(path: str | Path) -> Path:
         path /= "config.yaml"
     if path.exists():
         raise InputError(f"{path} exists already. Name another file, or remove it.")
-    with atomic_file(path) as partial:
-        partial.write_bytes(TEMPLATE.read_bytes())
+    with atomic_file(path) as unfinished:
+        unfinished.write_bytes(TEMPLATE.read_bytes())
     return path
 
 
@@ -67,8 +69,10 @@ def run_workflow(
     command = [sys.executable, "-P", "-m", "snakemake", "--configfile", str(config.absolute())]
     if not logger.isEnabledFor(logging.INFO):
         command += ["--quiet", "rules", "host", "progress"]
+    start = Path.cwd()
     if not any(word.startswith("out=") for word in options):  # Snakemake keeps its own log where it starts.
-        command += ["--directory", str(results_folder(values.get("out") or DEFAULT_OUT, config.absolute().parent))]
+        start = results_folder(values.get("out") or DEFAULT_OUT, config.absolute().parent)
+        command += ["--directory", str(start)]
     command += ["--snakefile", str(SNAKEFILE)]
     if set(profiles) <= {"apptainer"} and "SNAKEMAKE_PROFILE" not in os.environ:
         profiles = ["local", *profiles]
@@ -79,10 +83,10 @@ def run_workflow(
         command += ["--cores", str(cores)]
 
     # Failed patients are tried again first, since their files may have been mended.
-    code = _wait(command + (_with_setting(options, "skip_failed=false") if skip_failed else [*options]))
+    code = _wait(command + (_with_setting(options, "skip_failed=false") if skip_failed else [*options]), start)
     if code == PATIENTS_FAILED and skip_failed:
         logger.warning("Going on without the patients who failed.")
-        code = _wait(command + _with_setting(options, "skip_failed=true"))
+        code = _wait(command + _with_setting(options, "skip_failed=true"), start)
     if code in (BAD_INPUT, PATIENTS_FAILED):
         raise InputError("The workflow did not finish. Mend what is named above, and run it again.")
     if code:
@@ -99,10 +103,19 @@ def _with_setting(options: Sequence[str], setting: str) -> list[str]:
     return [*words[:end], "--config", setting, *words[end:]]
 
 
-def _wait(command: list[str]) -> int:
+def _environment(start: Path) -> dict[str, str]:
+    """Give Snakemake a cache beside its log if the user has no writable one, as in many containers."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+    with suppress(OSError):
+        cache.mkdir(parents=True, exist_ok=True)
+    return dict(os.environ) | ({} if os.access(cache, os.W_OK) else {"XDG_CACHE_HOME": str(start / ".snakemake/cache")})
+
+
+def _wait(command: list[str], start: Path) -> int:
     """Run Snakemake. An interruption is passed on, which gives it the time to cancel its jobs on a cluster."""
     # A script's background processes ignore SIGINT, and their children would inherit that.
-    with supervised(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with supervised(command, env=_environment(start), preexec_fn=heed) as process:
         try:
             return process.wait()
         except KeyboardInterrupt:

@@ -188,6 +188,12 @@ def test_a_change_reruns_only_what_depends_on_it(reads, clean, out):
         os.utime(tumour, ns=(dates.st_atime_ns, dates.st_mtime_ns))
 
 
+def test_no_writable_home_is_needed(reads, out):
+    homeless = os.environ | {"HOME": "/dev/null/home", "XDG_CACHE_HOME": ""}
+    dry = run(configure(reads, out), "--dry-run", env=homeless)
+    assert dry.returncode == 0, dry.stdout
+
+
 def test_a_bad_config_stops_before_any_job(reads, out):
     stopped = run(configure(reads, out), "--config", "genes=gone.gtf")
     assert stopped.returncode == 2 and "gone.gtf does not exist" in stopped.stdout
