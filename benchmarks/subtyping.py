@@ -19,7 +19,7 @@ from omics import Cohort, read_cohort
 from omics.preprocessing import pool_cohorts
 from omics.subtyping import Subtyper, associations, describe_programs, nuisance_factors
 from omics.subtyping.features import JointFeatures
-from omics.subtyping.guidance import guided_split, outcome_of, worst_first
+from omics.subtyping.guidance import guided_split, patient_outcomes, worst_first
 from omics.subtyping.kmeans import nearest, split
 from omics.subtyping.outcomes import contrasts
 from pipelines.subtyping import analyse_subtypes
@@ -41,7 +41,7 @@ class Mofa:
         self.loadings, self.precisions = pd.DataFrame(loadings, table.columns), pd.Series(precisions, table.columns)
         self.program_scores_ = pd.DataFrame(scores, table.index)
         self.axes = np.diag(np.sqrt(np.square(self.loadings).groupby(level=0).mean().sum()))
-        outcome = outcome_of(cohort, "OS", table.index)
+        outcome = patient_outcomes(cohort, "OS", table.index)
         axes, found = guided_split(scores @ self.axes, 2, outcome) if guided else (None, split(scores @ self.axes, 2))
         self.axes = self.axes @ axes if guided else self.axes
         self.centres = found.centres[worst_first(found.labels, 2, outcome)]

@@ -91,12 +91,8 @@ def plot_survival(
             raise InputError(
                 "A Cohort's outcome is chosen with `endpoint`. `time`, `event` and `time_unit` are for tables."
             )
-        table, outcome, time_unit, unit = (
-            cohort.clinical,
-            stratified_outcome(cohort, endpoint),
-            "days",
-            unit or "months",
-        )
+        table, outcome = cohort.clinical, stratified_outcome(cohort, endpoint)
+        time_unit, unit = "days", unit or "months"
         outcome_name = in_words(cohort.endpoint_name(endpoint))
     elif isinstance(cohort, pd.DataFrame) and endpoint == "OS":
         table = cohort if isinstance(groups, pd.Series | pd.DataFrame | Mapping) else cohort.reset_index(drop=True)

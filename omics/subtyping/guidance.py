@@ -20,7 +20,7 @@ _SCREEN_LEVEL = 0.05
 _LIVE_SHARE = 0.1
 
 
-def outcome_of(cohort: Cohort, endpoint: str | None, patients: pd.Index) -> Outcome:
+def patient_outcomes(cohort: Cohort, endpoint: str | None, patients: pd.Index) -> Outcome:
     """Return some patients' outcomes, with their own cohorts as strata. An unknown time is NaN."""
     known = pd.DataFrame(columns=["time", "event"]) if endpoint is None else cohort.outcome(endpoint)
     event = patients.isin(known.index[known["event"].astype(bool)])

@@ -17,7 +17,7 @@ from omics.stats.screen import screen_features
 from omics.subtyping.artefacts import SET_ASIDE_EFFECT, STRONG_EFFECT, basis, nuisance_factors
 from omics.subtyping.components import LEADING_LAYER, layer_weights
 from omics.subtyping.features import JointFeatures, Scores
-from omics.subtyping.guidance import outcome_of
+from omics.subtyping.guidance import patient_outcomes
 from omics.subtyping.programs import closest_programs, correlations
 from omics.subtyping.spaces import learn_programs
 from omics.subtyping.subtyper import Subtyper
@@ -97,7 +97,7 @@ def describe_programs(subtyper: Subtyper, cohort: Layers, gene_sets: GeneSets | 
     table["follows"] = strong.sort_values("effect", ascending=False).groupby("program")["factor"].agg(", ".join)
     removed = found[found["factor"].isin(subtyper.set_aside_) & (found["effect"] >= SET_ASIDE_EFFECT)]
     table["set_aside"] = table.index.isin(removed["program"])
-    if subtyper.endpoint_ is not None and outcome_of(cohort, subtyper.endpoint_, scores.index).event.any():
+    if subtyper.endpoint_ is not None and patient_outcomes(cohort, subtyper.endpoint_, scores.index).event.any():
         ratios = screen_features(scores, cohort.outcome(subtyper.endpoint_), strata=source_cohorts(cohort))
         table = table.join(ratios.set_index("feature")[["hazard_ratio", "lower", "upper", "p_value"]])
         table["adjusted_p"] = (table["p_value"] * len(table)).clip(upper=1)

@@ -18,7 +18,7 @@ from omics.preprocessing.pooling import source_cohorts, stratified_outcome
 from omics.stats.cox import hazard_ratios
 from omics.stats.engine import BUILTIN, Engine, logrank_with
 from omics.stats.nonparametric import LogRank
-from omics.subtyping.guidance import MIN_EVENTS, check_events, guided_split, outcome_of, worst_first
+from omics.subtyping.guidance import MIN_EVENTS, check_events, guided_split, patient_outcomes, worst_first
 from omics.subtyping.kmeans import nearest
 from omics.subtyping.subtyper import Splitter, Subtyper
 from omics.subtyping.tables import Layers, as_cohort
@@ -65,7 +65,7 @@ def out_of_fold(subtyper: Subtyper, cohort: Layers, *, permutations: int = 199, 
     if not subtyper.guided:
         raise InputError("Only guided subtypes need testing out of fold. Use logrank_test for the others.")
     cohort, patients, k = as_cohort(cohort), subtyper.labels_.index.sort_values(), subtyper.n_subtypes_
-    outcome = outcome_of(cohort, subtyper.endpoint_, patients)
+    outcome = patient_outcomes(cohort, subtyper.endpoint_, patients)
     check_events(outcome.event, 2 * MIN_EVENTS)
     strata = np.asarray(outcome.stratum)
     by_cohort = int((np.bincount(strata, outcome.event) >= MIN_EVENTS).sum()) > 1

@@ -21,7 +21,7 @@ from omics.subtyping.autoencoder import Encoders, check_not_collapsed
 from omics.subtyping.components import Inputs
 from omics.subtyping.consensus import Consensus
 from omics.subtyping.features import JointFeatures, chosen_layers
-from omics.subtyping.guidance import MIN_EVENTS, check_events, guided_split, outcome_of, worst_first
+from omics.subtyping.guidance import MIN_EVENTS, check_events, guided_split, patient_outcomes, worst_first
 from omics.subtyping.kmeans import KMeans, Split, group_means, nearest, plain_split, split
 from omics.subtyping.paper_features import PaperFeatures
 from omics.subtyping.spaces import Space, default_space, paper_space
@@ -228,12 +228,12 @@ class Subtyper(TransformerMixin, BaseEstimator):
         space = (paper_space if self.preset == "paper" else default_space)(cohort, self, rng)
         self.features_, self.encoders_, self.programs_ = space.features, space.encoders, space.programs
         self.set_aside_, self.silhouettes_, self.has_signal_ = space.set_aside, space.silhouettes, space.has_signal
-        axes, start = self._split(space, outcome_of(cohort, self.endpoint_, space.inputs.patients))
+        axes, start = self._split(space, patient_outcomes(cohort, self.endpoint_, space.inputs.patients))
         self.consensus_ = Consensus.fit(space.encoders(space.inputs.values), axes, start, rng)
         self.outliers_, self.n_subtypes_ = space.inputs.patients[~start.core], space.k
         inputs = self.features_.transform(cohort) if self.preset == "paper" else space.inputs
         labels = nearest(self.encoders_(inputs.values).mean(0) @ axes, start.centres)
-        order = worst_first(labels, space.k, outcome_of(cohort, self.endpoint_, inputs.patients))
+        order = worst_first(labels, space.k, patient_outcomes(cohort, self.endpoint_, inputs.patients))
         self.consensus_ = self.consensus_.renumbered(order)
         assigned = self._assign(inputs, cohort)
         self.labels_, self.confidence_ = assigned["subtype"], assigned["confidence"]

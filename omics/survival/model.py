@@ -286,12 +286,11 @@ class PrognosisModel(BaseEstimator):
 
     def nomogram(self, cohort: Cohort | Matched, endpoint: str | None = None) -> pd.DataFrame:
         """Return the marks that `omics.plots.plot_nomogram` draws, over the values that a cohort's patients have."""
-        if isinstance(cohort, Cohort):  # Subtypes are no term, and would take longer than all the rest.
-            check_is_fitted(self)
-            features = copy.copy(self.features_)
-            features.subtyper_ = None
-            cohort = match(features, cohort)
-        return explanation.nomogram(self.matched(cohort), self.features_, self.endpoints_[self.endpoint(endpoint)])
+        check_is_fitted(self)
+        reader = copy.copy(self)
+        reader.features_ = copy.copy(self.features_)
+        reader.features_.subtyper_ = None  # Subtypes are no term, and would take longer than all the rest.
+        return explanation.nomogram(reader.matched(cohort), self.features_, self.endpoints_[self.endpoint(endpoint)])
 
     def signature(self, endpoint: str | None = None) -> pd.DataFrame:
         """Return the table of ``signature.tsv``, which is empty for a model without a layer that can be ranked."""

@@ -189,4 +189,6 @@ def test_a_panel_that_is_too_short_is_told_how_many_features_it_has_and_needs():
     cohort = simulate_cohort(60, features={"mrna": 2000})
     panel = replace(cohort, layers={"mrna": cohort.layers["mrna"].iloc[:, :70]})
     with pytest.raises(InputError, match=r"70 of 2,000, where each patient needs values of 100\. Give"):
-        PrognosisModel(["OS"]).fit(cohort).predict(panel)
+        (fitted := PrognosisModel(["OS"]).fit(cohort)).predict(panel)
+    with pytest.raises(InputError, match="70 of 2,000"):
+        fitted.nomogram(panel)

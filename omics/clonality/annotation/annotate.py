@@ -168,14 +168,9 @@ def _found(edits: pd.DataFrame, index: TranscriptIndex, genome: Reference | None
     lists = np.asarray(columns["gene"][several], object) + "," + genes[several]
     columns["genes"] = columns["gene"].add_categories(pd.Index(lists).difference(columns["gene"].categories))
     columns["genes"][several] = lists
-    return pd.DataFrame(
-        columns
-        | {
-            "protein_change": change,
-            "other_genes": _take(others[several], np.where(pd.notna(genes), np.cumsum(pd.notna(genes)) - 1, -1)),
-        },
-        copy=False,
-    )
+    places = np.full(count, -1)
+    places[several] = np.arange(len(several))
+    return pd.DataFrame(columns | {"protein_change": change, "other_genes": _take(others[several], places)}, copy=False)
 
 
 def _take(values: Iterable[object], places: np.ndarray) -> pd.Categorical:
